@@ -1,0 +1,1 @@
+"""The `iterdomain` dialect and its index algebra."""

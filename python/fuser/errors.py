@@ -1,0 +1,44 @@
+"""The errors that fuser raises. Each is also the built-in that NumPy would raise."""
+
+
+class FuserError(Exception):
+    """Base of every error that fuser raises."""
+
+
+class UnsupportedError(FuserError, NotImplementedError, TypeError):
+    """The program is valid, but fuser does not compile it."""
+
+
+class FuserValueError(FuserError, ValueError):
+    """A shape or a value breaks an op's rules."""
+
+
+class FuserIndexError(FuserError, IndexError):
+    """An index is out of range."""
+
+
+class FuserAxisError(FuserValueError, FuserIndexError):
+    """An axis number is out of range."""
+
+
+class FuserTypeError(FuserError, TypeError):
+    """An argument has the wrong type."""
+
+
+class FuserOverflowError(FuserError, OverflowError):
+    """A Python integer does not fit the dtype that it is used with."""
+
+
+class FuserMemoryError(FuserError, MemoryError):
+    """A buffer could not be allocated."""
+
+
+class IRError(FuserValueError):
+    """Textual IR is malformed, or unfit for the pass that was given it.
+
+    The message starts with `file:line:column: error:`.
+    """
+
+
+class DeviceError(FuserError, RuntimeError):
+    """There is no GPU, or its driver reported a failure."""

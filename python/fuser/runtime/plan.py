@@ -1,0 +1,120 @@
+"""The launch plan: all that the host does on a call, as plain data.
+
+A plan reads the sizes of a flat list of arguments, checks what the compiler assumed about them, allocates
+buffers and launches kernels. It is the same for every target.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Register = int
+"""The position in `Plan.steps` of the `Compute` that gives an integer."""
+
+ALIGNMENT = 16
+"""An argument's address matters to a plan only modulo this many bytes."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    """An array, or a scalar when `rank` is None.
+
+    `dtype` is a NumPy dtype's name, or "index" for an integer that sizes are computed from.
+    """
+
+    dtype: str
+    rank: int | None
+
+
+@dataclass(frozen=True)
+class Compute:
+    """One integer, with Python's semantics (no overflow, division rounds down), except that x // 0 is 0.
+
+    | op | operands |
+    |---|---|
+    | `constant` | the value |
+    | `extent` | an argument's position, an axis |
+    | `stride` | an argument's position, an axis; in bytes |
+    | `misalignment` | an argument's position; gives its address modulo `ALIGNMENT` |
+    | `integer` | the position of an "index" argument |
+    | `add` `sub` `mul` `floordiv` `min` `max` | two registers |
+    | `eq` `ne` `lt` `le` `gt` `ge` | two registers; gives 0 or 1 |
+    | `select` | three registers: condition, if true, if false |
+    """
+
+    op: str
+    operands: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Require:
+    """Refuses the call unless `lhs predicate rhs`. `{lhs}` and `{rhs}` in the message stand for the values."""
+
+    lhs: Register
+    predicate: Literal["eq", "ne", "lt", "le", "gt", "ge"]
+    rhs: Register
+    message: str
+    error: Literal["value", "index", "overflow"] = "value"
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """C-contiguous memory, aligned to 64 bytes, that kernels write: a result or an intermediate."""
+
+    dtype: str
+    shape: tuple[Register, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One 8-byte slot of a kernel's parameters.
+
+    | source | the slot holds |
+    |---|---|
+    | `argument` | the address of that array's first element, or that scalar's bits in the low bytes |
+    | `buffer`, `constant` | its address |
+    | `register` | its value, wrapped to 64 bits |
+    | `status` | the address of three zeroed 64-bit words, shared by the call's launches |
+
+    A kernel that meets an index out of range swaps `1 + its position in Plan.index_checks` into the first
+    status word if that is still zero, and then writes the index and the axis's extent into the other two.
+    """
+
+    source: Literal["argument", "buffer", "constant", "register", "status"]
+    position: int = 0
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One run of a kernel. It is skipped when the grid is empty.
+
+    On a GPU every parameter is a `.u64`, and `scratch_bytes` is the dynamic shared memory.
+
+    On a CPU the kernel is `void (const int64_t *parameters, int64_t begin, int64_t end, void *scratch)`. It
+    runs blocks `begin` to `end` of `grid[0]`, in any division among threads, and each thread brings its own
+    `scratch_bytes`, aligned to 64. `work` estimates the whole launch in bytes moved, arithmetic included, so
+    that small launches can stay on the calling thread. Kernels may use streaming stores and do not fence.
+    """
+
+    kernel: str
+    grid: tuple[Register, Register, Register]
+    block: tuple[int, int, int]
+    scratch_bytes: Register
+    work: Register
+    parameters: tuple[Parameter, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`results` are positions in `buffers`, each at most once.
+
+    `constants` are the bytes of captured arrays. In `index_checks`, `{index}` and `{extent}` stand for the
+    status words.
+    """
+
+    arguments: tuple[Argument, ...]
+    steps: tuple[Compute | Require, ...]
+    constants: tuple[bytes, ...]
+    buffers: tuple[Buffer, ...]
+    launches: tuple[Launch, ...]
+    results: tuple[int, ...]
+    index_checks: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""The passes, from traced IR to `gpu`, `vector`, `scf` and `arith`."""

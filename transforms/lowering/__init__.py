@@ -1,0 +1,1 @@
+"""Turns scheduled kernels into loops, and those into PTX or machine code."""
