@@ -1,0 +1,70 @@
+"""Compiles one lowered `gpu.module` to PTX. This needs neither a GPU nor the CUDA toolkit."""
+
+import ctypes
+
+from mlir import ir
+from mlir.dialects import gpu
+
+from fuser.errors import FuserValueError
+from fuser.transforms.codegen.conversion import require_op, run_passes
+from fuser.transforms.codegen.libllvm import library, take_message
+
+_DOING = "generate PTX"
+
+# The oldest PTX ISA that knows each architecture, so that the oldest drivers can load the result. None is
+# below 8.1, which raised the limit on a kernel's parameters from 4096 to 32764 bytes.
+_PTX_VERSIONS = {
+    "sm_80": 81,
+    "sm_86": 81,
+    "sm_87": 81,
+    "sm_89": 81,
+    "sm_90": 81,
+    "sm_100": 86,
+    "sm_103": 88,
+    "sm_110": 90,
+    "sm_120": 87,
+    "sm_121": 88,
+}
+ARCHITECTURES = tuple(_PTX_VERSIONS)
+
+_TO_NVVM = "convert-scf-to-cf,convert-gpu-to-nvvm,convert-nvvm-to-llvm,reconcile-unrealized-casts"
+
+
+def check_arch(arch: str) -> None:
+    if arch not in _PTX_VERSIONS:
+        raise FuserValueError(f"unknown GPU architecture {arch!r}; choose from {', '.join(ARCHITECTURES)}")
+
+
+def emit_ptx(gpu_module: ir.Operation, arch: str) -> str:
+    """A whole PTX module, with the parts of libdevice that it needs."""
+    return _serialize(gpu_module.operation, arch, "isa").decode().rstrip("\0")
+
+
+def emit_llvm(gpu_module: ir.Operation, arch: str) -> str:
+    """The optimized LLVM IR that `emit_ptx` selects instructions for."""
+    bitcode = _serialize(gpu_module.operation, arch, "llvm")
+    api = library()
+    context = api.LLVMContextCreate()
+    buffer = api.LLVMCreateMemoryBufferWithMemoryRange(bitcode, len(bitcode), b"kernel", 0)
+    try:
+        module = ctypes.c_void_p()
+        failed = api.LLVMParseBitcodeInContext2(context, buffer, module)
+        assert not failed, "LLVM could not read its own bitcode"
+        return take_message(api.LLVMPrintModuleToString(module))
+    finally:
+        api.LLVMDisposeMemoryBuffer(buffer)
+        api.LLVMContextDispose(context)
+
+
+def _serialize(gpu_module: ir.Operation, arch: str, output_format: str) -> bytes:
+    check_arch(arch)
+    require_op(gpu_module, "gpu.module", _DOING)
+    with gpu_module.context, gpu_module.location:
+        container = ir.Module.create()
+        copy = gpu_module.clone(ip=ir.InsertionPoint(container.body))
+        target = f'#nvvm.target<chip = "{arch}", features = "+ptx{_PTX_VERSIONS[arch]}">'
+        copy.attributes["targets"] = ir.ArrayAttr.get([ir.Attribute.parse(target)])
+        pipeline = f"gpu.module({_TO_NVVM}),gpu-module-to-binary{{format={output_format}}}"
+        run_passes(container.operation, pipeline, _DOING)
+        (binary,) = container.body.operations
+        return bytes(gpu.ObjectAttr(binary.attributes["objects"][0]).object)
