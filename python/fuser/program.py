@@ -1,0 +1,230 @@
+"""A compiled function: its kernels, what it assumes about its arguments, and how to run it."""
+
+import os
+import shutil
+import subprocess
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from fuser.errors import FuserError, FuserTypeError, FuserValueError, UnsupportedError
+from fuser.runtime.arrays import ArrayView
+from fuser.runtime.artifact import Artifact, Kernel
+from fuser.runtime.dtypes import DTYPES
+from fuser.runtime.evaluation import Evaluator, Sizes, generate_evaluator
+from fuser.runtime.memo import MISS, Memo
+from fuser.runtime.plan import Argument
+from fuser.runtime.validation import validate_artifact
+from fuser.signature import Call, Passed, Pinned, Returned, Signature
+
+if TYPE_CHECKING:
+    from fuser.runtime.cpu import CpuExecutable
+    from fuser.runtime.gpu import GpuExecutable
+    from fuser.simulator import Profile
+
+Target = Literal["cpu", "cuda", "sim"]
+
+
+class Program:
+    """One compilation of a function, for one target. Calling it runs its kernels.
+
+    Get one from `jitted.compile(*args)` or `fuser.load(path)`. It refuses arguments that break what it was
+    compiled for.
+    """
+
+    def __init__(self, artifact: Artifact, signature: Signature, target: Target) -> None:
+        validate_artifact(artifact)
+        _validate_pairing(artifact, signature, target)
+        self.artifact = artifact
+        self.signature = signature
+        self.target = target
+        self._memo = Memo()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = self._memo.recall(args, kwargs)
+        if result is MISS:
+            result = self.run(Call(self.signature.parameters, args, kwargs), self._memo)
+        return result
+
+    def refusal(self, call: Call) -> FuserError | None:
+        """The error that running this call would raise before any kernel, or None if it is accepted."""
+        try:
+            self._accept(call)
+        except FuserError as error:
+            return error.with_traceback(None)
+        return None
+
+    def run(self, call: Call, memo: Memo | None = None) -> Any:
+        """Runs a flattened call. On the CPU, `memo` learns to serve calls with the same facts by itself."""
+        arguments, sizes = self._accept(call)
+        if self.target != "cpu":
+            return self.signature.nest_results(self._gpu.run(arguments, sizes))
+        from fuser.memoize import memoize
+
+        prepared, words = self._cpu.prepare(arguments, sizes)
+        if memo is not None:
+            memoize(memo, call, self.signature, self.artifact.plan, prepared, words)
+        return self.signature.nest_results(self._cpu.run(prepared, words, arguments))
+
+    def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
+        """Runs on the simulator, and gives its counts of memory traffic and instructions for each kernel."""
+        if self.target != "sim":
+            raise UnsupportedError(
+                f'profile needs a Program for target="sim"; this one is for "{self.target}"'
+            )
+        return self._gpu.profile(*self._accept(Call(self.signature.parameters, args, kwargs)))
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        """The kernels, in launch order."""
+        return self.artifact.kernels
+
+    @property
+    def pipeline(self) -> list[str]:
+        """The `fuser-opt` flags, one per pass, that take `ir()` to this Program's code."""
+        return list(self.artifact.pipeline)
+
+    def ir(self, after: str | None = None) -> str:
+        """The MLIR text as traced, or after the named pass."""
+        if after is None:
+            return self.artifact.traced_ir
+        from fuser.transforms.pipeline import ir_after
+
+        return ir_after(self.artifact.traced_ir, self.artifact.pipeline, after)
+
+    def explain(self) -> str:
+        """Each kernel, its schedule and bytes, and the reason for every cut, recomputation and staging."""
+        return self.artifact.explanation
+
+    def graphviz(self) -> str:
+        """Graphviz source that draws the ops, grouped into their kernels."""
+        from fuser.transforms.drawing import draw
+
+        return draw(self.artifact.traced_ir, self.artifact.pipeline)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one file for `fuser.load`. A failure leaves any old file whole."""
+        from fuser.storage import write_program
+
+        write_program(path, self.artifact, self.signature, self.target)
+
+    def __repr__(self) -> str:
+        passed = iter(self.artifact.plan.arguments)
+        arguments = ", ".join(
+            f"{name}={leaf.value!r}" if isinstance(leaf, Pinned) else f"{name}: {_spell(next(passed))}"
+            for name, leaf in zip(self.signature.leaf_names(), self.signature.argument_leaves)
+        )
+        target = " ".join(filter(None, (self.target, self.artifact.arch)))
+        schedules = ", ".join(kernel.schedule for kernel in self.kernels) or "none"
+        return f"<fuser.Program {self.signature.name}({arguments}) for {target}; kernels: {schedules}>"
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        """A notebook shows the drawing where Graphviz is installed, and the explanation elsewhere."""
+        bundle = {"text/plain": f"{self!r}\n{self.explain()}"}
+        if dot := shutil.which("dot"):
+            bundle["image/svg+xml"] = subprocess.run(
+                [dot, "-Tsvg"], input=self.graphviz(), capture_output=True, encoding="utf-8", check=True
+            ).stdout
+        return bundle
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.artifact, self.signature, self.target)
+
+    @cached_property
+    def _evaluate(self) -> Evaluator:
+        return generate_evaluator(self.artifact.plan)
+
+    @cached_property
+    def _cpu(self) -> "CpuExecutable":
+        from fuser.runtime.cpu import CpuExecutable
+
+        return CpuExecutable(self.artifact)
+
+    @cached_property
+    def _gpu(self) -> "GpuExecutable":
+        from fuser.runtime.gpu import GpuExecutable
+
+        return GpuExecutable(self.artifact, simulated=self.target == "sim")
+
+    def _accept(self, call: Call) -> tuple[list[Any], Sizes]:
+        """The plan's arguments and the sizes that follow from them. Raises if any assumption is broken."""
+        signature = self.signature
+        if not signature.arguments.resembles(call.structure):
+            given = signature.parameters.leaf_names(call.structure)
+            nesting = ", nested differently" if given == signature.leaf_names() else ""
+            raise FuserTypeError(
+                f"{signature.name} was compiled for the arguments ({', '.join(signature.leaf_names())}), "
+                f"but got ({', '.join(given)}){nesting}"
+            )
+        if call.device is not None and self.target != "cuda":
+            raise FuserValueError(
+                f'{signature.name} was compiled for "{self.target}", but got arrays on a GPU'
+            )
+        declared = self.artifact.plan.arguments
+        arguments: list[Any] = []
+        for position, (entry, leaf, array) in enumerate(
+            zip(signature.argument_leaves, call.leaves, call.arrays)
+        ):
+            if isinstance(entry, Pinned):
+                if not entry.matches(leaf):
+                    raise FuserValueError(self._mismatch(position, f"= {entry.value!r}", leaf, array))
+                continue
+            argument = declared[len(arguments)]
+            if not _fits(entry, argument, leaf, array):
+                expected = _spell(argument) if entry.type in ("array", "scalar") else entry.type
+                raise FuserTypeError(self._mismatch(position, f"of type {expected}", leaf, array))
+            arguments.append(leaf if array is None else array)
+        return arguments, self._evaluate(arguments)
+
+    def _mismatch(self, position: int, expected: str, leaf: Any, array: ArrayView | None) -> str:
+        given = f"{type(leaf).__name__} {leaf!r}" if array is None else f"{array.dtype}{list(array.shape)}"
+        name = self.signature.leaf_names()[position]
+        return f"{self.signature.name} was compiled for {name} {expected}, but got {given}"
+
+
+def load(path: str | os.PathLike[str]) -> Program:
+    """Reads a file that `Program.save` wrote. It holds machine code, so load only files that you trust."""
+    from fuser.storage import read_program
+
+    program = Program(*read_program(path))
+    if program.target == "cpu":
+        from fuser.runtime.linker import require_features
+
+        require_features(program.artifact.cpu_features)
+    return program
+
+
+def _spell(argument: Argument) -> str:
+    if argument.rank is None:
+        return "int" if argument.dtype == "index" else argument.dtype
+    return f"{argument.dtype}[{', '.join(':' * argument.rank)}]"
+
+
+def _fits(entry: Passed, argument: Argument, leaf: Any, array: ArrayView | None) -> bool:
+    if array is not None:
+        return array.dtype is DTYPES.get(argument.dtype) and len(array.shape) == argument.rank
+    if not isinstance(leaf, int | float | np.generic):
+        return False
+    if entry.type != "scalar":
+        return entry == Passed.like(leaf, None)
+    if argument.dtype == "bool":
+        return isinstance(leaf, bool | np.bool)
+    return "float" in argument.dtype or isinstance(leaf, int | np.integer | np.bool)
+
+
+def _validate_pairing(artifact: Artifact, signature: Signature, target: str) -> None:
+    plan = artifact.plan
+    passed = [leaf for leaf in signature.argument_leaves if isinstance(leaf, Passed)]
+    returned = [leaf for leaf in signature.result_leaves if isinstance(leaf, Returned)]
+    if target not in ("cpu", "cuda", "sim") or (target == "cpu") != (artifact.arch is None):
+        raise FuserValueError(f"code for {artifact.arch or 'the CPU'} cannot serve the target {target!r}")
+    if not (
+        [child.container for child in signature.arguments.children] == [tuple, dict]
+        and len(signature.arguments.paths()) == len(signature.argument_leaves)
+        and len(signature.results.paths()) == len(signature.result_leaves)
+        and [leaf.type == "array" for leaf in passed] == [a.rank is not None for a in plan.arguments]
+        and len(returned) == len(plan.results)
+        and all(leaf.form == "array" or not plan.buffers[r].shape for leaf, r in zip(returned, plan.results))
+    ):
+        raise FuserValueError(f"the signature of {signature.name} does not match its launch plan")

@@ -1,0 +1,99 @@
+"""Checks that an artifact is consistent, before anything is generated from it or run."""
+
+import re
+
+from fuser.errors import FuserValueError
+from fuser.runtime.artifact import Artifact
+from fuser.runtime.dtypes import DTYPES
+from fuser.runtime.plan import Compute, Launch, Plan, Require
+
+MAX_RANK = 64
+PREDICATES = ("eq", "ne", "lt", "le", "gt", "ge")
+_REGISTER_OPERANDS = dict.fromkeys(("add", "sub", "mul", "floordiv", "min", "max", *PREDICATES), 2) | {
+    "select": 3
+}
+_OTHER_OPERANDS = {"constant": 1, "extent": 2, "stride": 2, "misalignment": 1, "integer": 1}
+_SYMBOL = re.compile(r"[\w$.]+", re.ASCII)
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise FuserValueError(f"invalid launch plan: {complaint}")
+
+
+def _within(position: int, count: int) -> bool:
+    return type(position) is int and 0 <= position < count
+
+
+def _is_register(plan: Plan, register: int, before: int) -> bool:
+    return _within(register, before) and isinstance(plan.steps[register], Compute)
+
+
+def validate_artifact(artifact: Artifact) -> None:
+    plan = artifact.plan
+    validate_plan(plan)
+    names = [kernel.name for kernel in artifact.kernels]
+    _require(names == [launch.kernel for launch in plan.launches], "the kernels do not match the launches")
+    if artifact.arch is None:
+        _require(artifact.object_code is not None or not names, "there is no object code")
+    else:
+        _require(all(kernel.ptx is not None for kernel in artifact.kernels), "a kernel has no PTX")
+
+
+def validate_plan(plan: Plan) -> None:
+    """After this, every position is in range, every operand is a plain int and every name is a known one."""
+    for argument in plan.arguments:
+        is_index = argument.dtype == "index" and argument.rank is None
+        _require(is_index or argument.dtype in DTYPES, f"an argument has dtype {argument.dtype!r}")
+        _require(argument.rank is None or _within(argument.rank, MAX_RANK + 1), f"rank {argument.rank!r}")
+    for position, step in enumerate(plan.steps):
+        if isinstance(step, Require):
+            valid = step.predicate in PREDICATES and step.error in ("value", "index", "overflow")
+            valid = valid and all(_is_register(plan, side, position) for side in (step.lhs, step.rhs))
+        else:
+            valid = _is_valid_compute(plan, step, position)
+        if not valid:
+            _require(False, f"step {position} is {step}")
+    for position, buffer in enumerate(plan.buffers):
+        valid = buffer.dtype in DTYPES and len(buffer.shape) <= MAX_RANK
+        valid = valid and all(_is_register(plan, extent, len(plan.steps)) for extent in buffer.shape)
+        _require(valid, f"buffer {position} is {buffer}")
+    for launch in plan.launches:
+        _validate_launch(plan, launch)
+    _require(all(_within(result, len(plan.buffers)) for result in plan.results), "a result is not a buffer")
+    _require(len(set(plan.results)) == len(plan.results), "a buffer is returned twice")
+
+
+def _is_valid_compute(plan: Plan, step: Compute, position: int) -> bool:
+    operands = step.operands
+    if step.op in _REGISTER_OPERANDS:
+        in_range = all(_is_register(plan, operand, position) for operand in operands)
+        return in_range and len(operands) == _REGISTER_OPERANDS[step.op]
+    if len(operands) != _OTHER_OPERANDS.get(step.op):
+        return False
+    if step.op == "constant":
+        return type(operands[0]) is int
+    if not _within(operands[0], len(plan.arguments)):
+        return False
+    argument = plan.arguments[operands[0]]
+    if step.op == "integer":
+        return argument.dtype == "index"
+    return argument.rank is not None and (step.op == "misalignment" or _within(operands[1], argument.rank))
+
+
+def _validate_launch(plan: Plan, launch: Launch) -> None:
+    name = launch.kernel
+    _require(_SYMBOL.fullmatch(name) is not None, f"a kernel is named {name!r}")
+    _require(len(launch.grid) == len(launch.block) == 3, f"{name} does not have three dimensions")
+    _require(all(_within(size, 1 << 31) and size > 0 for size in launch.block), f"{name} has a bad block")
+    registers = [*launch.grid, launch.scratch_bytes, launch.work]
+    counts = {"argument": len(plan.arguments), "buffer": len(plan.buffers), "constant": len(plan.constants)}
+    for parameter in launch.parameters:
+        if parameter.source == "register":
+            registers.append(parameter.position)
+        elif parameter.source != "status" and not _within(
+            parameter.position, counts.get(parameter.source, 0)
+        ):
+            _require(False, f"{name} takes {parameter}")
+    valid = all(_is_register(plan, register, len(plan.steps)) for register in registers)
+    _require(valid, f"{name} reads a register that no step computes")
