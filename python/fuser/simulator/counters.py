@@ -96,7 +96,7 @@ class Meter:
 
 def _distinct(keys: Array) -> Array:
     keys = np.sort(keys)
-    return keys[np.diff(keys, prepend=-1) != 0]
+    return keys.compress(np.diff(keys, prepend=-1) != 0)
 
 
 def _bank_conflicts(size: int, addresses: Array, warps: Array, lanes: Array) -> int:

@@ -22,10 +22,10 @@ class Access(NamedTuple):
 
 
 class _Part(NamedTuple):
-    """The threads of an instruction that reach one region. `index` counts in units of the access's size."""
+    """The threads of an instruction that reach one region. `indices` count in units of the access's size."""
 
     region: Region
-    index: Array
+    indices: Array
     threads: Threads
     positions: Array | slice
 
@@ -64,7 +64,7 @@ class LaunchMemory:
     def load(self, access: Access, threads: Threads, addresses: Array) -> Array:
         result = np.empty(threads.count, opaque(access.size))
         for part in self._locate(access, threads, addresses):
-            region, index = part.region, part.index
+            region, index = part.region, part.indices
             try:
                 if history := self._history(region):
                     history.read(access.kind, access.size, index, part.threads.stamps)
@@ -76,7 +76,7 @@ class LaunchMemory:
 
     def store(self, access: Access, threads: Threads, addresses: Array, values: Array) -> None:
         for part in self._locate(access, threads, addresses):
-            region, index, new = part.region, part.index, values[part.positions]
+            region, index, new = part.region, part.indices, values[part.positions]
             data = region.data.view(values.dtype)
             try:
                 self._begin_store(region)
@@ -103,7 +103,7 @@ class LaunchMemory:
         """Applies an atomic, in the order of the threads, and gives what each found."""
         result = np.empty_like(operands[0])
         for part in self._locate(access, threads, addresses):
-            region, index = part.region, part.index
+            region, index = part.region, part.indices
             try:
                 self._begin_store(region)
                 if history := self._history(region):

@@ -104,7 +104,7 @@ class History:
             if rival in self._stamps and (earlier := self._stamps[rival][cells]).any():
                 if kind == "non-coherent read":
                     message = "non-coherent read of memory that this launch has written"
-                    raise Fault(message, first(earlier.any(axis=1)))
+                    raise Fault(message, first(earlier != 0) // earlier.shape[1])
                 self._compare(kind, rival, earlier, stamps, changes if rival == kind else None)
 
     def _compare(self, kind: str, rival: str, earlier: Array, stamps: Array, changes: Array | None) -> None:

@@ -84,7 +84,8 @@ class Threads:
 
     @property
     def stamps(self) -> Array:
-        return self.batch.stamps if self.count == self.batch.count else self.batch.stamps[self.slots]
+        stamps: Array = self.batch.stamps
+        return stamps if self.count == self.batch.count else stamps.take(self.slots)
 
     def restamp(self, stamps: Array) -> None:
         self.batch.stamps = self.batch.stamps.copy()  # Race histories hold on to the old ones.
@@ -109,7 +110,7 @@ class Threads:
         if extents[axis] == 1:
             return np.zeros(1, U32)
         numbers = np.arange(batch.block_size) if name == "%tid" else np.array(batch.blocks)
-        coordinates = (numbers // math.prod(extents[:axis]) % extents[axis]).astype(U32)
+        coordinates: Array = (numbers // math.prod(extents[:axis]) % extents[axis]).astype(U32)
         if len(coordinates) == 1:
             return coordinates
-        return coordinates[self.thread if name == "%tid" else self.block]
+        return coordinates.take(self.thread if name == "%tid" else self.block)

@@ -13,7 +13,7 @@ def find_operation(text: str, shape: tuple[int, ...]) -> Operation:
     arithmetic = floating if opcode.has_float_type else integer
     for family in (arithmetic, conversion, access, cooperation):
         if build := family.BUILDERS.get(opcode.name):
-            operation = build(opcode)
+            operation: Operation = build(opcode)
             break
     else:
         raise opcode.unknown()
