@@ -1,0 +1,128 @@
+"""Conversions between number types, with NumPy's results.
+
+A float16 or bfloat16 is held as the i16 with its bits. LLVM then moves and shuffles it as an integer, in
+whole vectors, and never calls compiler-rt.
+"""
+
+import math
+from dataclasses import dataclass
+
+from mlir import ir
+
+from fuser.transforms.maths.lanes import Lanes, integer, select
+
+_FLOAT32_INFINITY = 0x7F80_0000
+_FLOAT16_INFINITY = 0x7C00
+_REBIAS = 127 - 15  # From a float16 exponent to a float32 one.
+_EXTRA_BITS = 23 - 10  # The fraction bits that float32 has and float16 lacks.
+
+
+def is_half(element: ir.Type) -> bool:
+    return isinstance(element, ir.F16Type | ir.BF16Type)
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Converts between floats. Each flag says that the target converts that type from and to float32."""
+
+    native_float16: bool
+    native_bfloat16: bool
+
+    def widen(self, held: Lanes, element: ir.Type) -> Lanes:
+        """A value of type `element`, ready to compute with: a half becomes float32."""
+        if isinstance(element, ir.BF16Type):
+            return (held.cast("arith.extui", integer(32)) << 16).as_float()
+        if not isinstance(element, ir.F16Type):
+            return held
+        if self.native_float16:
+            return held.cast("arith.bitcast", element).cast("arith.extf", ir.F32Type.get())
+        return _widen_float16(held)
+
+    def round_to(self, x: Lanes, element: ir.Type) -> Lanes:
+        """A float32 or float64, rounded once to the float type `element`."""
+        if not is_half(element):
+            if x.element == element:
+                return x
+            return x.cast("arith.extf" if x.width < element.width else "arith.truncf", element)
+        if x.width == 64:
+            x = _round_to_odd_float32(x)
+        is_float16 = isinstance(element, ir.F16Type)
+        if self.native_float16 if is_float16 else self.native_bfloat16:
+            return x.cast("arith.truncf", element).bits()
+        return (_round_to_float16(x) if is_float16 else _round_to_bfloat16(x)).cast(
+            "arith.trunci", integer(16)
+        )
+
+    def integer_to_half(self, n: Lanes, element: ir.Type, signed: bool) -> Lanes:
+        name = "arith.sitofp" if signed else "arith.uitofp"
+        # float32 is exact up to 2^24, and float16 has overflowed long before.
+        if n.width <= 16 or isinstance(element, ir.F16Type):
+            return self.round_to(n.cast(name, ir.F32Type.get()), element)
+        if n.width == 64:
+            n = _round_to_odd_53_bits(n, signed)
+        return self.round_to(n.cast(name, ir.F64Type.get()), element)
+
+
+def float_to_integer(x: Lanes, element: ir.Type, signed: bool) -> Lanes:
+    """Truncates as x86-64 does, and so as NumPy does there, where LLVM would leave the result undefined.
+
+    The machine converts to a signed 32 or 64 bits, and gives the most negative number for whatever does not
+    fit. Narrower integers keep the low bits of that, and so negative numbers wrap in unsigned ones.
+    """
+    if element.width < 32:
+        return _to_signed(x, 32).cast("arith.trunci", element)
+    if signed:
+        return _to_signed(x, element.width)
+    top_bit = 1 << (element.width - 1)
+    needs_top_bit = x >= float(top_bit)
+    rest = _to_signed(select(needs_top_bit, x - float(top_bit), x), element.width)
+    return select(needs_top_bit, rest ^ top_bit, rest)
+
+
+def _to_signed(x: Lanes, width: int) -> Lanes:
+    limit = math.ldexp(1.0, width - 1)
+    return select(abs(x) < limit, x, -limit).cast("arith.fptosi", integer(width))
+
+
+def _round_to_odd_float32(x: Lanes) -> Lanes:
+    """Truncates, and sets the last bit if anything was lost. Rounding that again is like rounding x once."""
+    nearest = x.cast("arith.truncf", ir.F32Type.get())
+    back = nearest.cast("arith.extf", x.element)
+    truncated = nearest.bits() - (abs(back) > abs(x)).cast("arith.extui", integer(32))
+    return (truncated | back.differs(x).cast("arith.extui", integer(32))).as_float()
+
+
+def _round_to_odd_53_bits(n: Lanes, signed: bool) -> Lanes:
+    """The same for a 64-bit integer, which float64 then holds exactly."""
+    low_bits = (1 << 11) - 1
+    is_long = ((n.apply("math.absi") if signed else n) >> 53).differs(0)
+    return select(is_long, (n | ((n & low_bits) + low_bits)) & ~low_bits, n)
+
+
+def _round_to_bfloat16(x: Lanes) -> Lanes:
+    # A NaN is made quiet instead of rounded, which could carry it into infinity or the sign.
+    bits = x.bits()
+    return select(x.is_nan(), bits | 0x0040_0000, _add_rounding(bits, 16)) >> 16
+
+
+def _add_rounding(bits: Lanes, dropped: int) -> Lanes:
+    """Adds what makes `>> dropped` round to nearest, ties to even."""
+    return bits + ((1 << (dropped - 1)) - 1) + ((bits >> dropped) & 1)
+
+
+def _round_to_float16(x: Lanes) -> Lanes:
+    magnitude = abs(x).at_most(2.0**16)  # This one becomes infinity's bits.
+    normal = _add_rounding(magnitude.bits() - (_REBIAS << 23), _EXTRA_BITS) >> _EXTRA_BITS
+    # Floats just above 1/2 are 2^-24 apart, as denormal float16s are, so the addition does the rounding.
+    denormal = (magnitude + 0.5).bits() - x.like(0.5).bits()
+    unsigned = select(x.is_nan(), _FLOAT16_INFINITY | 0x200, select(magnitude < 2.0**-14, denormal, normal))
+    return unsigned | (x.sign_bit() >> 16)
+
+
+def _widen_float16(held: Lanes) -> Lanes:
+    bits = held.cast("arith.extui", integer(32))
+    unsigned = bits & 0x7FFF
+    aligned = unsigned << _EXTRA_BITS
+    finite = aligned.as_float() * 2.0**_REBIAS  # The product also normalizes a denormal.
+    magnitude = select(unsigned >= _FLOAT16_INFINITY, (aligned | _FLOAT32_INFINITY).as_float(), finite)
+    return magnitude.flip_sign((bits ^ unsigned) << 16)

@@ -1,0 +1,54 @@
+"""Ops that need no approximation, but that upstream lowers slowly, wrongly for us, or not at all."""
+
+import math
+
+from mlir import ir
+from mlir.dialects import scf
+
+from fuser.transforms.maths.lanes import Lanes, any_lane, select
+
+# Between 0.0 and -0.0, these pick the second operand, as NumPy does on x86. Each is then three instructions
+# there, and LLVM's own, which order the zeros, are six.
+
+
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    return select(a.is_nan(), a, select(a > b, a, b))
+
+
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    return select(a.is_nan(), a, select(a < b, a, b))
+
+
+def maximum_ignoring_nan(a: Lanes, b: Lanes) -> Lanes:
+    return select(b.is_nan(), a, select(a > b, a, b))
+
+
+def minimum_ignoring_nan(a: Lanes, b: Lanes) -> Lanes:
+    return select(b.is_nan(), a, select(a < b, a, b))
+
+
+def is_infinite(x: Lanes) -> Lanes:
+    return abs(x).equals(math.inf)
+
+
+def is_finite(x: Lanes) -> Lanes:
+    return abs(x) < math.inf
+
+
+def reciprocal_sqrt(x: Lanes) -> Lanes:
+    return 1.0 / x.apply("llvm.intr.sqrt")
+
+
+def integer_power(base: Lanes, exponent: Lanes) -> Lanes:
+    """Square and multiply, wrapping. The exponent is read as unsigned: NumPy allows no negative one."""
+    start = [base.like(1).value, base.value, exponent.value]
+    types = [base.type] * 3
+    loop = scf.WhileOp(types, start)
+    test, body = loop.before.blocks.append(*types), loop.after.blocks.append(*types)
+    with ir.InsertionPoint(test):
+        scf.condition(any_lane(Lanes(test.arguments[2]).differs(0)), list(test.arguments))
+    with ir.InsertionPoint(body):
+        product, square, remaining = map(Lanes, body.arguments)
+        product = select((remaining & 1).differs(0), product * square, product)
+        scf.yield_([product.value, (square * square).value, (remaining >> 1).value])
+    return Lanes(loop.results[0])

@@ -1,0 +1,211 @@
+"""Scalars and 1-D vectors as Python numbers, so that a routine reads like its formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from mlir import ir
+from mlir.dialects import arith, llvm, scf
+
+_FLOAT = arith.CmpFPredicate
+_INTEGER = arith.CmpIPredicate
+_FRACTION_BITS = {32: 23, 64: 52}
+
+
+def element_of(type_: ir.Type) -> ir.Type:
+    return type_.element_type if isinstance(type_, ir.VectorType) else type_
+
+
+def with_element(type_: ir.Type, element: ir.Type) -> ir.Type:
+    """A type with the shape of `type_`."""
+    return ir.VectorType.get(type_.shape, element) if isinstance(type_, ir.VectorType) else element
+
+
+def integer(width: int) -> ir.Type:
+    return ir.IntegerType.get_signless(width)
+
+
+class Lanes:
+    """An SSA value. Operators emit ops at the current insertion point.
+
+    A Python number takes the type of the other operand. Float comparisons are false for NaN, integer ones
+    are signed, and `>>` shifts zeros in.
+    """
+
+    def __init__(self, value: ir.Value) -> None:
+        self.value = value
+        self.type = value.type
+        self.element = element_of(self.type)
+        self.is_float = isinstance(self.element, ir.FloatType)
+        self.width: int = self.element.width
+
+    @property
+    def fraction_bits(self) -> int:
+        return _FRACTION_BITS[self.width]
+
+    @property
+    def bias(self) -> int:
+        return (1 << (self.width - self.fraction_bits - 2)) - 1
+
+    @property
+    def sign_mask(self) -> int:
+        return 1 << (self.width - 1)
+
+    def like(self, operand: Operand) -> Lanes:
+        """`operand` as a value of this type."""
+        if isinstance(operand, Lanes):
+            return operand
+        if self.is_float:
+            attribute = ir.FloatAttr.get(self.element, operand)
+        else:
+            signed = (int(operand) + self.sign_mask) % (1 << self.width) - self.sign_mask
+            attribute = ir.IntegerAttr.get(self.element, signed)
+        if isinstance(self.type, ir.VectorType):
+            attribute = ir.DenseElementsAttr.get_splat(self.type, attribute)
+        return Lanes(ir.Operation.create("arith.constant", [self.type], [], {"value": attribute}).result)
+
+    def apply(self, name: str, *others: Operand) -> Lanes:
+        """The op `name`, whose operands and result all have this type."""
+        operands = [self.value, *(self.like(other).value for other in others)]
+        return Lanes(ir.Operation.create(name, [self.type], operands).result)
+
+    def cast(self, name: str, element: ir.Type) -> Lanes:
+        return Lanes(ir.Operation.create(name, [with_element(self.type, element)], [self.value]).result)
+
+    def bits(self) -> Lanes:
+        return self.cast("arith.bitcast", integer(self.width))
+
+    def as_float(self) -> Lanes:
+        """The float32 or float64 that has these bits."""
+        return self.cast("arith.bitcast", ir.F32Type.get() if self.width == 32 else ir.F64Type.get())
+
+    def compare(self, predicate: int, other: Operand) -> Lanes:
+        op = arith.CmpFOp if self.is_float else arith.CmpIOp
+        return Lanes(op(predicate, self.value, self.like(other).value).result)
+
+    def equals(self, other: Operand) -> Lanes:
+        return self.compare(_FLOAT.OEQ if self.is_float else _INTEGER.eq, other)
+
+    def differs(self, other: Operand) -> Lanes:
+        return self.compare(_FLOAT.ONE if self.is_float else _INTEGER.ne, other)
+
+    def is_nan(self) -> Lanes:
+        return self.compare(_FLOAT.UNO, self)
+
+    def at_most(self, limit: float) -> Lanes:
+        """The smaller of this and `limit`, keeping NaN. One instruction on x86."""
+        bound = self.like(limit)
+        return select(self > bound, bound, self)
+
+    def at_least(self, limit: float) -> Lanes:
+        bound = self.like(limit)
+        return select(self < bound, bound, self)
+
+    def sign_bit(self) -> Lanes:
+        return self.bits() & self.sign_mask
+
+    def flip_sign(self, sign_bit: Lanes) -> Lanes:
+        """This float, negated where the integer `sign_bit` is set. Its other bits must be clear."""
+        return (self.bits() ^ sign_bit).as_float()
+
+    def _binary(self, on_floats: str, on_integers: str, other: Operand) -> Lanes:
+        return self.apply(on_floats if self.is_float else on_integers, other)
+
+    def __add__(self, other: Operand) -> Lanes:
+        return self._binary("arith.addf", "arith.addi", other)
+
+    def __sub__(self, other: Operand) -> Lanes:
+        return self._binary("arith.subf", "arith.subi", other)
+
+    def __rsub__(self, other: float) -> Lanes:
+        return self.like(other) - self
+
+    def __mul__(self, other: Operand) -> Lanes:
+        return self._binary("arith.mulf", "arith.muli", other)
+
+    def __truediv__(self, other: Operand) -> Lanes:
+        return self.apply("arith.divf", other)
+
+    def __rtruediv__(self, other: float) -> Lanes:
+        return self.like(other) / self
+
+    def __neg__(self) -> Lanes:
+        return self.apply("arith.negf")
+
+    def __abs__(self) -> Lanes:
+        return self.apply("llvm.intr.fabs")
+
+    def __and__(self, other: Operand) -> Lanes:
+        return self.apply("arith.andi", other)
+
+    def __or__(self, other: Operand) -> Lanes:
+        return self.apply("arith.ori", other)
+
+    def __xor__(self, other: Operand) -> Lanes:
+        return self.apply("arith.xori", other)
+
+    def __lshift__(self, count: int) -> Lanes:
+        return self.apply("arith.shli", count)
+
+    def __rshift__(self, count: int) -> Lanes:
+        return self.apply("arith.shrui", count)
+
+    def __lt__(self, other: Operand) -> Lanes:
+        return self.compare(_FLOAT.OLT if self.is_float else _INTEGER.slt, other)
+
+    def __gt__(self, other: Operand) -> Lanes:
+        return self.compare(_FLOAT.OGT if self.is_float else _INTEGER.sgt, other)
+
+    def __ge__(self, other: Operand) -> Lanes:
+        return self.compare(_FLOAT.OGE if self.is_float else _INTEGER.sge, other)
+
+
+Operand = Lanes | float
+Formula = Callable[..., Lanes]
+
+
+def select(condition: Lanes, if_true: Operand, if_false: Operand) -> Lanes:
+    model = if_true if isinstance(if_true, Lanes) else if_false
+    assert isinstance(model, Lanes), "one side must give the type"
+    return Lanes(arith.select(condition.value, model.like(if_true).value, model.like(if_false).value))
+
+
+def fma(a: Lanes, b: Operand, c: Operand) -> Lanes:
+    """`a * b + c`, rounded once."""
+    return a.apply("llvm.intr.fma", b, c)
+
+
+def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
+    """Horner's rule, lowest coefficient first."""
+    result = x.like(coefficients[-1])
+    for coefficient in reversed(coefficients[:-1]):
+        result = fma(result, x, coefficient)
+    return result
+
+
+def round_product(x: Lanes, factor: float, offset: int = 0) -> tuple[Lanes, Lanes]:
+    """The whole number n nearest to `x * factor`, and an integer whose low bits hold `n + offset`.
+
+    Adding 1.5 * 2^fraction_bits pushes the fraction out of the float. That is quicker than converting to an
+    integer and back, and defined for NaN. It needs |n| < 2^(fraction_bits - 2).
+    """
+    shifter = 1.5 * 2**x.fraction_bits + offset
+    shifted = fma(x, factor, shifter)
+    return shifted - shifter, shifted.bits()
+
+
+def any_lane(mask: Lanes) -> ir.Value:
+    if not isinstance(mask.type, ir.VectorType):
+        return mask.value
+    packed = Lanes(llvm.bitcast(integer(mask.type.shape[0]), mask.value))
+    return packed.differs(0).value
+
+
+def replace_rare_lanes(usual: Lanes, is_rare: Lanes, compute_rare: Callable[[], Lanes]) -> Lanes:
+    """`select(is_rare, compute_rare(), usual)`, which skips the computation when no lane needs it."""
+    branch = scf.IfOp(any_lane(is_rare), [usual.type], has_else=True)
+    with ir.InsertionPoint(branch.then_block):
+        scf.yield_([select(is_rare, compute_rare(), usual).value])
+    with ir.InsertionPoint(branch.else_block):
+        scf.yield_([usual.value])
+    return Lanes(branch.result)

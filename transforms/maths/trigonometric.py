@@ -1,0 +1,66 @@
+"""Sine, cosine and tangent.
+
+Each subtracts a multiple of pi that is held in three floats. That keeps enough bits for arguments below
+`_LIMIT`; a lane at or beyond it takes its result from `for_huge`.
+"""
+
+import math
+
+from fuser.transforms.maths import coefficients
+from fuser.transforms.maths.lanes import (
+    Formula,
+    Lanes,
+    fma,
+    polynomial,
+    replace_rare_lanes,
+    round_product,
+    select,
+)
+
+_PI = {
+    32: (3.1415927410125732, -8.742277657347586e-08, -3.4302490200117637e-15),
+    64: (3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33),
+}
+_LIMIT = {32: 2.0**20, 64: 2.0**30}
+
+
+def sin(x: Lanes, for_huge: Formula) -> Lanes:
+    a = abs(x)
+    n, parity = round_product(a, 1 / math.pi)
+    result = _sine(_subtract_multiple(a, n, 1.0)).flip_sign((parity << (x.width - 1)) ^ x.sign_bit())
+    return _unless_huge(x, result, for_huge)
+
+
+def cos(x: Lanes, for_huge: Formula) -> Lanes:
+    # cos a = (-1)^n sin(a - (n - 1/2) pi)
+    a = abs(x)
+    n, parity = round_product(fma(a, 1 / math.pi, 0.5), 1.0)
+    result = _sine(_subtract_multiple(a, n - 0.5, 1.0)).flip_sign(parity << (x.width - 1))
+    return _unless_huge(x, result, for_huge)
+
+
+def tan(x: Lanes, for_huge: Formula) -> Lanes:
+    # tan(r + n pi / 2) is tan r for even n, and -1 / tan r for odd n.
+    a = abs(x)
+    n, parity = round_product(a, 2 / math.pi)
+    r = _subtract_multiple(a, n, 0.5)
+    square = r * r
+    tangent = fma(r * square, polynomial(square, coefficients.TAN[x.width]), r)
+    result = select((parity << (x.width - 1)) < 0, -1.0 / tangent, tangent).flip_sign(x.sign_bit())
+    return _unless_huge(x, result, for_huge)
+
+
+def _subtract_multiple(a: Lanes, n: Lanes, fraction_of_pi: float) -> Lanes:
+    for part in _PI[a.width]:
+        a = fma(n, -part * fraction_of_pi, a)
+    return a
+
+
+def _sine(r: Lanes) -> Lanes:
+    square = r * r
+    sine = fma(r * square, polynomial(square, coefficients.SIN[r.width]), r)
+    return sine.at_most(1.0).at_least(-1.0)  # One ulp too many would make acos(cos(x)) NaN.
+
+
+def _unless_huge(x: Lanes, result: Lanes, for_huge: Formula) -> Lanes:
+    return replace_rare_lanes(result, abs(x) >= _LIMIT[x.width], lambda: for_huge(x))
