@@ -1,0 +1,169 @@
+"""Ops that compute: upstream `arith` and `math` on tensors, and reductions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from fuser.dialects.declaration import Spelling, declare, spell
+from fuser.dialects.indices import Shape
+from fuser.dialects.movement_ops import common_shape, conform
+from fuser.dialects.requirement import Requirement
+from fuser.dialects.tensor import Tensor, is_float
+
+
+def _costs(dialect: str, cost: int, names: str) -> dict[str, int]:
+    return {f"{dialect}.{name}": cost for name in names.split()}
+
+
+ELEMENTWISE_COSTS = {
+    **_costs(
+        "arith", 1, "addf subf mulf negf addi subi muli andi ori xori shli shrsi shrui select cmpf cmpi"
+    ),
+    **_costs("arith", 1, "maxsi maxui minsi minui extf truncf extsi extui trunci sitofp fptosi bitcast"),
+    **_costs("arith", 3, "maximumf minimumf maxnumf minnumf uitofp fptoui"),
+    **_costs("arith", 8, "divf"),
+    **_costs("arith", 60, "divsi divui remsi remui floordivsi ceildivsi remf"),
+    **_costs("math", 1, "absf absi copysign floor ceil trunc roundeven round fma isnan isinf isfinite"),
+    **_costs("math", 10, "sqrt rsqrt ctpop"),
+    **_costs("math", 20, "exp exp2 log log2 log10"),
+    **_costs("math", 30, "sin cos tanh erf expm1 log1p"),
+    **_costs("math", 60, "tan sinh cosh erfc powf ipowi"),
+    **_costs("math", 200, "asin acos atan atan2 asinh acosh atanh cbrt"),
+}
+"""The supported upstream ops, each with roughly the number of instructions that it takes."""
+
+PREDICATES = {
+    "arith.cmpf": "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split(),  # noqa: SIM905
+    "arith.cmpi": "eq ne slt sle sgt sge ult ule ugt uge".split(),  # noqa: SIM905
+}
+_TESTS = {"arith.cmpf", "arith.cmpi", "math.isnan", "math.isinf", "math.isfinite"}
+
+
+@dataclass(eq=False, repr=False)
+class Elementwise(Tensor):
+    """An op of `ELEMENTWISE_COSTS` on operands of one shape.
+
+    `to` is a cast's result type, and `predicate` a comparison's, by its upstream name. Integer division never
+    traps: where the divisor is zero, or the quotient overflows, it divides by one.
+    """
+
+    op: str
+    inputs: tuple[Tensor, ...]
+    to: str | None = None
+    predicate: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.op
+
+    def infer(self) -> tuple[Shape, str]:
+        assert self.op in ELEMENTWISE_COSTS, self.op
+        self.check(len({tensor.rank for tensor in self.inputs}) == 1, "the operands differ in rank")
+        return common_shape(self.inputs), self.to or ("i1" if self.op in _TESTS else self.inputs[-1].dtype)
+
+    def rules(self) -> Iterator[Requirement]:
+        for tensor in self.inputs:
+            for axis, (extent, wanted) in enumerate(zip(tensor.shape, self.shape)):
+                if extent != wanted:
+                    yield self.rule(
+                        extent, "eq", wanted, f"extents {{lhs}} and {{rhs}} differ on axis {axis}"
+                    )
+
+    def spelling(self) -> Spelling:
+        attributes = {"predicate": PREDICATES[self.op].index(self.predicate)} if self.predicate else {}
+        return Spelling(self.op, [conform(tensor, self.shape) for tensor in self.inputs], attributes)
+
+
+@dataclass(eq=False, repr=False)
+class Reduction(Tensor):
+    """An op that combines the elements along some axes, and drops those axes."""
+
+    source: Tensor
+    axes: tuple[int, ...]
+
+    @property
+    def kept(self) -> list[int]:
+        return [axis for axis in range(self.source.rank) if axis not in self.axes]
+
+    def kept_shape(self) -> Shape:
+        self.check_axes(self.axes, self.source.rank)
+        self.axes = tuple(sorted(self.axes))
+        return tuple(self.source.shape[axis] for axis in self.kept)
+
+
+@declare(
+    "reduce",
+    {"source": "tensor"},
+    {"result": "tensor"},
+    {"axes": "integers", "kind": "string", "unsigned": "flag"},
+)
+@dataclass(eq=False, repr=False)
+class Reduce(Reduction):
+    """Reduces over `axes`. The kind is `sum`, `prod`, `max`, `min`, `argmax` or `argmin`.
+
+    On `i1`, `max` is "any" and `min` is "all". NaN wins a comparison, and the first of equals wins an `arg`
+    kind, which gives an `i64` position, row-major among the reduced axes. Reducing no elements gives 0 for
+    `sum` and 1 for `prod`, and is an error for the others, except on `i1`.
+
+        %s = "iterdomain.reduce"(%x) {axes = [1], kind = "sum"} : (tensor<2x8xf32>) -> tensor<2xf32>
+    """
+
+    kind: str
+    unsigned: bool = False
+
+    KINDS = ("sum", "prod", "max", "min", "argmax", "argmin")
+
+    @property
+    def name(self) -> str:
+        return self.kind if self.kind in self.KINDS else "reduce"
+
+    def infer(self) -> tuple[Shape, str]:
+        self.check(self.kind in self.KINDS, f"kind '{self.kind}' is not one of {', '.join(self.KINDS)}")
+        return self.kept_shape(), "i64" if self.kind.startswith("arg") else self.source.dtype
+
+    def rules(self) -> Iterator[Requirement]:
+        if self.kind not in ("sum", "prod") and self.dtype != "i1":
+            for axis in self.axes:
+                message = f"axis {axis} has size {{lhs}}, and a zero-size reduction has no identity"
+                yield self.rule(self.source.shape[axis], "gt", 0, message)
+
+    @classmethod
+    def read(cls, source: Tensor, *, axes: tuple[int, ...], kind: str, unsigned: bool) -> Reduce:
+        return cls(source, axes, kind, unsigned)
+
+    def spelling(self) -> Spelling:
+        return spell("reduce", self.source, axes=self.axes, kind=self.kind, unsigned=self.unsigned)
+
+
+@declare(
+    "welford",
+    {"source": "tensor"},
+    {"mean": "tensor", "deviations": "tensor", "count": "tensor"},
+    {"axes": "integers"},
+)
+@dataclass(eq=False, repr=False)
+class Welford(Reduction):
+    """The mean, the sum of squared deviations from it, and the `i64` count, over `axes`.
+
+    Any result may be unused. With no elements they are NaN, 0 and 0.
+
+        %mean, %m2, %count = "iterdomain.welford"(%x) {axes = [1]}
+            : (tensor<2x8xf32>) -> (tensor<2xf32>, tensor<2xf32>, tensor<2xi64>)
+    """
+
+    part: str
+
+    PARTS = ("mean", "deviations", "count")
+
+    def infer(self) -> tuple[Shape, str]:
+        self.check(is_float(self.source.dtype), f"needs floating-point elements, not {self.source.dtype}")
+        return self.kept_shape(), "i64" if self.part == "count" else self.source.dtype
+
+    @classmethod
+    def read(cls, source: Tensor, *, axes: tuple[int, ...]) -> list[Welford]:
+        return [cls(source, axes, part) for part in cls.PARTS]
+
+    def spelling(self) -> Spelling:
+        results = [self if part == self.part else replace(self, part=part) for part in self.PARTS]
+        return spell("welford", self.source, results=results, axes=self.axes)

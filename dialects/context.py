@@ -1,0 +1,118 @@
+"""MLIR contexts with the dialect loaded, and parsing that cannot crash the process."""
+
+from __future__ import annotations
+
+import re
+
+from mlir import ir
+from mlir.dialects import irdl
+
+from fuser.dialects import function as _  # noqa: F401  (Importing the ops declares them.)
+from fuser.dialects.declaration import DECLARATIONS, Constraint, Declaration
+from fuser.dialects.requirement import Location
+from fuser.errors import IRError
+
+TEXT = "<text>"
+MAX_TEXT_BYTES = 1 << 31
+MAX_NESTING = 200
+"""MLIR's parser recurses on brackets, and overflows its stack some thousands deep."""
+
+_UPSTREAM = ["func", "arith", "math", "tensor", "irdl"]
+_LOWERED = ["scf", "vector", "gpu", "llvm"]
+_ATTRIBUTES = {"string": "string", "integer": "integer", "integers": "array", "strings": "array"}
+_BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|//[^\n]*|->|[<>]=|([(\[{<])|([)\]}>])')
+
+
+def new_context() -> ir.Context:
+    """A context per compilation: attributes are never freed, and loading a dialect twice aborts."""
+    context = ir.Context(load_on_create_dialects=[*_UPSTREAM, *_LOWERED])
+    context.enable_multithreading(
+        False
+    )  # Python passes hold the GIL, and idle threads do not survive a fork.
+    with context, ir.Location.unknown():
+        irdl.load_dialects(irdl_module())
+    return context
+
+
+def irdl_module() -> ir.Module:
+    module = ir.Module.create()
+    with ir.InsertionPoint(module.body), ir.InsertionPoint(irdl.dialect("iterdomain").body):
+        irdl.type_("id")
+        for declaration in DECLARATIONS.values():
+            with ir.InsertionPoint(irdl.operation_(declaration.name.partition(".")[2]).body):
+                _define(declaration)
+    return module
+
+
+def _define(declaration: Declaration) -> None:
+    for define, fields in (irdl.operands_, declaration.operands), (irdl.results_, declaration.results):
+        if fields:
+            define(
+                [_constraint(constraint) for constraint in fields.values()],
+                [name.removesuffix("...") for name in fields],
+                [irdl.Variadicity.variadic if "..." in name else irdl.Variadicity.single for name in fields],
+            )
+    required = {name: kind for name, kind in declaration.attributes.items() if kind != "flag"}
+    if required:
+        kinds = [irdl.base(base_name=f"#builtin.{_ATTRIBUTES[kind]}") for kind in required.values()]
+        irdl.attributes_(kinds, list(required))
+
+
+def _constraint(constraint: Constraint) -> ir.Value:
+    if constraint == "id":
+        return irdl.base(base_ref=ir.SymbolRefAttr.get(["iterdomain", "id"]))
+    return irdl.any() if constraint == "any" else irdl.base(base_name=f"!builtin.{constraint}")
+
+
+def diagnostic(message: str, location: Location | None) -> IRError:
+    place = f"{location}:{location.column}" if location else "<unknown>:0:0"
+    error = IRError(f"{place}: error: {message}")
+    vars(error).update(reason=message, location=location)
+    return error
+
+
+def location_of(location: ir.Location) -> Location | None:
+    while not location.is_a_file():
+        if location.is_a_name():
+            location = location.child_loc
+        elif location.is_a_callsite():
+            location = location.callee
+        elif location.is_a_fused() and location.locations:
+            location = location.locations[0]
+        else:
+            return None
+    file = location.filename  # MLIR calls a buffer with no name "-".
+    return Location(TEXT if file == "-" else file, location.start_line, location.start_col)
+
+
+def parse(text: str, context: ir.Context, first_line: int = 1) -> ir.Module:
+    """Parses and verifies a module. Its locations are in the file `TEXT`, starting at `first_line`."""
+    text = "\n" * (first_line - 1) + text.removeprefix("\ufeff").replace("\r\n", "\n")
+    _check_limits(text)
+    try:
+        return ir.Module.parse(text, context=context)
+    except ir.MLIRError as error:
+        raise from_mlir_error(error, Location(TEXT, first_line, 1)) from None
+
+
+def from_mlir_error(error: ir.MLIRError, default: Location | None) -> IRError:
+    first = next(iter(error.error_diagnostics), None)
+    if first is None:
+        return diagnostic(error.message, default)
+    return diagnostic(first.message, location_of(first.location) or default)
+
+
+def _check_limits(text: str) -> None:
+    def refuse(position: int, message: str) -> IRError:
+        column = position - text.rfind("\n", 0, position)
+        return diagnostic(message, Location(TEXT, text.count("\n", 0, position) + 1, column))
+
+    if len(text) > MAX_TEXT_BYTES:
+        raise refuse(0, f"the text is over the limit of {MAX_TEXT_BYTES} bytes")
+    if "\0" in text:
+        raise refuse(text.index("\0"), "a NUL byte: this is not textual IR")
+    depth = 0
+    for match in _BRACKETS.finditer(text):
+        depth = max(0, depth + bool(match[1]) - bool(match[2]))
+        if depth > MAX_NESTING:
+            raise refuse(match.start(), f"brackets nest more than {MAX_NESTING} deep")

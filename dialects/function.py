@@ -1,0 +1,121 @@
+"""Functions: a traced program, a host function, or a kernel that it calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fuser.dialects.algebra import Fact, Size, Symbol, leaves
+from fuser.dialects.declaration import Callee, Spelling, spell
+from fuser.dialects.indices import Shape
+from fuser.dialects.requirement import Location, Requirement
+from fuser.dialects.schedule_ops import Loops
+from fuser.dialects.source_ops import Argument, Strided
+from fuser.dialects.tensor import Tensor, topological
+
+
+@dataclass(eq=False)
+class Function:
+    """The meaning of a `func.func`.
+
+    An `index` argument is `Fact("integer", position, 0)`. `definitions` gives the value of each symbol in
+    terms of the arguments. `attributes` are those of the op, without their `iterdomain.` prefix; among them,
+    `unsigned_results` lists the results that hold unsigned integers.
+    """
+
+    name: str
+    arguments: list[Argument | Fact]
+    results: list[Tensor]
+    requirements: list[Requirement] = field(default_factory=list)
+    definitions: dict[Symbol, Size] = field(default_factory=dict)
+    views: list[Strided] = field(default_factory=list)
+    loops: dict[Tensor, Loops] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    location: Location | None = None
+    undecided: list[Location | None] = field(default_factory=list)
+    """Where the text that this was read from has a symbolic axis."""
+
+    def tensors(self) -> list[Tensor]:
+        return topological(self.results)
+
+    def calls(self) -> list[Call]:
+        return [tensor for tensor in self.tensors() if isinstance(tensor, Call)]
+
+    def first_symbolic(self) -> list[Location | None]:
+        """The place of a size that concretization has not seen, if there is one."""
+        tensors = [tensor for tensor in self.tensors() if not isinstance(tensor, Strided)]
+        used = {*self.results, *(operand for tensor in tensors for operand in tensor.operands)}
+        unknown = (t for t in tensors if t in used and any(isinstance(leaf, Fact) for leaf in sizes_in(t)))
+        return [*self.undecided, *(tensor.location for tensor in unknown)][:1]
+
+    def rewritten(
+        self,
+        rewrite: Callable[[Tensor], Tensor] = lambda tensor: tensor,
+        size: Callable[[Size], Size] | None = None,
+    ) -> Function:
+        """Rewrites every live op, operands first, and merges those that come out equal."""
+        new: dict[Tensor, Tensor] = {}
+        equals: dict[tuple[Any, ...], Tensor] = {}
+        merged: dict[Tensor, Tensor] = {}
+        for old in self.tensors():
+            result = rewrite(old.updated(new.__getitem__, size))
+            for fresh in topological([result], merged.__contains__):
+                if fresh not in merged:
+                    tensor = fresh.updated(merged.__getitem__)
+                    tensor = merged[fresh] = equals.setdefault(tensor.identity(), tensor)
+                    merged[tensor] = tensor
+            new[old] = merged[result]
+        return self.with_tensors(new, size)
+
+    def with_tensors(self, new: dict[Tensor, Tensor], size: Callable[[Size], Size] | None = None) -> Function:
+        """The function with its results, and the tensors that have loops, replaced."""
+        loops = (
+            loops.moved_to(new.get(old, old), size or (lambda size: size))
+            for old, loops in self.loops.items()
+            if old in new or not loops.replayed
+        )
+        return replace(
+            self,
+            results=[new[result] for result in self.results],
+            loops={moved.tensor: moved for moved in loops},
+        )
+
+
+def sizes_in(tensor: Tensor) -> frozenset[Any]:
+    """The facts and symbols that an op mentions."""
+
+    def flatten(value: Any) -> list[Any]:
+        return [part for item in value for part in flatten(item)] if isinstance(value, tuple) else [value]
+
+    return leaves(*tensor.shape, *flatten(tensor.identity()))
+
+
+@dataclass(eq=False, repr=False)
+class Call(Tensor):
+    """`func.call` of a kernel. It has no elements of its own: an `Output` stands for each result."""
+
+    kernel: Function
+    inputs: tuple[Tensor | Size, ...]
+
+    def infer(self) -> tuple[Shape, str]:
+        return (), "i1"
+
+    def outputs(self) -> list[Output]:
+        return [Output(self, number, location=self.location) for number in range(len(self.kernel.results))]
+
+
+@dataclass(eq=False, repr=False)
+class Output(Tensor):
+    """One result of a call. A symbol has one name throughout a module, so the kernel's shapes hold here."""
+
+    call: Call
+    number: int
+
+    def infer(self) -> tuple[Shape, str]:
+        result = self.call.kernel.results[self.number]
+        return result.shape, result.dtype
+
+    def spelling(self) -> Spelling:
+        callee = Callee(self.call.kernel.name)
+        return spell("func.call", *self.call.inputs, results=self.call.outputs(), callee=callee)

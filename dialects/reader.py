@@ -1,0 +1,310 @@
+"""Reads and verifies `func.func` ops. Whatever is wrong becomes a diagnostic at the op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from mlir import ir
+
+from fuser.dialects.algebra import Expr, Fact, Size, ceildiv, choose, leaves, least, maximum, minimum
+from fuser.dialects.attributes import from_attribute, has_kind, read_constant, read_type
+from fuser.dialects.axis_ops import Resize
+from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, Elementwise
+from fuser.dialects.context import diagnostic, location_of
+from fuser.dialects.declaration import DECLARATIONS, AttributeKind
+from fuser.dialects.function import Call, Function
+from fuser.dialects.movement_ops import Broadcast, conform
+from fuser.dialects.requirement import Location, Requirement
+from fuser.dialects.schedule_ops import Loops
+from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
+from fuser.dialects.tensor import Tensor
+from fuser.errors import FuserError, FuserValueError, IRError, UnsupportedError
+
+MAX_OPS = 1_000_000
+
+_FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
+    "kernel": "flag",
+    "schedule": "string",
+    "notes": "strings",
+    "frame_axes": "integers",
+    "unsigned_arguments": "integers",
+    "unsigned_results": "integers",
+}
+_INDEX_ARITHMETIC: dict[str, Callable[[Size, Size], Size]] = {
+    "arith.addi": lambda a, b: a + b,
+    "arith.subi": lambda a, b: a - b,
+    "arith.muli": lambda a, b: a * b,
+    "arith.minsi": minimum,
+    "arith.maxsi": maximum,
+}
+_INDEX_DIVISION: dict[str, Callable[[Size, Size], Size]] = {
+    "arith.floordivsi": lambda a, b: a // b,
+    "arith.ceildivsi": ceildiv,
+    "arith.divui": lambda a, b: a // b,
+    "arith.divsi": lambda a, b: choose("ge", a, 0, a // b, -(-a // b)),
+    "arith.remui": lambda a, b: a % b,
+    "arith.remsi": lambda a, b: choose("ge", a, 0, a % b, -(-a % b)),
+}
+
+
+def read_module(module: ir.Operation) -> list[Function]:
+    """The module's public functions. Its kernels are reached through their calls."""
+    ops = {}
+    for op in module.regions[0].blocks[0].operations:
+        if op.operation.name != "func.func":
+            lowered = op.operation.name in ("gpu.module", "builtin.module")
+            hint = "this IR is already lowered" if lowered else "a module holds only func.func ops"
+            raise diagnostic(f"unexpected {op.operation.name}: {hint}", location_of(op.location))
+        ops[from_attribute(op.attributes["sym_name"])] = op.operation
+    functions: dict[str, Function | None] = {}
+
+    def read(name: str) -> Function:
+        if name not in functions:
+            if sum(function is None for function in functions.values()) > 2:
+                raise UnsupportedError("func.call: calls nest too deeply")
+            functions[name] = None
+            functions[name] = _Reader(read).function(ops[name])
+        function = functions[name]
+        if function is None:
+            raise UnsupportedError(f"func.call: @{name} calls itself")
+        return function
+
+    return [read(name) for name, op in ops.items() if "iterdomain.kernel" not in op.attributes]
+
+
+@contextmanager
+def _reporting(location: Location | None) -> Iterator[None]:
+    try:
+        yield
+    except IRError:
+        raise
+    except FuserError as error:
+        raise diagnostic(getattr(error, "reason", str(error)), location) from None
+
+
+class _Reader:
+    """Gives each SSA value its meaning: a tensor (of rank 0 for a scalar), an axis, a size or a comparison."""
+
+    def __init__(self, callee: Callable[[str], Function]) -> None:
+        self._callee = callee
+        self._meanings: dict[ir.Value, Any] = {}
+        self._types: dict[ir.Type, tuple[tuple[int | None, ...] | None, str]] = {}
+
+    def function(self, op: ir.Operation) -> Function:
+        self._location = location_of(op.location)
+        self._function = Function(from_attribute(op.attributes["sym_name"]), [], [], location=self._location)
+        with _reporting(self._location):
+            if len(op.regions[0].blocks) != 1:
+                raise UnsupportedError("func.func: a function must have a body of one block")
+            block = op.regions[0].blocks[0]
+            if len(block.operations) > MAX_OPS:
+                raise UnsupportedError(f"func.func: the function is over the limit of {MAX_OPS} ops")
+            self._read_signature(op, block)
+        for child in block.operations:
+            self._location = location_of(child.location)
+            with _reporting(self._location):
+                self._read_op(child.operation)
+        return self._function
+
+    def _read_signature(self, op: ir.Operation, block: ir.Block) -> None:
+        attributes = self._function.attributes
+        for name, kind in _FUNCTION_ATTRIBUTES.items():
+            if f"iterdomain.{name}" in op.attributes:
+                attributes[name] = self._attribute(op, f"iterdomain.{name}", kind)
+        unsigned = attributes.pop("unsigned_arguments", ())
+        for position, value in enumerate(block.arguments):
+            argument: Argument | Fact = Fact("integer", position, 0)
+            if not isinstance(value.type, ir.IndexType):
+                extents, dtype = self._type(value)
+                shape = (
+                    Fact("extent", position, axis) if n is None else n for axis, n in enumerate(extents or ())
+                )
+                is_unsigned = position in unsigned and dtype in ("i8", "i16", "i32", "i64")
+                argument = Argument(
+                    position, tuple(shape), dtype, extents is None, is_unsigned, location=self._location
+                )
+            self._function.arguments.append(argument)
+            self._meanings[value] = argument
+
+    def _type(self, value: ir.Value) -> tuple[tuple[int | None, ...] | None, str]:
+        declared = value.type
+        if declared not in self._types:
+            self._types[declared] = read_type(declared)
+        return self._types[declared]
+
+    def _attribute(self, op: ir.Operation, name: str, kind: AttributeKind) -> Any:
+        value = from_attribute(op.attributes[name]) if name in op.attributes else False
+        if not has_kind(value, kind):
+            raise FuserValueError(f"{op.name}: '{name}' must hold {kind}, not {value}")
+        return value
+
+    def _read_op(self, op: ir.Operation) -> None:
+        operands = [self._meanings[operand] for operand in op.operands]
+        results = list(op.results)
+        if op.name in DECLARATIONS:
+            meaning = self._read_declared(op, operands)
+        elif any(isinstance(value.type, ir.IndexType) for value in (*results, *op.operands)[:2]) and (
+            op.name.startswith("arith.") or op.name == "tensor.dim"
+        ):
+            meaning = self._read_index_op(op, operands)
+        else:
+            meaning = self._read_upstream(op, operands)
+        meanings = list(meaning) if isinstance(meaning, list | tuple) else [meaning]
+        if len(meanings) != len(results):
+            raise FuserValueError(f"{op.name}: expected {len(meanings)} results, not {len(results)}")
+        for value, meaning in zip(results, meanings):
+            self._meanings[value] = (
+                self._typed(op, value, meaning) if isinstance(meaning, Tensor) else meaning
+            )
+
+    def _typed(self, op: ir.Operation, value: ir.Value, tensor: Tensor) -> Tensor:
+        """Checks a result against its declared type, whose static extents may say more than was known."""
+        declared, dtype = self._type(value)
+        extents = declared or ()
+        fits = all(n in (None, m) or isinstance(m, Expr) for n, m in zip(extents, tensor.shape))
+        if dtype != tensor.dtype or len(extents) != tensor.rank or not fits:
+            shape = "".join(f"{n if isinstance(n, int) else '?'}x" for n in tensor.shape)
+            raise FuserValueError(f"{op.name}: the result is tensor<{shape}{tensor.dtype}>, not {value.type}")
+        if tensor.location is None:
+            tensor.location = self._location
+        if "iterdomain.copy" in op.attributes:
+            tensor.copy = self._attribute(op, "iterdomain.copy", "integer")
+        shape = tuple(m if n is None else n for n, m in zip(extents, tensor.shape))
+        for extent, wanted in zip(tensor.shape, shape):
+            if extent != wanted:
+                self._require(
+                    extent, "eq", wanted, f"{op.name}: an extent is {{lhs}}, but its type says {{rhs}}"
+                )
+        return conform(tensor, shape)
+
+    def _require(self, lhs: Size, predicate: str, rhs: Size, message: str) -> None:
+        requirement = Requirement(lhs, predicate, rhs, message, location=self._location)
+        if requirement.holds() is False:
+            raise requirement.failure()
+        if requirement.holds() is None:
+            self._function.requirements.append(requirement)
+
+    def _read_declared(self, op: ir.Operation, operands: list[Any]) -> Any:
+        declaration, function = DECLARATIONS[op.name], self._function
+        constraints = list(declaration.operands.values())
+        for constraint, operand in zip(constraints, operands):
+            if constraint in ("any", "tensor") and not isinstance(operand, Tensor):
+                raise FuserValueError(f"{op.name}: expected a tensor or a scalar element")
+        attributes = {name: self._attribute(op, name, kind) for name, kind in declaration.attributes.items()}
+        meaning = declaration.meaning.read(*operands, **attributes)
+        if isinstance(meaning, Resize) and meaning.undecided:
+            function.undecided.append(self._location)
+        elif isinstance(meaning, Strided):
+            function.views.append(meaning)
+        elif isinstance(meaning, Definition):
+            if function.definitions.setdefault(meaning.symbol, meaning.value) != meaning.value:
+                raise FuserValueError(f"size: '{meaning.symbol}' is defined twice")
+            if meaning.symbol in leaves(meaning.value):
+                raise FuserValueError(f"size: '{meaning.symbol}' is defined by itself")
+            return meaning.symbol
+        elif isinstance(meaning, Requirement):
+            function.requirements.append(replace(meaning, location=self._location))
+            return ()
+        elif isinstance(meaning, Loops):
+            if meaning.tensor in function.loops:
+                raise FuserValueError("loops: this tensor already has loops")
+            function.loops[meaning.tensor] = replace(meaning, location=self._location)
+            return ()
+        return meaning
+
+    def _read_index_op(self, op: ir.Operation, operands: list[Any]) -> Any:
+        name = op.name
+        if name == "arith.constant":
+            return op.attributes["value"].value
+        if name == "tensor.dim" and operands[1] in range(operands[0].rank):
+            return operands[0].shape[operands[1]]
+        if name == "arith.select" and isinstance(operands[0], _Comparison):
+            return choose(*operands[0].parts, *operands[1:])
+        if all(isinstance(operand, int | Expr) for operand in operands):
+            if name in _INDEX_ARITHMETIC:
+                return _INDEX_ARITHMETIC[name](*operands)
+            if name in _INDEX_DIVISION:
+                a, b = operands
+                if isinstance(b, int) or any(isinstance(leaf, Fact) for leaf in leaves(b)):
+                    self._require(b, "gt", 0, f"{name}: a size is divided by {{lhs}}")
+                if name.endswith("ui") and least(a) < 0:
+                    self._require(a, "ge", 0, f"{name}: the dividend is negative, {{lhs}}")
+                return _INDEX_DIVISION[name](a, b)
+            if name == "arith.cmpi" and not _predicate(op).startswith("u"):
+                return _Comparison(_predicate(op).removeprefix("s"), *operands)
+            if name == "arith.index_cast":
+                size, dtype = SizeValue(operands[0]), self._type(op.result)[1]
+                return size if dtype == "i64" else Elementwise("arith.trunci", (size,), dtype)
+        raise UnsupportedError(f"{name} is not supported on index values")
+
+    def _read_upstream(self, op: ir.Operation, operands: list[Any]) -> Any:
+        name = op.name
+        if name == "func.call":
+            return self._read_call(op, operands)
+        if name in ("tensor.empty", "tensor.splat", "arith.constant"):
+            extents, dtype = self._type(op.result)
+            sizes = iter(operands[name == "tensor.splat" :])
+            shape = tuple(next(sizes) if n is None else n for n in extents or ())
+            if name == "tensor.empty":
+                return Undefined(shape, dtype)
+            filler = operands[0] if operands else read_constant(op.attributes["value"], dtype)
+            if isinstance(filler, Tensor):
+                filler.location = filler.location or self._location
+                return filler if filler.shape == shape else Broadcast(filler, shape)
+        elif all(isinstance(operand, Tensor) for operand in operands):
+            if name == "func.return" and all(self._type(value)[0] is not None for value in op.operands):
+                self._function.results = operands
+                return ()
+            if name in ("tensor.from_elements", "tensor.extract") and len(operands) == 1:
+                return operands[0]
+            if name == "tensor.cast":
+                return operands[0]
+            if name in ELEMENTWISE_COSTS:
+                return self._read_elementwise(op, operands)
+        what = (
+            "return anything but tensors" if name == "func.return" else f"compile {name} with these operands"
+        )
+        raise UnsupportedError(f"fuser does not {what}")
+
+    def _read_elementwise(self, op: ir.Operation, operands: list[Tensor]) -> Tensor:
+        if op.name == "arith.select" and operands[0].rank < operands[1].rank:
+            operands[0] = Broadcast(operands[0], operands[1].shape, location=self._location)
+        dtype = self._type(op.result)[1]
+        predicate = _predicate(op) if op.name in PREDICATES else None
+        is_cast = len(operands) == 1 and op.name.startswith("arith.") and op.name != "arith.negf"
+        return Elementwise(op.name, tuple(operands), dtype if is_cast else None, predicate)
+
+    def _read_call(self, op: ir.Operation, operands: list[Any]) -> Any:
+        kernel = self._callee(op.attributes["callee"].value)
+        if "kernel" not in kernel.attributes:
+            raise UnsupportedError(f"func.call: @{kernel.name} is not a kernel; run --inline first")
+        views = {view.argument: view for view in kernel.views}
+        symbols = {value: symbol for symbol, value in kernel.definitions.items()}
+        for position, (argument, operand) in enumerate(zip(kernel.arguments, operands)):
+            if not _matches(views.get(argument, symbols.get(argument, argument)), operand):  # type: ignore[arg-type]
+                raise FuserValueError(
+                    f"func.call: operand {position} is not what @{kernel.name} was made for"
+                )
+        if not all(symbol in self._function.definitions for symbol in kernel.definitions):
+            raise FuserValueError(f"func.call: @{kernel.name} names a size that its caller does not have")
+        return Call(kernel, tuple(operands), location=self._location).outputs()
+
+
+def _matches(parameter: Any, operand: Any) -> bool:
+    if not isinstance(parameter, Tensor) or not isinstance(operand, Tensor):
+        return bool(parameter == operand)
+    return parameter.shape == operand.shape and layout_of(parameter) == layout_of(operand)
+
+
+class _Comparison:
+    """The `i1` that comparing two sizes gives. Only a select between sizes may use it."""
+
+    def __init__(self, predicate: str, lhs: Size, rhs: Size) -> None:
+        self.parts = predicate, lhs, rhs
+
+
+def _predicate(op: ir.Operation) -> str:
+    return PREDICATES[op.name][int(op.attributes["predicate"].value)]

@@ -1,0 +1,214 @@
+"""Builds `func.func` ops from functions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mlir import ir
+
+from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Size, Symbol, least
+from fuser.dialects.attributes import integer, scalar_attribute, tensor_type, to_attribute
+from fuser.dialects.axis_ops import Axis, Root
+from fuser.dialects.compute_ops import PREDICATES, Welford
+from fuser.dialects.declaration import Spelling, spell
+from fuser.dialects.division import Quotient, Remainder
+from fuser.dialects.function import Function, Output
+from fuser.dialects.requirement import Location
+from fuser.dialects.source_ops import Argument, Constant, Definition, Scalar, SizeValue, Undefined
+from fuser.dialects.tensor import Tensor
+
+
+def write_module(module: ir.Operation, functions: Iterable[Function]) -> None:
+    """Replaces the module's contents with these functions and the kernels that they call."""
+    body = module.regions[0].blocks[0]
+    for op in list(body.operations):
+        op.erase()
+    written: set[Function] = set()
+
+    def write(function: Function, private: bool) -> None:
+        written.add(function)
+        Writer(function, body, private).write_body()
+        for call in function.calls():
+            if call.kernel not in written:
+                write(call.kernel, private=True)
+
+    for function in functions:
+        write(function, private=False)
+
+
+def mlir_location(location: Location | None) -> ir.Location:
+    if location is None:
+        return ir.Location.unknown()
+    return ir.Location.file(location.file.encode(errors="replace").decode(), location.line, location.column)
+
+
+class Writer:
+    """Writes one function. Each value is written once, just before its first use."""
+
+    def __init__(self, function: Function, module: ir.Block, private: bool = False) -> None:
+        self.function = function
+        self._values: dict[Any, ir.Value] = {}
+        self._types: dict[Any, ir.Type] = {}
+        self._locations: dict[Location | None, ir.Location] = {}
+        self._index, self._axis = ir.IndexType.get(), ir.Type.parse("!iterdomain.id")
+        self.locate(function.location)
+        inputs = [self._argument_type(argument) for argument in function.arguments]
+        signature = ir.FunctionType.get(inputs, [self._type(result) for result in function.results])
+        unsigned = tuple(a.position for a in function.arguments if isinstance(a, Argument) and a.unsigned)
+        ours = {**function.attributes, "unsigned_arguments": unsigned}
+        attributes = {f"iterdomain.{name}": to_attribute(value) for name, value in ours.items() if value}
+        attributes |= {"sym_name": to_attribute(function.name), "function_type": ir.TypeAttr.get(signature)}
+        if private:
+            attributes["sym_visibility"] = to_attribute("private")
+        op = ir.Operation.create(
+            "func.func", attributes=attributes, regions=1, loc=self._location, ip=ir.InsertionPoint(module)
+        )
+        block = op.regions[0].blocks.append(*inputs, arg_locs=[self._location] * len(inputs))
+        self._point = ir.InsertionPoint(block)
+        for argument, value in zip(function.arguments, block.arguments):
+            self._values[
+                Scalar(argument) if isinstance(argument, Argument) and argument.scalar else argument
+            ] = value
+
+    def locate(self, location: Location | None) -> None:
+        if location not in self._locations:
+            self._locations[location] = mlir_location(location)
+        self._location = self._locations[location]
+
+    def write_body(self) -> None:
+        self.write_guards()
+        for tensor in self.function.tensors():
+            if tensor.operands and tensor.name != "call":
+                self.value(tensor)
+        for loops in self.function.loops.values():
+            self.locate(loops.location or loops.tensor.location)
+            self.write(loops.spelling())
+        self.locate(self.function.location)
+        self.write(spell("func.return", *self.function.results, results=()))
+
+    def write_guards(self) -> None:
+        for requirement in self.function.requirements:
+            self.locate(requirement.location)
+            self.write(requirement.spelling())
+        self.locate(self.function.location)
+        for guarded in *self.function.definitions, *self.function.views:
+            self.value(guarded)
+
+    def write(self, spelling: Spelling, tensor: Tensor | None = None) -> list[ir.Value]:
+        operands = [self.value(operand) for operand in spelling.operands]
+        attributes = {name: to_attribute(v) for name, v in spelling.attributes.items() if v is not False}
+        if tensor is not None:
+            self.locate(tensor.location)
+            if tensor.copy:
+                attributes["iterdomain.copy"] = to_attribute(tensor.copy)
+        assert spelling.results is not None
+        op = self._create(spelling.name, [self._type(r) for r in spelling.results], operands, attributes)
+        results = list(op.results)
+        self._values.update(zip(map(_key, spelling.results), results))
+        return results
+
+    def value(self, meaning: Any) -> ir.Value:
+        key = _key(meaning)
+        if key not in self._values:
+            if isinstance(meaning, Tensor | Axis):
+                self._write_op(meaning)
+            elif isinstance(meaning, Scalar):
+                self._values[key] = self._scalar(meaning.tensor)
+            else:
+                self._values[key] = self._size(meaning)
+        return self._values[key]
+
+    def _write_op(self, meaning: Tensor | Axis) -> None:
+        if isinstance(meaning, Tensor):
+            self.locate(meaning.location)
+        spelling = meaning.spelling()
+        results = spelling.results or [meaning]
+        self.write(
+            Spelling(spelling.name, spelling.operands, spelling.attributes, results),
+            meaning if isinstance(meaning, Tensor) else None,
+        )
+
+    def _create(
+        self, name: str, types: Sequence[ir.Type], operands: Sequence[ir.Value], attributes: dict[str, Any]
+    ) -> ir.Operation:
+        return ir.Operation.create(name, types, operands, attributes, loc=self._location, ip=self._point)
+
+    def _argument_type(self, argument: Argument | Fact) -> ir.Type:
+        scalar = isinstance(argument, Argument) and argument.scalar
+        return ir.Type.parse(argument.dtype) if scalar else self._type(argument)  # type: ignore[union-attr]
+
+    def _type(self, meaning: Any) -> ir.Type:
+        if not isinstance(meaning, Tensor):
+            return self._axis if isinstance(meaning, Axis) else self._index
+        key = meaning.shape, meaning.dtype
+        if key not in self._types:
+            self._types[key] = tensor_type(*key)
+        return self._types[key]
+
+    def _scalar(self, tensor: Tensor) -> ir.Value:
+        types = [ir.Type.parse(tensor.dtype)]
+        if isinstance(tensor, Undefined):
+            return self.value(Scalar(Constant.of(0, tensor.dtype)))
+        if isinstance(tensor, Constant):
+            return self._create("arith.constant", types, [], {"value": scalar_attribute(tensor)}).result
+        if isinstance(tensor, SizeValue):
+            return self._create("arith.index_cast", types, [self.value(tensor.value)], {}).result
+        return self._create("tensor.extract", types, [self.value(tensor)], {}).result
+
+    def _arith(self, name: str, *operands: Size) -> ir.Value:
+        return self._create(f"arith.{name}", [self._index], list(map(self.value, operands)), {}).result
+
+    def _size(self, size: Size) -> ir.Value:
+        if not isinstance(size, Expr):
+            return self._create(
+                "arith.constant", [self._index], [], {"value": integer(size, self._index)}
+            ).result
+        if isinstance(size, Atom):
+            return self._atom(size)
+        atoms, c = size.terms[-1]
+        last: Size = abs(c)
+        for atom in atoms:
+            last = last * atom
+        if len(size.terms) > 1:
+            return self._arith("addi", size - last, last) if c > 0 else self._arith("subi", size + last, last)
+        return self._arith("muli", size // atoms[-1], atoms[-1])
+
+    def _atom(self, atom: Atom) -> ir.Value:
+        if isinstance(atom, Symbol):
+            return self.write(Definition(atom, self.function.definitions[atom]).spelling())[0]
+        if isinstance(atom, Fact):
+            return self._fact(atom)
+        if isinstance(atom, Extreme):
+            return self._arith(f"{atom.fields[0]}si", *atom.fields[1:])
+        if isinstance(atom, Quotient):
+            return self._arith("floordivsi", *atom.fields)
+        if isinstance(atom, Remainder):
+            a, b = atom.fields
+            return self._arith("remui", a, b) if least(a) >= 0 else self.value(a - a // b * b)
+        assert isinstance(atom, Choice), atom
+        predicate, *parts = atom.fields
+        lhs, rhs, if_true, if_false = map(self.value, parts)
+        code = PREDICATES["arith.cmpi"].index(predicate if predicate in ("eq", "ne") else f"s{predicate}")
+        test = self._create(
+            "arith.cmpi", [ir.Type.parse("i1")], [lhs, rhs], {"predicate": to_attribute(code)}
+        )
+        return self._create("arith.select", [self._index], [test.result, if_true, if_false], {}).result
+
+    def _fact(self, fact: Fact) -> ir.Value:
+        kind, position, axis = fact.fields
+        argument = self.function.arguments[position]
+        assert isinstance(argument, Argument)
+        if kind == "extent":
+            self.write(spell("extent", Root(argument, axis), results=[fact]))
+        else:
+            strides = [Fact("stride", position, axis) for axis in range(argument.rank)]
+            self.write(spell("layout", argument, results=[Fact("misalignment", position, 0), *strides]))
+        return self._values[fact]
+
+
+def _key(meaning: Any) -> Any:
+    """Values that one op defines together, and equal constants, are found by what they are."""
+    if isinstance(meaning, Scalar) and isinstance(meaning.tensor, Constant):
+        return Scalar, meaning.tensor.identity()
+    return (meaning.identity(), meaning.copy) if isinstance(meaning, Welford | Output) else meaning
