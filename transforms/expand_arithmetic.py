@@ -20,10 +20,15 @@ from mlir.dialects import arith
 from fuser.errors import FuserValueError
 from fuser.transforms.maths.across_lanes import FLOAT_COMBINERS, reduce_as_tree, shuffle_by_words
 from fuser.transforms.maths.conversions import Converter, float_to_integer, is_half
-from fuser.transforms.maths.formulas import cpu_formula, gpu_formula
+from fuser.transforms.maths.formulas import LIBDEVICE_OPS, cpu_formula, gpu_formula
 from fuser.transforms.maths.half_storage import hold_halves_as_integers
 from fuser.transforms.maths.lanes import Formula, Lanes, element_of
 from fuser.transforms.maths.routines import ROUTINE_MARK, Routines
+
+# The ops that inlining may add to one kernel: a few tenths of a second of compile time. A GPU gets more,
+# because its ops are scalar and quicker to compile, and a call there spills registers to memory.
+_CPU_INLINING_BUDGET = 2000
+_GPU_INLINING_BUDGET = 6000
 
 _MODULES = ("builtin.module", "gpu.module")
 _FUNCTIONS = ("func.func", "gpu.func")
@@ -77,6 +82,7 @@ class _Expander:
         self._routines = Routines(module)
         self._converter = converter
         self._target_formula = gpu_formula if on_gpu else cpu_formula
+        self._inlining_budget = _GPU_INLINING_BUDGET if on_gpu else _CPU_INLINING_BUDGET
         self._rules: dict[tuple[object, ...], tuple[str, Formula] | None] = {}
 
     def run(self) -> None:
@@ -92,7 +98,7 @@ class _Expander:
             for op in shuffles:
                 with ir.InsertionPoint(op), op.location:
                     _replace(op, shuffle_by_words(op))
-        self._routines.choose_inlining()
+        self._routines.choose_inlining(self._inlining_budget, LIBDEVICE_OPS)
 
     def _rule(self, op: ir.Operation) -> tuple[str, Formula] | None:
         """The name and the formula of the routine that replaces `op`, if any does."""

@@ -27,7 +27,11 @@ _PTX_VERSIONS = {
 }
 ARCHITECTURES = tuple(_PTX_VERSIONS)
 
-_TO_NVVM = "convert-scf-to-cf,convert-gpu-to-nvvm,convert-nvvm-to-llvm,reconcile-unrealized-casts"
+# convert-math-to-llvm takes the few `math` ops that convert-gpu-to-nvvm has no libdevice function for.
+_TO_NVVM = (
+    "convert-scf-to-cf,convert-gpu-to-nvvm,convert-math-to-llvm,convert-nvvm-to-llvm,"
+    "reconcile-unrealized-casts"
+)
 
 
 def check_arch(arch: str) -> None:

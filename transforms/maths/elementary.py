@@ -3,7 +3,7 @@
 import math
 
 from mlir import ir
-from mlir.dialects import scf
+from mlir.dialects import llvm, scf
 
 from fuser.transforms.maths.lanes import Lanes, any_lane, select
 
@@ -35,8 +35,13 @@ def is_finite(x: Lanes) -> Lanes:
     return abs(x) < math.inf
 
 
+def sqrt(x: Lanes) -> Lanes:
+    """Correctly rounded. Any other spelling goes to libdevice on a GPU, which only approximates it."""
+    return Lanes(llvm.call_intrinsic(x.type, "llvm.sqrt", [x.value], [], []))
+
+
 def reciprocal_sqrt(x: Lanes) -> Lanes:
-    return 1.0 / x.apply("llvm.intr.sqrt")
+    return 1.0 / sqrt(x)
 
 
 def integer_power(base: Lanes, exponent: Lanes) -> Lanes:

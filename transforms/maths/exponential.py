@@ -64,7 +64,7 @@ def erf(x: Lanes) -> Lanes:
     # -log(1 - erf a) is close to a polynomial, both near 0 and in the tail, so one formula serves all.
     a = abs(x).at_most(_ERF_IS_ONE[x.width])
     log_erfc = fma(-a, polynomial(a, coefficients.ERF[x.width]), -a)
-    return _scaled_expm1(log_erfc, 0).apply("llvm.intr.copysign", x)
+    return _scaled_expm1(log_erfc, 0).apply("math.copysign", x)
 
 
 def erfc_float32(x: Lanes) -> Lanes:

@@ -15,19 +15,8 @@ _EVERYWHERE: dict[str, Formula] = {
     "math.isinf": elementary.is_infinite,
     "math.isfinite": elementary.is_finite,
     "math.ipowi": elementary.integer_power,
+    "math.sqrt": elementary.sqrt,
     "math.rsqrt": elementary.reciprocal_sqrt,
-}
-
-# libdevice's square root is approximate. The others are exact there, but linking it takes time.
-_GPU_INTRINSICS = {
-    "math.sqrt": "llvm.intr.sqrt",
-    "math.absf": "llvm.intr.fabs",
-    "math.copysign": "llvm.intr.copysign",
-    "math.fma": "llvm.intr.fma",
-    "math.floor": "llvm.intr.floor",
-    "math.ceil": "llvm.intr.ceil",
-    "math.trunc": "llvm.intr.trunc",
-    "math.roundeven": "llvm.intr.roundeven",
 }
 
 _VECTOR_ROUTINES: dict[str, Formula] = {
@@ -58,7 +47,8 @@ _LIBM = {
     },
 }
 
-_TRANSCENDENTAL = frozenset({*_VECTOR_ROUTINES, *_TRIGONOMETRIC, *_LIBM})
+# The ops that libdevice computes with more than an instruction or two.
+LIBDEVICE_OPS = frozenset({*_VECTOR_ROUTINES, *_TRIGONOMETRIC, *_LIBM})
 
 
 def cpu_formula(name: str, width: int, routines: Routines) -> Formula | None:
@@ -75,7 +65,6 @@ def cpu_formula(name: str, width: int, routines: Routines) -> Formula | None:
 
 def gpu_formula(name: str, width: int, routines: Routines) -> Formula | None:
     """As `cpu_formula`. An op for libdevice is kept, but in a routine, so that it need not be inlined."""
-    if name in _GPU_INTRINSICS or name in _TRANSCENDENTAL:
-        kept = _GPU_INTRINSICS.get(name, name)
-        return lambda first, *rest: first.apply(kept, *rest)
+    if name in LIBDEVICE_OPS:
+        return lambda first, *rest: first.apply(name, *rest)
     return _EVERYWHERE.get(name)

@@ -133,7 +133,7 @@ class Lanes:
         return self.apply("arith.negf")
 
     def __abs__(self) -> Lanes:
-        return self.apply("llvm.intr.fabs")
+        return self.apply("math.absf")
 
     def __and__(self, other: Operand) -> Lanes:
         return self.apply("arith.andi", other)
@@ -172,7 +172,7 @@ def select(condition: Lanes, if_true: Operand, if_false: Operand) -> Lanes:
 
 def fma(a: Lanes, b: Operand, c: Operand) -> Lanes:
     """`a * b + c`, rounded once."""
-    return a.apply("llvm.intr.fma", b, c)
+    return a.apply("math.fma", b, c)
 
 
 def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:

@@ -53,9 +53,9 @@ def pow_float32(x: Lanes, y: Lanes) -> Lanes:
     """Works in float64, because y magnifies the error of log2 x. Special values are those of C's `pow`."""
     base, exponent = (value.cast("arith.extf", ir.F64Type.get()) for value in (abs(x), y))
     magnitude = exp2(exponent * log2(base)).cast("arith.truncf", x.element)
-    is_whole = y.apply("llvm.intr.floor").equals(y)
+    is_whole = y.apply("math.floor").equals(y)
     half = y * 0.5
-    is_odd = is_whole & half.apply("llvm.intr.floor").differs(half)
+    is_odd = is_whole & half.apply("math.floor").differs(half)
     magnitude = select(y.equals(0.0) | x.equals(1.0) | (x.equals(-1.0) & is_whole), 1.0, magnitude)
     signed = select(is_odd, magnitude.flip_sign(x.sign_bit()), magnitude)
     return select(is_whole, signed, select((x < 0.0) & (x > -math.inf), math.nan, magnitude))

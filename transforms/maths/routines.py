@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from mlir import ir
@@ -13,14 +13,11 @@ from fuser.transforms.maths.lanes import Formula, Lanes, integer
 # Marks a function whose body is already expanded.
 ROUTINE_MARK = "fuser.routine"
 
-# Ops that inlining may add to one kernel. LLVM takes about 0.1 ms for each, and in a kernel this long the
-# calls that remain are a small part of the work.
-_INLINING_BUDGET = 2000
 # A routine this short is no longer than the code around a call.
 _ALWAYS_INLINED_SIZE = 6
 _FREE_OPS = frozenset({"arith.constant", "arith.bitcast", "func.return", "scf.yield"})
-# What a `math` op that is left for libdevice typically turns into.
-_LIBDEVICE_SIZE = 30
+# What an op that is left for libdevice typically turns into.
+_COSTLY_OP_SIZE = 30
 _DYNAMIC_INDEX = -(2**31)  # In `llvm.getelementptr`, marks an index that is an operand.
 
 
@@ -28,7 +25,6 @@ _DYNAMIC_INDEX = -(2**31)  # In `llvm.getelementptr`, marks an index that is an 
 class _Routine:
     function: ir.Operation
     callee: dict[str, ir.Attribute]
-    size: int
     calls: Counter[int] = field(default_factory=Counter)  # By kernel.
 
 
@@ -48,7 +44,7 @@ class Routines:
         if routine is None:
             function = self._define(name, types, formula)
             callee = {"callee": ir.FlatSymbolRefAttr.get(function.sym_name.value)}
-            routine = self._routines[name, types] = _Routine(function, callee, _size(function.entry_block))
+            routine = self._routines[name, types] = _Routine(function, callee)
         routine.calls[kernel] += 1
         return ir.Operation.create(
             "func.call", routine.function.type.results, operands, routine.callee
@@ -67,14 +63,15 @@ class Routines:
             self._libm_loops[key] = loop
         return Lanes(func.CallOp(self._libm_loops[key], [operand.value for operand in operands]).result)
 
-    def choose_inlining(self) -> None:
-        """Inlines the routines that add least first, until some kernel that calls one has no budget left."""
+    def choose_inlining(self, budget: int, costly_ops: Collection[str]) -> None:
+        """Inlines routines, cheapest first, as long as no kernel grows by more than `budget` ops."""
         spent: Counter[int] = Counter()
-        for routine in sorted(self._routines.values(), key=lambda each: each.size * max(each.calls.values())):
-            costs = Counter({kernel: routine.size * count for kernel, count in routine.calls.items()})
-            if routine.size <= _ALWAYS_INLINED_SIZE:
+        sized = [(_size(each.function.entry_block, costly_ops), each) for each in self._routines.values()]
+        for size, routine in sorted(sized, key=lambda pair: pair[0] * max(pair[1].calls.values())):
+            costs = Counter({kernel: size * count for kernel, count in routine.calls.items()})
+            if size <= _ALWAYS_INLINED_SIZE:
                 _set_llvm_attributes(routine.function, "alwaysinline")
-            elif all(spent[kernel] + cost <= _INLINING_BUDGET for kernel, cost in costs.items()):
+            elif all(spent[kernel] + cost <= budget for kernel, cost in costs.items()):
                 _set_llvm_attributes(routine.function, "alwaysinline")
                 spent += costs
             else:
@@ -112,12 +109,12 @@ def _set_llvm_attributes(function: ir.Operation, *names: str) -> None:
     )
 
 
-def _size(block: ir.Block) -> int:
+def _size(block: ir.Block, costly_ops: Collection[str]) -> int:
     size = 0
     for op in block:
         name = op.operation.name
-        size += _LIBDEVICE_SIZE if name.startswith("math.") or name == "arith.remf" else name not in _FREE_OPS
-        size += sum(_size(inner) for region in op.regions for inner in region)
+        size += _COSTLY_OP_SIZE if name in costly_ops else name not in _FREE_OPS
+        size += sum(_size(inner, costly_ops) for region in op.regions for inner in region)
     return size
 
 
