@@ -3,13 +3,15 @@
 import os
 import shutil
 import subprocess
+from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from fuser.errors import FuserError, FuserTypeError, FuserValueError, UnsupportedError
-from fuser.runtime.arrays import ArrayView
+from fuser.runtime.arrays import ArrayView, from_host
 from fuser.runtime.artifact import Artifact, Kernel
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.evaluation import Evaluator, Sizes, generate_evaluator
@@ -17,13 +19,22 @@ from fuser.runtime.memo import MISS, Memo
 from fuser.runtime.plan import Argument
 from fuser.runtime.validation import validate_artifact
 from fuser.signature import Call, Passed, Pinned, Returned, Signature
+from fuser.storage import container, records
 
 if TYPE_CHECKING:
     from fuser.runtime.cpu import CpuExecutable
-    from fuser.runtime.gpu import GpuExecutable
+    from fuser.runtime.cuda import CudaExecutable
+    from fuser.runtime.sim import SimExecutable
     from fuser.simulator import Profile
 
 Target = Literal["cpu", "cuda", "sim"]
+
+
+@dataclass(frozen=True)
+class _Saved:
+    artifact: Artifact
+    signature: Signature
+    target: Target
 
 
 class Program:
@@ -59,13 +70,14 @@ class Program:
         """Runs a flattened call. On the CPU, `memo` learns to serve calls with the same facts by itself."""
         arguments, sizes = self._accept(call)
         if self.target != "cpu":
-            return self.signature.nest_results(self._gpu.run(arguments, sizes))
-        from fuser.memoize import memoize
-
-        prepared, words = self._cpu.prepare(arguments, sizes)
+            gpu = self._sim if self.target == "sim" else self._cuda
+            return self.signature.nest_results(gpu.run(arguments, sizes))
+        prepared, words, library = self._cpu.prepare(arguments, sizes)
+        if library is not np:
+            return self.signature.nest_results([from_host(result, library) for result in prepared.run(words)])
         if memo is not None:
-            memoize(memo, call, self.signature, self.artifact.plan, prepared, words)
-        return self.signature.nest_results(self._cpu.run(prepared, words, arguments))
+            memo.remember(call, self.signature, self.artifact.plan.arguments, prepared, words)
+        return self.signature.nest_results(prepared.run(words))
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Runs on the simulator, and gives its counts of memory traffic and instructions for each kernel."""
@@ -73,7 +85,7 @@ class Program:
             raise UnsupportedError(
                 f'profile needs a Program for target="sim"; this one is for "{self.target}"'
             )
-        return self._gpu.profile(*self._accept(Call(self.signature.parameters, args, kwargs)))
+        return self._sim.profile(*self._accept(Call(self.signature.parameters, args, kwargs)))
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:
@@ -105,9 +117,9 @@ class Program:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file for `fuser.load`. A failure leaves any old file whole."""
-        from fuser.storage import write_program
-
-        write_program(path, self.artifact, self.signature, self.target)
+        data = bytearray()
+        document = records.encode(_Saved(self.artifact, self.signature, self.target), data)
+        container.write(Path(path), document, bytes(data))
 
     def __repr__(self) -> str:
         passed = iter(self.artifact.plan.arguments)
@@ -142,10 +154,16 @@ class Program:
         return CpuExecutable(self.artifact)
 
     @cached_property
-    def _gpu(self) -> "GpuExecutable":
-        from fuser.runtime.gpu import GpuExecutable
+    def _cuda(self) -> "CudaExecutable":
+        from fuser.runtime.cuda import CudaExecutable
 
-        return GpuExecutable(self.artifact, simulated=self.target == "sim")
+        return CudaExecutable(self.artifact)
+
+    @cached_property
+    def _sim(self) -> "SimExecutable":
+        from fuser.runtime.sim import SimExecutable
+
+        return SimExecutable(self.artifact)
 
     def _accept(self, call: Call) -> tuple[list[Any], Sizes]:
         """The plan's arguments and the sizes that follow from them. Raises if any assumption is broken."""
@@ -185,13 +203,15 @@ class Program:
 
 def load(path: str | os.PathLike[str]) -> Program:
     """Reads a file that `Program.save` wrote. It holds machine code, so load only files that you trust."""
-    from fuser.storage import read_program
+    try:
+        saved = records.decode(_Saved, *container.read(Path(path)))
+        program = Program(saved.artifact, saved.signature, saved.target)
+        if program.target == "cpu":
+            from fuser.runtime.linker import require_features
 
-    program = Program(*read_program(path))
-    if program.target == "cpu":
-        from fuser.runtime.linker import require_features
-
-        require_features(program.artifact.cpu_features)
+            require_features(program.artifact.cpu_features)
+    except FuserError as error:
+        raise type(error)(f"cannot load {os.fspath(path)}: {error}") from None
     return program
 
 

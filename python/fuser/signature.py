@@ -181,7 +181,7 @@ class Passed:
     """A leaf that is the plan's next argument.
 
     `type` is "array"; "int", "float" or "bool" for Python's own; a dtype's name for a NumPy scalar, with
-    "numpy." before it; or "scalar" for any number that converts to the argument's dtype without changing kind.
+    "numpy." before it; or "scalar" for any number of the argument's kind or a lower one.
     """
 
     type: str
@@ -211,7 +211,7 @@ class Returned:
 
 @dataclass(frozen=True)
 class Signature:
-    """`arguments` is the `Call.structure` that a Program serves. Each list of leaves is in flattened order."""
+    """`arguments` is the `Call.structure` that a Program serves. Leaves are in flattened order."""
 
     name: str
     parameters: Parameters

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +62,8 @@ def describe(value: Any) -> ArrayView | None:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):
         return _describe_torch(value, torch)
+    if isinstance(view := getattr(value, "array_view", None), ArrayView):  # An earlier result, on a GPU.
+        return view
     if hasattr(value, "__dlpack__"):
         return _describe_dlpack(value)
     if hasattr(value, "__cuda_array_interface__"):
@@ -77,6 +80,25 @@ def leading_array(arrays: Iterable[ArrayView]) -> ArrayView | None:
         if leader is None and array.library is not np and array.library is not None:
             leader = array
     return leader
+
+
+def from_host(result: np.ndarray[Any, Any], library: Any) -> Any:
+    """A NumPy array as one of `library`'s, sharing its memory."""
+    return result if library is np else library.from_dlpack(dlpack.Export(result))
+
+
+def memory_at(address: int, shape: tuple[int, ...], dtype: np.dtype[Any], owner: Any) -> np.ndarray[Any, Any]:
+    """A C-contiguous NumPy array over memory that `owner` keeps alive."""
+    interface = {"version": 3, "shape": shape, "typestr": f"<u{dtype.itemsize}", "data": (address, False)}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(dtype)
+
+
+def aligned_copy(data: bytes) -> np.ndarray[Any, Any]:
+    """The bytes, at an address that is a multiple of 64."""
+    memory = np.empty(len(data) + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    memory[start : start + len(data)] = np.frombuffer(data, np.uint8)
+    return memory[start:]
 
 
 def _describe_numpy(array: np.ndarray[Any, Any]) -> ArrayView:

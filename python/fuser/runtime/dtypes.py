@@ -25,7 +25,7 @@ def supported_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
         return canonical
     if not dtype.isnative:
         raise UnsupportedError(
-            f"dtype {dtype.str} has a non-native byte order; convert it with x.astype(x.dtype.newbyteorder('='))"
+            f"dtype {dtype.str} has a non-native byte order; pass x.astype(x.dtype.newbyteorder('='))"
         )
     raise unsupported_dtype(dtype.name)
 

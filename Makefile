@@ -1,0 +1,40 @@
+# Each target makes the virtual environment that it needs. They take only Python and a C compiler.
+PYTHON ?= python3
+VENV ?= .venv
+
+bin := $(abspath $(VENV))/bin
+native := CMakeLists.txt pyproject.toml $(wildcard python/fuser/runtime/native/*)
+
+export PATH := $(bin):$(PATH)
+
+.PHONY: demo test lint lit pytest clean
+
+demo: $(VENV)/.installed
+	$(bin)/python examples/rope.py
+
+test: lint lit pytest
+
+lint: $(VENV)/.installed-test
+	$(bin)/ruff check
+	$(bin)/ruff format --check
+	$(bin)/mypy -p fuser
+
+lit: $(VENV)/.installed-test
+	$(bin)/lit --succinct --verbose test
+
+pytest: $(VENV)/.installed-test
+	$(bin)/pytest --numprocesses 2
+
+clean:
+	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+
+$(bin)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: $(native) | $(bin)/python
+	$(bin)/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.installed-test: $(native) | $(bin)/python
+	$(bin)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,141 @@
+"""The one launch path of "cuda" and "sim": copies, allocation, parameter packing and index checks."""
+
+import struct
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import numpy as np
+
+from fuser.runtime.arrays import ArrayView, from_host, leading_array, memory_at
+from fuser.runtime.dtypes import DTYPES, scalar_bits
+from fuser.runtime.evaluation import Sizes, buffer_bytes, index_error, lifetimes
+from fuser.runtime.plan import ALIGNMENT, Launch, Plan
+
+Bytes = np.ndarray[Any, np.dtype[np.uint8]]
+
+_STATUS = struct.Struct("<3q")
+
+
+class Allocation(Protocol):
+    address: int
+
+    def release(self) -> None:
+        """Frees the memory once the work already queued is done."""
+
+
+class Queue(Protocol):
+    """An ordered stream of work on one device, where a Program's kernels and constants are loaded."""
+
+    constants: Sequence[int]
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Allocation: ...
+
+    def write(self, address: int, data: Bytes) -> None: ...
+
+    def zero(self, address: int, nbytes: int) -> None: ...
+
+    def read(self, address: int, nbytes: int) -> Bytes:
+        """Waits for the work already queued."""
+
+    def launch(
+        self, launch: Launch, grid: tuple[int, int, int], shared_bytes: int, parameters: bytes
+    ) -> None: ...
+
+    def share(self, allocation: Any) -> Any:
+        """Gives the memory away, as a device array of the arguments' kind."""
+
+
+class GpuExecutable:
+    """Runs a plan on whatever queue a subclass opens."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._born, self._dead = lifetimes(plan)
+        self._has_status = any(p.source == "status" for launch in plan.launches for p in launch.parameters)
+
+    def open_queue(self, arrays: list[ArrayView]) -> AbstractContextManager[Queue]:
+        raise NotImplementedError
+
+    def run(self, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
+        with self.open_queue([array for array in arguments if isinstance(array, ArrayView)]) as queue:
+            return self.run_on(queue, arguments, sizes)
+
+    def run_on(self, queue: Queue, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
+        plan = self._plan
+        nbytes = buffer_bytes(plan, sizes)
+        buffers: dict[int, Allocation] = {}
+        temporaries: list[Allocation] = []
+        try:
+            words = [
+                scalar_bits(value, declared.dtype)
+                if declared.rank is None
+                else _place(queue, value, temporaries)
+                for value, declared in zip(arguments, plan.arguments)
+            ]
+            status = 0
+            if self._has_status:
+                temporaries.append(queue.allocate((3,), DTYPES["int64"]))
+                status = temporaries[-1].address
+                queue.zero(status, _STATUS.size)
+            self._launch_all(queue, sizes, words, status, buffers)
+            if plan.index_checks and status:
+                check, index, extent = _STATUS.unpack(queue.read(status, _STATUS.size).tobytes())
+                if check:
+                    raise index_error(plan.index_checks, check, index, extent)
+            self._allocate(
+                queue, sizes, [result for result in plan.results if result not in buffers], buffers
+            )
+
+            leader = leading_array([array for array in arguments if isinstance(array, ArrayView)])
+            if leader is not None and leader.device is not None:
+                return [queue.share(buffers.pop(result)) for result in plan.results]
+            results = []
+            for result in plan.results:
+                data = queue.read(buffers[result].address, nbytes[result])
+                array = data.view(DTYPES[plan.buffers[result].dtype]).reshape(sizes.shapes[result])
+                results.append(from_host(array, np if leader is None else leader.library))
+            return results
+        finally:
+            for allocation in (*temporaries, *buffers.values()):
+                allocation.release()
+
+    def _allocate(
+        self, queue: Queue, sizes: Sizes, wanted: list[int], buffers: dict[int, Allocation]
+    ) -> None:
+        for buffer in wanted:
+            buffers[buffer] = queue.allocate(sizes.shapes[buffer], DTYPES[self._plan.buffers[buffer].dtype])
+
+    def _launch_all(
+        self, queue: Queue, sizes: Sizes, words: list[int], status: int, buffers: dict[int, Allocation]
+    ) -> None:
+        for launch, sized, born, dead in zip(self._plan.launches, sizes.launches, self._born, self._dead):
+            self._allocate(queue, sizes, born, buffers)
+            if min(sized.grid) > 0:
+                slots = list(sized.words)
+                for slot, parameter in enumerate(launch.parameters):
+                    match parameter.source:
+                        case "argument":
+                            slots[slot] = words[parameter.position]
+                        case "buffer":
+                            slots[slot] = buffers[parameter.position].address
+                        case "constant":
+                            slots[slot] = queue.constants[parameter.position]
+                        case "status":
+                            slots[slot] = status
+                queue.launch(launch, sized.grid, sized.scratch_bytes, struct.pack(f"<{len(slots)}Q", *slots))
+            for buffer in dead:
+                buffers.pop(buffer).release()
+
+
+def _place(queue: Queue, array: ArrayView, temporaries: list[Allocation]) -> int:
+    """The array's address on the device. A host array is copied there with its strides and alignment."""
+    if array.device is not None:
+        return array.address
+    lowest, nbytes = array.span()
+    padding = lowest % ALIGNMENT
+    temporaries.append(queue.allocate((padding + nbytes,), DTYPES["uint8"]))
+    start = temporaries[-1].address + padding
+    if nbytes:
+        queue.write(start, memory_at(lowest, (nbytes,), DTYPES["uint8"], array.owner))
+    return start + array.address - lowest

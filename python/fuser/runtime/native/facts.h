@@ -1,0 +1,27 @@
+// Writes down everything about a call's arguments that the choice of a Program and its sizes can depend on.
+#pragma once
+
+#include "interpreter.h"
+
+#include <stdbool.h>
+
+// Larger calls take the Python path.
+#define MAX_LEAVES 512
+#define MAX_KEY_WORDS 4096
+
+typedef struct {
+  PyObject *object; // A strong reference: another thread could empty a list while the kernels run.
+  int64_t word;     // An array's address, or the bits of a float as a double.
+  bool is_float;
+} Leaf;
+
+typedef struct {
+  size_t key_length, leaf_count;
+  PyObject *held; // If this is a list, it receives the objects that the key names by their address.
+  uint64_t key[MAX_KEY_WORDS];
+  Leaf leaves[MAX_LEAVES]; // In the order of `flatten((args, kwargs))`.
+} Facts;
+
+// False, with no error set, for a call that a key cannot describe. Either way, `facts_release` must follow.
+bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *held);
+void facts_release(Facts *facts);

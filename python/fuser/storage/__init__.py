@@ -1,0 +1,1 @@
+"""Compiled code on disk: saved Programs, and the entries of the disk cache."""
