@@ -219,7 +219,7 @@ class Workload:
 
     def under(self, namespace: ModuleType) -> Callable[..., Any]:
         """`function`, with `np` standing for another module in it and in all that it calls."""
-        scope = globals() | {"np": namespace}
+        scope: dict[str, Any] = globals() | {"np": namespace}
         for name, value in globals().items():
             if isinstance(value, FunctionType) and value.__module__ == __name__:
                 scope[name] = FunctionType(value.__code__, scope, name, value.__defaults__)

@@ -85,7 +85,7 @@ class Threads:
     @property
     def stamps(self) -> Array:
         stamps: Array = self.batch.stamps
-        return stamps if self.count == self.batch.count else stamps.take(self.slots)
+        return stamps if self.count == self.batch.count else np.take(stamps, self.slots)
 
     def restamp(self, stamps: Array) -> None:
         self.batch.stamps = self.batch.stamps.copy()  # Race histories hold on to the old ones.
@@ -113,4 +113,4 @@ class Threads:
         coordinates: Array = (numbers // math.prod(extents[:axis]) % extents[axis]).astype(U32)
         if len(coordinates) == 1:
             return coordinates
-        return coordinates.take(self.thread if name == "%tid" else self.block)
+        return np.take(coordinates, self.thread if name == "%tid" else self.block)

@@ -78,7 +78,7 @@ def _fused(opcode: Opcode) -> Operation:
 
 def _approximate_quotient(a: Array, b: Array) -> Any:
     """`div.approx` multiplies by a reciprocal, which is zero for the very largest divisors."""
-    return a * np.where(abs(b) > 2.0**126, np.copysign(np.zeros(1, F32), b), 1 / b)
+    return np.where(abs(b) > 2.0**126, a * np.copysign(np.zeros(1, F32), b), a / b)
 
 
 def _divide(opcode: Opcode) -> Operation:
