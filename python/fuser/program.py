@@ -1,10 +1,10 @@
 """A compiled function: its kernels, what it assumes about its arguments, and how to run it."""
 
+import importlib
 import os
 import shutil
 import subprocess
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,7 +14,7 @@ from fuser.errors import FuserError, FuserTypeError, FuserValueError, Unsupporte
 from fuser.runtime.arrays import ArrayView, from_host
 from fuser.runtime.artifact import Artifact, Kernel
 from fuser.runtime.dtypes import DTYPES
-from fuser.runtime.evaluation import Evaluator, Sizes, generate_evaluator
+from fuser.runtime.evaluation import Sizes, generate_evaluator
 from fuser.runtime.memo import MISS, Memo
 from fuser.runtime.plan import Argument
 from fuser.runtime.validation import validate_artifact
@@ -22,12 +22,16 @@ from fuser.signature import Call, Passed, Pinned, Returned, Signature
 from fuser.storage import container, records
 
 if TYPE_CHECKING:
-    from fuser.runtime.cpu import CpuExecutable
-    from fuser.runtime.cuda import CudaExecutable
-    from fuser.runtime.sim import SimExecutable
     from fuser.simulator import Profile
 
 Target = Literal["cpu", "cuda", "sim"]
+
+# Each is imported on first need: one loads the C module, one the driver and one the simulator.
+_EXECUTABLES = {
+    "cpu": ("fuser.runtime.cpu", "CpuExecutable"),
+    "cuda": ("fuser.runtime.cuda", "CudaExecutable"),
+    "sim": ("fuser.runtime.sim", "SimExecutable"),
+}
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class Program:
         self.signature = signature
         self.target = target
         self._memo = Memo()
+        self._evaluate = generate_evaluator(artifact.plan)
+        self._executable: Any = None
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self._memo.recall(args, kwargs)
@@ -70,9 +76,8 @@ class Program:
         """Runs a flattened call. On the CPU, `memo` learns to serve calls with the same facts by itself."""
         arguments, sizes = self._accept(call)
         if self.target != "cpu":
-            gpu = self._sim if self.target == "sim" else self._cuda
-            return self.signature.nest_results(gpu.run(arguments, sizes))
-        prepared, words, library = self._cpu.prepare(arguments, sizes)
+            return self.signature.nest_results(self._load().run(arguments, sizes))
+        prepared, words, library = self._load().prepare(arguments, sizes)
         if library is not np:
             return self.signature.nest_results([from_host(result, library) for result in prepared.run(words)])
         if memo is not None:
@@ -85,7 +90,8 @@ class Program:
             raise UnsupportedError(
                 f'profile needs a Program for target="sim"; this one is for "{self.target}"'
             )
-        return self._sim.profile(*self._accept(Call(self.signature.parameters, args, kwargs)))
+        profile: Profile = self._load().profile(*self._accept(Call(self.signature.parameters, args, kwargs)))
+        return profile
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:
@@ -143,27 +149,12 @@ class Program:
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.artifact, self.signature, self.target)
 
-    @cached_property
-    def _evaluate(self) -> Evaluator:
-        return generate_evaluator(self.artifact.plan)
-
-    @cached_property
-    def _cpu(self) -> "CpuExecutable":
-        from fuser.runtime.cpu import CpuExecutable
-
-        return CpuExecutable(self.artifact)
-
-    @cached_property
-    def _cuda(self) -> "CudaExecutable":
-        from fuser.runtime.cuda import CudaExecutable
-
-        return CudaExecutable(self.artifact)
-
-    @cached_property
-    def _sim(self) -> "SimExecutable":
-        from fuser.runtime.sim import SimExecutable
-
-        return SimExecutable(self.artifact)
+    def _load(self) -> Any:
+        """Loads the code on the first run. Threads that race here each get a working copy, with no lock."""
+        if self._executable is None:
+            module, name = _EXECUTABLES[self.target]
+            self._executable = getattr(importlib.import_module(module), name)(self.artifact)
+        return self._executable
 
     def _accept(self, call: Call) -> tuple[list[Any], Sizes]:
         """The plan's arguments and the sizes that follow from them. Raises if any assumption is broken."""
@@ -237,7 +228,7 @@ def _validate_pairing(artifact: Artifact, signature: Signature, target: str) -> 
     plan = artifact.plan
     passed = [leaf for leaf in signature.argument_leaves if isinstance(leaf, Passed)]
     returned = [leaf for leaf in signature.result_leaves if isinstance(leaf, Returned)]
-    if target not in ("cpu", "cuda", "sim") or (target == "cpu") != (artifact.arch is None):
+    if target not in _EXECUTABLES or (target == "cpu") != (artifact.arch is None):
         raise FuserValueError(f"code for {artifact.arch or 'the CPU'} cannot serve the target {target!r}")
     if not (
         [child.container for child in signature.arguments.children] == [tuple, dict]

@@ -86,7 +86,7 @@ def _reader(annotation: Any) -> _Reader:
     return read_record
 
 
-def _field_readers(record: type) -> list[_Reader]:
+def _field_readers(record: Any) -> list[_Reader]:
     if record is Pinned:
         return [lambda found, data: values.decode_value(found)]
-    return [_reader(field.type) for field in dataclasses.fields(record)]
+    return [_reader(annotation) for annotation in typing.get_type_hints(record).values()]
