@@ -74,8 +74,8 @@ def cpu_module(body, inputs, output, lanes):
         }}""")
 
 
-def gpu_module(body, inputs, output):
-    """As `cpu_module`, with one element for each thread. The `gpu.module` is the result's only op."""
+def gpu_module(body, inputs, output, lanes=1):
+    """As `cpu_module`, with one step for each thread. The `gpu.module` is the result's only op."""
     inputs, output = [np.dtype(dtype) for dtype in inputs], np.dtype(output)
     return parse(f"""
         gpu.module @kernel {{
@@ -86,8 +86,10 @@ def gpu_module(body, inputs, output):
             %threads = arith.constant 128 : index
             %first = arith.muli %block, %threads : index
             %position = arith.addi %first, %thread : index
-            %i = arith.index_cast %position : index to i64
-            {_load_compute_store(body, inputs, output, 1, "!llvm.ptr<1>")}
+            %lanes = arith.constant {lanes} : index
+            %element = arith.muli %position, %lanes : index
+            %i = arith.index_cast %element : index to i64
+            {_load_compute_store(body, inputs, output, lanes, "!llvm.ptr<1>")}
             gpu.return
           }}
         }}""")
@@ -120,16 +122,16 @@ def run_on_cpu(body, *arrays, output=None, lanes=16, cpu_name="native"):
     return result[: len(arrays[0])]
 
 
-def run_on_simulator(body, *arrays, output=None, arch="sm_80"):
+def run_on_simulator(body, *arrays, output=None, lanes=1, arch="sm_80"):
     output = output or arrays[0].dtype
-    module = gpu_module(body, [array.dtype for array in arrays], output)
+    module = gpu_module(body, [array.dtype for array in arrays], output, lanes)
     expand_arithmetic(module.operation, "gpu")
     module.operation.verify()
-    inputs, result = _padded(arrays, output, 128)
+    inputs, result = _padded(arrays, output, 128 * lanes)
     device = Device(arch)
     addresses = [device.allocate(array.nbytes) for array in (*inputs, result)]
     for address, array in zip(addresses, inputs):
         device.write(address, array.view(np.uint8))
     kernel = device.load(ptx.emit_ptx(module.body.operations[0], arch)).function("kernel")
-    device.launch(kernel, [len(result) // 128], [128], 0, np.array(addresses, np.uint64).tobytes())
+    device.launch(kernel, [len(result) // (128 * lanes)], [128], 0, np.array(addresses, np.uint64).tobytes())
     return device.read(addresses[-1], result.nbytes).view(output)[: len(arrays[0])]

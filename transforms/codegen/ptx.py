@@ -27,10 +27,11 @@ _PTX_VERSIONS = {
 }
 ARCHITECTURES = tuple(_PTX_VERSIONS)
 
-# convert-math-to-llvm takes the few `math` ops that convert-gpu-to-nvvm has no libdevice function for.
+# Left to convert-gpu-to-nvvm, each `func.func` would gain a public C wrapper, and the few `math` ops that
+# libdevice lacks would not be lowered.
 _TO_NVVM = (
-    "convert-scf-to-cf,convert-gpu-to-nvvm,convert-math-to-llvm,convert-nvvm-to-llvm,"
-    "reconcile-unrealized-casts"
+    "convert-func-to-llvm,gpu.module(convert-scf-to-cf,convert-gpu-to-nvvm,convert-math-to-llvm,"
+    "convert-nvvm-to-llvm,reconcile-unrealized-casts)"
 )
 
 
@@ -68,7 +69,7 @@ def _serialize(gpu_module: ir.Operation, arch: str, output_format: str) -> bytes
         copy = gpu_module.clone(ip=ir.InsertionPoint(container.body))
         target = f'#nvvm.target<chip = "{arch}", features = "+ptx{_PTX_VERSIONS[arch]}">'
         copy.attributes["targets"] = ir.ArrayAttr.get([ir.Attribute.parse(target)])
-        pipeline = f"gpu.module({_TO_NVVM}),gpu-module-to-binary{{format={output_format}}}"
+        pipeline = f"{_TO_NVVM},gpu-module-to-binary{{format={output_format}}}"
         run_passes(container.operation, pipeline, _DOING)
         (binary,) = container.body.operations
         return bytes(gpu.ObjectAttr(binary.attributes["objects"][0]).object)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from mlir import ir
 from mlir.dialects import arith, func, llvm, scf
 
-from fuser.transforms.maths.lanes import Formula, Lanes, integer
+from fuser.transforms.maths.lanes import Formula, Lanes, element_of, integer
 
 # Marks a function whose body is already expanded.
 ROUTINE_MARK = "fuser.routine"
@@ -16,7 +16,7 @@ ROUTINE_MARK = "fuser.routine"
 # A routine this short is no longer than the code around a call.
 _ALWAYS_INLINED_SIZE = 6
 _FREE_OPS = frozenset({"arith.constant", "arith.bitcast", "func.return", "scf.yield"})
-# What an op that is left for libdevice typically turns into.
+# What an op that is left for libdevice typically turns into, for each lane.
 _COSTLY_OP_SIZE = 30
 _DYNAMIC_INDEX = -(2**31)  # In `llvm.getelementptr`, marks an index that is an operand.
 
@@ -69,7 +69,7 @@ class Routines:
         sized = [(_size(each.function.entry_block, costly_ops), each) for each in self._routines.values()]
         for size, routine in sorted(sized, key=lambda pair: pair[0] * max(pair[1].calls.values())):
             costs = Counter({kernel: size * count for kernel, count in routine.calls.items()})
-            if size <= _ALWAYS_INLINED_SIZE:
+            if size <= _ALWAYS_INLINED_SIZE or _passes_masks(routine.function):
                 _set_llvm_attributes(routine.function, "alwaysinline")
             elif all(spent[kernel] + cost <= budget for kernel, cost in costs.items()):
                 _set_llvm_attributes(routine.function, "alwaysinline")
@@ -109,11 +109,20 @@ def _set_llvm_attributes(function: ir.Operation, *names: str) -> None:
     )
 
 
+def _passes_masks(function: func.FuncOp) -> bool:
+    """LLVM's PTX back end writes past the end of a parameter that is a vector of i1."""
+    return any(element_of(type_).width == 1 for type_ in (*function.type.inputs, *function.type.results))
+
+
 def _size(block: ir.Block, costly_ops: Collection[str]) -> int:
     size = 0
     for op in block:
         name = op.operation.name
-        size += _COSTLY_OP_SIZE if name in costly_ops else name not in _FREE_OPS
+        if name in costly_ops:
+            type_ = op.result.type
+            size += _COSTLY_OP_SIZE * (type_.shape[0] if isinstance(type_, ir.VectorType) else 1)
+        elif name not in _FREE_OPS:
+            size += 1
         size += sum(_size(inner, costly_ops) for region in op.regions for inner in region)
     return size
 

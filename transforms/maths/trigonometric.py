@@ -17,17 +17,17 @@ from fuser.transforms.maths.lanes import (
     select,
 )
 
+# The parts are all positive, so that subtracting none of each from -0.0 leaves it negative.
 _PI = {
-    32: (3.1415927410125732, -8.742277657347586e-08, -3.4302490200117637e-15),
-    64: (3.141592653589793, 1.2246467991473532e-16, -2.9947698097183397e-33),
+    32: (3.141592502593994, 1.5099578831723193e-07, 1.0780605906948477e-14),
+    64: (3.141592653589793, 1.224646799147353e-16, 2.165713347843828e-32),
 }
 _LIMIT = {32: 2.0**20, 64: 2.0**30}
 
 
 def sin(x: Lanes, for_huge: Formula) -> Lanes:
-    a = abs(x)
-    n, parity = round_product(a, 1 / math.pi)
-    result = _sine(_subtract_multiple(a, n, 1.0)).flip_sign((parity << (x.width - 1)) ^ x.sign_bit())
+    n, parity = round_product(x, 1 / math.pi)
+    result = _sine(_subtract_multiple(x, n, 1.0)).flip_sign(parity << (x.width - 1))
     return _unless_huge(x, result, for_huge)
 
 
@@ -58,7 +58,9 @@ def _subtract_multiple(a: Lanes, n: Lanes, fraction_of_pi: float) -> Lanes:
 
 def _sine(r: Lanes) -> Lanes:
     square = r * r
-    sine = fma(r * square, polynomial(square, coefficients.SIN[r.width]), r)
+    # Adding 0.0 makes a zero correction positive, and so keeps sin(-0.0) negative.
+    correction = fma(square, polynomial(square, coefficients.SIN[r.width]), 0.0)
+    sine = fma(r, correction, r)
     return sine.at_most(1.0).at_least(-1.0)  # One ulp too many would make acos(cos(x)) NaN.
 
 

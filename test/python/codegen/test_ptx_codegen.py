@@ -46,6 +46,7 @@ def test_emitting_is_repeatable_and_leaves_the_input_alone():
     before = str(module)
     text = ptx.emit_ptx(module, "sm_90")
     assert ".loc" not in text
+    assert ".func" not in text
     assert "ptx_kernel void @kernel" in ptx.emit_llvm(module, "sm_90")
     assert str(module) == before
     reparsed = parse(before)

@@ -8,6 +8,7 @@ RUNNERS = {
     "scalar": partial(run_on_cpu, lanes=1),
     "oldest": partial(run_on_cpu, lanes=4, cpu_name=OLDEST_CPU),
     "sim": run_on_simulator,
+    "sim-vector": partial(run_on_simulator, lanes=4, arch="sm_100"),
 }
 
 

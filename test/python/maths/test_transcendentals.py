@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from accuracy import BINARY, FLOATS, HALVES, UNARY, assert_same_bits, cases, op_text, worst_error
-from elementwise_kernels import OLDEST_CPU, run_on_cpu
+from elementwise_kernels import OLDEST_CPU, run_on_cpu, run_on_simulator
 
 every_function = pytest.mark.parametrize("name", UNARY | BINARY)
 
@@ -14,6 +14,14 @@ def test_error_on_the_cpu(name, dtype):
     operands = cases(name, dtype, 40_000)
     error, at = worst_error(name, operands, run_on_cpu(op_text(name), *operands))
     assert error <= (0.51 if dtype in HALVES else 4), f"at {at}"
+
+
+@every_function
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_error_on_the_simulator(name, dtype):
+    operands = cases(name, dtype, 4000)
+    error, at = worst_error(name, operands, run_on_simulator(op_text(name), *operands, lanes=2))
+    assert error <= 4, f"at {at}"
 
 
 @pytest.mark.parametrize("name", ["exp", "log", "sin", "tan", "tanh", "erf", "powf", "atan2"])
