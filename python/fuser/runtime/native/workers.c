@@ -13,8 +13,8 @@
 
 // Long enough to span the Python between two calls in a loop, and short beside any other library's turn.
 #define SPIN_NANOSECONDS 50000
-// Below this, a launch is over before a sleeping worker would arrive.
-#define WORK_WORTH_WAKING ((int64_t)1 << 20)
+// Waking a worker made a lone 1 MiB copy slower (31 against 25 us), and a 2 MiB one faster (51 against 58).
+#define WORK_WORTH_WAKING ((int64_t)2 << 20)
 // A chunk must dwarf the atomic that claims it, and be small enough for the threads to end together.
 #define LEAST_WORK_PER_CHUNK ((int64_t)32 << 10)
 #define MOST_CHUNKS_PER_SHARE 32
