@@ -50,9 +50,7 @@ def expand_arithmetic(root: ir.Operation, target: str, features: Collection[str]
     if target not in ("cpu", "gpu"):
         raise FuserValueError(f"expand-arithmetic: target must be 'cpu' or 'gpu', not {target!r}")
     on_gpu = target == "gpu"
-    converter = Converter(
-        native_float16=on_gpu or "f16c" in features or "neon" in features, native_bfloat16=on_gpu
-    )
+    converter = Converter(on_gpu, native_float16=on_gpu or "f16c" in features or "neon" in features)
     with root.context, root.location:
         for module in list(_modules(root.operation)):
             _Expander(module, on_gpu, converter).run()

@@ -5,6 +5,7 @@ import functools
 import subprocess
 import tempfile
 from pathlib import Path
+from string import Template
 
 import ml_dtypes
 import numpy as np
@@ -50,7 +51,7 @@ def _load_compute_store(body, inputs, output, lanes, pointer):
         lines.append(
             f"%{name} = llvm.load %{name}_at {{alignment = {dtype.itemsize}}} : {pointer} -> {source}"
         )
-    lines.append(body.replace("$in", source).replace("$out", result).replace("$mask", shaped("i1")))
+    lines.append(Template(body).substitute({"in": source}, out=result, mask=shaped("i1"), wide=shaped("f32")))
     lines.append(address("r", output))
     lines.append(f"llvm.store %r, %r_at {{alignment = {output.itemsize}}} : {result}, {pointer}")
     return "\n".join(lines)
@@ -61,7 +62,7 @@ def _pointers(inputs, pointer):
 
 
 def cpu_module(body, inputs, output, lanes):
-    """`body` computes %r from %a, %b and %c. In it $in, $out and $mask stand for their types and i1's."""
+    """`body` computes %r from %a, %b and %c. Its types are $in, $out, $mask (i1) and $wide (f32)."""
     inputs, output = [np.dtype(dtype) for dtype in inputs], np.dtype(output)
     return parse(f"""
         func.func @kernel({_pointers(inputs, "!llvm.ptr")}, %count: i64) {{

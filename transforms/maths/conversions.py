@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 
 from mlir import ir
+from mlir.dialects import llvm, vector
 
 from fuser.transforms.maths.lanes import Lanes, integer, select
 
@@ -23,20 +24,24 @@ def is_half(element: ir.Type) -> bool:
 
 @dataclass(frozen=True)
 class Converter:
-    """Converts between floats. Each flag says that the target converts that type from and to float32."""
+    """Converts between floats. `native_float16` says that the target has instructions for that type."""
 
+    on_gpu: bool
     native_float16: bool
-    native_bfloat16: bool
 
     def widen(self, held: Lanes, element: ir.Type) -> Lanes:
         """A value of type `element`, ready to compute with: a half becomes float32."""
         if isinstance(element, ir.BF16Type):
+            # Never `arith.extf`: LLVM would narrow a product of two, rounded to float16, into a float16
+            # product, whose operands can overflow.
+            if self.on_gpu and isinstance(held.type, ir.VectorType) and held.type.shape[0] % 2 == 0:
+                return _widen_bfloat16_pairs(held)
             return (held.cast("arith.extui", integer(32)) << 16).as_float()
         if not isinstance(element, ir.F16Type):
             return held
         if self.native_float16:
             return held.cast("arith.bitcast", element).cast("arith.extf", ir.F32Type.get())
-        return _widen_float16(held)
+        return _widen_float16(held.cast("arith.extui", integer(32)))
 
     def round_to(self, x: Lanes, element: ir.Type) -> Lanes:
         """A float32 or float64, rounded once to the float type `element`."""
@@ -47,11 +52,10 @@ class Converter:
         if x.width == 64:
             x = _round_to_odd_float32(x)
         is_float16 = isinstance(element, ir.F16Type)
-        if self.native_float16 if is_float16 else self.native_bfloat16:
+        if self.on_gpu or (is_float16 and self.native_float16):
             return x.cast("arith.truncf", element).bits()
-        return (_round_to_float16(x) if is_float16 else _round_to_bfloat16(x)).cast(
-            "arith.trunci", integer(16)
-        )
+        bits = _round_to_float16(x) if is_float16 else _round_to_bfloat16(x)
+        return bits.cast("arith.trunci", integer(16))
 
     def integer_to_half(self, n: Lanes, element: ir.Type, signed: bool) -> Lanes:
         name = "arith.sitofp" if signed else "arith.uitofp"
@@ -119,8 +123,16 @@ def _round_to_float16(x: Lanes) -> Lanes:
     return unsigned | (x.sign_bit() >> 16)
 
 
-def _widen_float16(held: Lanes) -> Lanes:
-    bits = held.cast("arith.extui", integer(32))
+def _widen_bfloat16_pairs(held: Lanes) -> Lanes:
+    """A GPU register holds two halves, and one shift or mask turns either into a float32."""
+    count = held.type.shape[0] // 2
+    pairs = Lanes(llvm.bitcast(ir.VectorType.get([count], integer(32)), held.value))
+    even, odd = pairs << 16, pairs & 0xFFFF_0000
+    interleaved = [pair + side for pair in range(count) for side in (0, count)]
+    return Lanes(vector.shuffle(even.value, odd.value, interleaved)).as_float()
+
+
+def _widen_float16(bits: Lanes) -> Lanes:
     unsigned = bits & 0x7FFF
     aligned = unsigned << _EXTRA_BITS
     finite = aligned.as_float() * 2.0**_REBIAS  # The product also normalizes a denormal.
