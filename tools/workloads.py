@@ -200,6 +200,11 @@ def _embedding_arguments(draw: Sampler) -> Arguments:
     return ids, *(draw.normal(length, 64) for _ in range(26))
 
 
+def _embedding_bytes(ids: NDArray[Any], *tables: NDArray[Any]) -> int:
+    rows: int = sum(len(np.unique(wanted)) * table[0].nbytes for wanted, table in zip(ids, tables))
+    return ids.nbytes + rows
+
+
 def _image_arguments(draw: Sampler) -> Arguments:
     images = draw.rows(32)
     height = max(1, round(draw.rows(32 * 56) / images))  # Below one image, it gets shorter.
@@ -208,11 +213,15 @@ def _image_arguments(draw: Sampler) -> Arguments:
 
 @dataclass(frozen=True)
 class Workload:
-    """`torch_function` is written as PyTorch's users would, and gives contiguous results."""
+    """`torch_function` is written as PyTorch's users would, and gives contiguous results.
+
+    `bytes_read` gives the bytes of the arguments that the results depend on.
+    """
 
     function: Callable[..., Any]
     torch_function: Callable[..., Any]
     sample: Callable[[Sampler], Arguments]
+    bytes_read: Callable[..., int] = lambda *arguments: sum(each.nbytes for each in arguments)
 
     def arguments(self, seed: int = 0, scale: float = 1.0) -> Arguments:
         return self.sample(Sampler(np.random.default_rng(seed), scale))
@@ -235,6 +244,7 @@ WORKLOADS = {
         rope_qkv,
         torch_rope_qkv,
         lambda d: (d.normal(1, d.rows(4096), 6144, dtype=ml_dtypes.bfloat16), *d.angles(d.rows(4096))),
+        lambda qkv, cos, sin: qkv.nbytes * 40 // 48 + cos.nbytes + sin.nbytes,
     ),
     "rotate_residual": Workload(
         rotate_residual, torch_rotate_residual, lambda d: (d.normal(d.rows(4096), 4096),)
@@ -250,7 +260,7 @@ WORKLOADS = {
     "slice_column_sum": Workload(
         slice_column_sum, torch_slice_column_sum, lambda d: (d.normal(d.rows(8192), 4096),)
     ),
-    "embeddings": Workload(embeddings, torch_embeddings, _embedding_arguments),
+    "embeddings": Workload(embeddings, torch_embeddings, _embedding_arguments, _embedding_bytes),
     "transpose": Workload(transpose, torch_transpose, lambda d: (d.normal(d.side(4096), d.side(4096)),)),
     "nchw_to_padded_nhwc": Workload(nchw_to_padded_nhwc, torch_nchw_to_padded_nhwc, _image_arguments),
     # One token: this measures the cost of a call, and is the same at every scale.

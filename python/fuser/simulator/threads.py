@@ -65,7 +65,8 @@ class Threads:
     @cached_property
     def block(self) -> Array:
         """Counted from the start of the batch."""
-        return self.slots // self.batch.block_size
+        block: Array = self.slots // self.batch.block_size
+        return block
 
     @cached_property
     def thread(self) -> Array:
@@ -74,7 +75,8 @@ class Threads:
 
     @cached_property
     def lane(self) -> Array:
-        return self.thread.astype(U32) & (WARP_SIZE - 1)
+        lane: Array = self.thread.astype(U32) & (WARP_SIZE - 1)
+        return lane
 
     @cached_property
     def warp(self) -> Array:
@@ -84,8 +86,9 @@ class Threads:
 
     @property
     def stamps(self) -> Array:
-        stamps: Array = self.batch.stamps
-        return stamps if self.count == self.batch.count else np.take(stamps, self.slots)
+        everyone = self.batch.stamps
+        stamps: Array = everyone if self.count == self.batch.count else everyone[self.slots]
+        return stamps
 
     def restamp(self, stamps: Array) -> None:
         self.batch.stamps = self.batch.stamps.copy()  # Race histories hold on to the old ones.
@@ -111,6 +114,6 @@ class Threads:
             return np.zeros(1, U32)
         numbers = np.arange(batch.block_size) if name == "%tid" else np.array(batch.blocks)
         coordinates: Array = (numbers // math.prod(extents[:axis]) % extents[axis]).astype(U32)
-        if len(coordinates) == 1:
-            return coordinates
-        return np.take(coordinates, self.thread if name == "%tid" else self.block)
+        if len(coordinates) > 1:
+            coordinates = coordinates[self.thread if name == "%tid" else self.block]
+        return coordinates

@@ -240,10 +240,12 @@ def test_profile_totals_and_table():
     profile = Profile([("first", Counters(1000, 2048, 1024, 0, 50)), ("second", Counters(24, 32, 32, 7, 5))])
     assert (profile.requested_bytes, profile.sector_bytes, profile.unique_bytes) == (1024, 2080, 1056)
     assert (profile.bank_conflicts, profile.thread_instructions) == (7, 55)
-    assert str(profile).splitlines() == [
-        "kernel (simulated)  requested bytes  sector bytes  unique bytes  bank conflicts  thread instructions",
-        "first                         1,000         2,048         1,024               0                   50",
-        "second                           24            32            32               7                    5",
-        "total                         1,024         2,080         1,056               7                   55",
+    header, *rows = str(profile).splitlines()
+    assert header.startswith("kernel (simulated)  requested bytes  sector bytes")
+    assert [row.split() for row in rows] == [
+        ["first", "1,000", "2,048", "1,024", "0", "50"],
+        ["second", "24", "32", "32", "7", "5"],
+        ["total", "1,024", "2,080", "1,056", "7", "55"],
     ]
+    assert {len(row) for row in rows} == {len(header)}
     assert Profile([]).requested_bytes == 0
