@@ -15,11 +15,11 @@ from collections.abc import Collection, Iterator
 from functools import partial
 
 from mlir import ir
-from mlir.dialects import arith
 
 from fuser.errors import FuserValueError
 from fuser.transforms.maths.across_lanes import FLOAT_COMBINERS, reduce_as_tree, shuffle_by_words
 from fuser.transforms.maths.conversions import Converter, float_to_integer, is_half
+from fuser.transforms.maths.emit import FLOAT_PREDICATES
 from fuser.transforms.maths.formulas import LIBDEVICE_OPS, cpu_formula, gpu_formula
 from fuser.transforms.maths.half_storage import hold_halves_as_integers
 from fuser.transforms.maths.lanes import Formula, Lanes, element_of
@@ -140,7 +140,7 @@ class _Expander:
             if formula is not None:
                 value = formula(first, *rest)
             elif name == "arith.cmpf":
-                value = first.compare(arith.CmpFPredicate[variant], *rest)
+                value = first.compare(variant, *rest)
             else:
                 value = first.apply(name, *rest)
             return self._converter.round_to(value, result) if is_half(result) else value
@@ -163,7 +163,7 @@ class _Expander:
 def _variant(op: ir.Operation) -> str:
     """The attribute that helps the op's name pick a formula."""
     if op.name == "arith.cmpf":
-        return str(arith.CmpFPredicate(op.attributes["predicate"].value).name)
+        return FLOAT_PREDICATES[int(op.attributes["predicate"].value)]
     if op.name == "vector.reduction":
         return str(op.attributes["kind"]).removeprefix("#vector.kind<").removesuffix(">")
     return ""

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from mlir import ir
-from mlir.dialects import vector
 
-from fuser.transforms.maths import elementary
+from fuser.transforms.maths import elementary, emit
 from fuser.transforms.maths.lanes import Lanes, integer
 
 Combiner = Callable[[Lanes, Lanes], Lanes]
@@ -58,8 +57,9 @@ def shuffle_by_words(shuffle: ir.Operation) -> list[ir.Value]:
 
 
 def _lane(lanes: Lanes, index: int) -> Lanes:
-    return Lanes(vector.extract(lanes.value, [], [index]))
+    position = ir.DenseI64ArrayAttr.get([index])
+    return Lanes(emit.value("vector.extract", lanes.element, lanes.value, static_position=position))
 
 
 def _slice(lanes: Lanes, start: int, count: int) -> Lanes:
-    return Lanes(vector.shuffle(lanes.value, lanes.value, list(range(start, start + count))))
+    return Lanes(emit.shuffle(lanes.value, lanes.value, range(start, start + count)))

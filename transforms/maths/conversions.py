@@ -8,8 +8,8 @@ import math
 from dataclasses import dataclass
 
 from mlir import ir
-from mlir.dialects import llvm, vector
 
+from fuser.transforms.maths import emit
 from fuser.transforms.maths.lanes import Lanes, integer, select
 
 _FLOAT32_INFINITY = 0x7F80_0000
@@ -126,10 +126,10 @@ def _round_to_float16(x: Lanes) -> Lanes:
 def _widen_bfloat16_pairs(held: Lanes) -> Lanes:
     """A GPU register holds two halves, and one shift or mask turns either into a float32."""
     count = held.type.shape[0] // 2
-    pairs = Lanes(llvm.bitcast(ir.VectorType.get([count], integer(32)), held.value))
+    pairs = Lanes(emit.value("llvm.bitcast", ir.VectorType.get([count], integer(32)), held.value))
     even, odd = pairs << 16, pairs & 0xFFFF_0000
     interleaved = [pair + side for pair in range(count) for side in (0, count)]
-    return Lanes(vector.shuffle(even.value, odd.value, interleaved)).as_float()
+    return Lanes(emit.shuffle(even.value, odd.value, interleaved)).as_float()
 
 
 def _widen_float16(bits: Lanes) -> Lanes:

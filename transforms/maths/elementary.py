@@ -3,8 +3,8 @@
 import math
 
 from mlir import ir
-from mlir.dialects import llvm, scf
 
+from fuser.transforms.maths import emit
 from fuser.transforms.maths.lanes import Lanes, any_lane, select
 
 # Between 0.0 and -0.0, these pick the second operand, as NumPy does on x86. Each is then three instructions
@@ -37,7 +37,12 @@ def is_finite(x: Lanes) -> Lanes:
 
 def sqrt(x: Lanes) -> Lanes:
     """Correctly rounded. Any other spelling goes to libdevice on a GPU, which only approximates it."""
-    return Lanes(llvm.call_intrinsic(x.type, "llvm.sqrt", [x.value], [], []))
+    attributes = {
+        "intrin": ir.StringAttr.get("llvm.sqrt"),
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 0]),
+        "op_bundle_sizes": ir.DenseI32ArrayAttr.get([]),
+    }
+    return Lanes(emit.value("llvm.call_intrinsic", x.type, x.value, **attributes))
 
 
 def reciprocal_sqrt(x: Lanes) -> Lanes:
@@ -48,12 +53,12 @@ def integer_power(base: Lanes, exponent: Lanes) -> Lanes:
     """Square and multiply, wrapping. The exponent is read as unsigned: NumPy allows no negative one."""
     start = [base.like(1).value, base.value, exponent.value]
     types = [base.type] * 3
-    loop = scf.WhileOp(types, start)
-    test, body = loop.before.blocks.append(*types), loop.after.blocks.append(*types)
+    loop = ir.Operation.create("scf.while", types, start, regions=2)
+    test, body = (region.blocks.append(*types) for region in loop.regions)
     with ir.InsertionPoint(test):
-        scf.condition(any_lane(Lanes(test.arguments[2]).differs(0)), list(test.arguments))
+        emit.statement("scf.condition", any_lane(Lanes(test.arguments[2]).differs(0)), *test.arguments)
     with ir.InsertionPoint(body):
         product, square, remaining = map(Lanes, body.arguments)
         product = select((remaining & 1).differs(0), product * square, product)
-        scf.yield_([product.value, (square * square).value, (remaining >> 1).value])
+        emit.statement("scf.yield", product.value, (square * square).value, (remaining >> 1).value)
     return Lanes(loop.results[0])

@@ -4,7 +4,6 @@ import functools
 from collections.abc import Iterable
 
 from mlir import ir
-from mlir.dialects import arith
 
 from fuser.transforms.maths.conversions import is_half
 from fuser.transforms.maths.lanes import element_of, integer, with_element
@@ -29,7 +28,9 @@ def hold_halves_as_integers(function: ir.Operation, ops: Iterable[ir.Operation])
             if (held := held_as(value.type)) is None:
                 continue
             if op.name in _CONSTANTS:
-                bits = arith.BitcastOp(held, value, loc=op.location, ip=ir.InsertionPoint.after(op))
+                bits = ir.Operation.create(
+                    "arith.bitcast", [held], [value], loc=op.location, ip=ir.InsertionPoint.after(op)
+                )
                 value.replace_all_uses_except(bits.result, bits.operation)
             else:
                 value.set_type(held)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from mlir import ir
-from mlir.dialects import arith, llvm, scf
 
-_FLOAT = arith.CmpFPredicate
-_INTEGER = arith.CmpIPredicate
+from fuser.transforms.maths import emit
+
 _FRACTION_BITS = {32: 23, 64: 52}
 
 
@@ -62,15 +61,15 @@ class Lanes:
             attribute = ir.IntegerAttr.get(self.element, signed)
         if isinstance(self.type, ir.VectorType):
             attribute = ir.DenseElementsAttr.get_splat(self.type, attribute)
-        return Lanes(ir.Operation.create("arith.constant", [self.type], [], {"value": attribute}).result)
+        return Lanes(emit.constant(attribute))
 
     def apply(self, name: str, *others: Operand) -> Lanes:
         """The op `name`, whose operands and result all have this type."""
         operands = [self.value, *(self.like(other).value for other in others)]
-        return Lanes(ir.Operation.create(name, [self.type], operands).result)
+        return Lanes(emit.value(name, self.type, *operands))
 
     def cast(self, name: str, element: ir.Type) -> Lanes:
-        return Lanes(ir.Operation.create(name, [with_element(self.type, element)], [self.value]).result)
+        return Lanes(emit.value(name, with_element(self.type, element), self.value))
 
     def bits(self) -> Lanes:
         return self.cast("arith.bitcast", integer(self.width))
@@ -79,18 +78,20 @@ class Lanes:
         """The float32 or float64 that has these bits."""
         return self.cast("arith.bitcast", ir.F32Type.get() if self.width == 32 else ir.F64Type.get())
 
-    def compare(self, predicate: int, other: Operand) -> Lanes:
-        op = arith.CmpFOp if self.is_float else arith.CmpIOp
-        return Lanes(op(predicate, self.value, self.like(other).value).result)
+    def compare(self, predicate: str, other: Operand) -> Lanes:
+        name, known = ("cmpf", emit.FLOAT_PREDICATES) if self.is_float else ("cmpi", emit.INTEGER_PREDICATES)
+        number = ir.IntegerAttr.get(integer(64), known.index(predicate))
+        mask = with_element(self.type, integer(1))
+        return Lanes(emit.value(f"arith.{name}", mask, self.value, self.like(other).value, predicate=number))
 
     def equals(self, other: Operand) -> Lanes:
-        return self.compare(_FLOAT.OEQ if self.is_float else _INTEGER.eq, other)
+        return self.compare("oeq" if self.is_float else "eq", other)
 
     def differs(self, other: Operand) -> Lanes:
-        return self.compare(_FLOAT.ONE if self.is_float else _INTEGER.ne, other)
+        return self.compare("one" if self.is_float else "ne", other)
 
     def is_nan(self) -> Lanes:
-        return self.compare(_FLOAT.UNO, self)
+        return self.compare("uno", self)
 
     def at_most(self, limit: float) -> Lanes:
         """The smaller of this and `limit`, keeping NaN. One instruction on x86."""
@@ -151,13 +152,13 @@ class Lanes:
         return self.apply("arith.shrui", count)
 
     def __lt__(self, other: Operand) -> Lanes:
-        return self.compare(_FLOAT.OLT if self.is_float else _INTEGER.slt, other)
+        return self.compare("olt" if self.is_float else "slt", other)
 
     def __gt__(self, other: Operand) -> Lanes:
-        return self.compare(_FLOAT.OGT if self.is_float else _INTEGER.sgt, other)
+        return self.compare("ogt" if self.is_float else "sgt", other)
 
     def __ge__(self, other: Operand) -> Lanes:
-        return self.compare(_FLOAT.OGE if self.is_float else _INTEGER.sge, other)
+        return self.compare("oge" if self.is_float else "sge", other)
 
 
 Operand = Lanes | float
@@ -167,7 +168,8 @@ Formula = Callable[..., Lanes]
 def select(condition: Lanes, if_true: Operand, if_false: Operand) -> Lanes:
     model = if_true if isinstance(if_true, Lanes) else if_false
     assert isinstance(model, Lanes), "one side must give the type"
-    return Lanes(arith.select(condition.value, model.like(if_true).value, model.like(if_false).value))
+    sides = (model.like(side).value for side in (if_true, if_false))
+    return Lanes(emit.value("arith.select", model.type, condition.value, *sides))
 
 
 def fma(a: Lanes, b: Operand, c: Operand) -> Lanes:
@@ -197,15 +199,15 @@ def round_product(x: Lanes, factor: float, offset: int = 0) -> tuple[Lanes, Lane
 def any_lane(mask: Lanes) -> ir.Value:
     if not isinstance(mask.type, ir.VectorType):
         return mask.value
-    packed = Lanes(llvm.bitcast(integer(mask.type.shape[0]), mask.value))
+    packed = Lanes(emit.value("llvm.bitcast", integer(mask.type.shape[0]), mask.value))
     return packed.differs(0).value
 
 
 def replace_rare_lanes(usual: Lanes, is_rare: Lanes, compute_rare: Callable[[], Lanes]) -> Lanes:
     """`select(is_rare, compute_rare(), usual)`, which skips the computation when no lane needs it."""
-    branch = scf.IfOp(any_lane(is_rare), [usual.type], has_else=True)
-    with ir.InsertionPoint(branch.then_block):
-        scf.yield_([select(is_rare, compute_rare(), usual).value])
-    with ir.InsertionPoint(branch.else_block):
-        scf.yield_([usual.value])
+    branch = ir.Operation.create("scf.if", [usual.type], [any_lane(is_rare)], regions=2)
+    with ir.InsertionPoint(branch.regions[0].blocks.append()):
+        emit.statement("scf.yield", select(is_rare, compute_rare(), usual).value)
+    with ir.InsertionPoint(branch.regions[1].blocks.append()):
+        emit.statement("scf.yield", usual.value)
     return Lanes(branch.result)
