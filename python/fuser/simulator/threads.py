@@ -103,7 +103,8 @@ class Threads:
         if name in ("%laneid", "%warpid"):
             return self.lane if name == "%laneid" else (self.thread // WARP_SIZE).astype(U32)
         own: Array = 1 << self.lane
-        return {"eq": own, "lt": own - 1, "le": own | own - 1, "gt": ~(own | own - 1), "ge": -own}[name[-2:]]
+        masks: dict[str, Array] = {"eq": own, "lt": own - 1, "le": 2 * own - 1, "gt": -own * 2, "ge": -own}
+        return masks[name[-2:]]
 
     def _coordinate(self, name: str, axis: int) -> Array:
         batch = self.batch
