@@ -1,5 +1,8 @@
 """A fusion compiler for memory-bound tensor programs."""
 
+from fuser import ops
 from fuser.errors import FuserError, UnsupportedError
+from fuser.jit import from_mlir, jit
+from fuser.program import Program, load
 
-__all__ = ["FuserError", "UnsupportedError"]
+__all__ = ["FuserError", "Program", "UnsupportedError", "from_mlir", "jit", "load", "ops"]

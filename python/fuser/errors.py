@@ -1,5 +1,7 @@
 """The errors that fuser raises. Each is also the built-in that NumPy would raise."""
 
+from numpy.exceptions import AxisError
+
 
 class FuserError(Exception):
     """Base of every error that fuser raises."""
@@ -17,7 +19,7 @@ class FuserIndexError(FuserError, IndexError):
     """An index is out of range."""
 
 
-class FuserAxisError(FuserValueError, FuserIndexError):
+class FuserAxisError(FuserValueError, FuserIndexError, AxisError):
     """An axis number is out of range."""
 
 

@@ -8,15 +8,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fuser.dialects.algebra import Expr, Size, nested_atoms, product
+from fuser.dialects.algebra import Expr, Size, maximum, minimum, nested_atoms, product
 from fuser.dialects.indices import Shape
 from fuser.dialects.movement_ops import Concat, Gather, Pad, Permute, Reshape, Slice
 from fuser.dialects.source_ops import Iota
 from fuser.frontend import elementwise
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
-from fuser.frontend.builder import INT64, Builder, Value
+from fuser.frontend.builder import BOOL, INT64, Builder, Value
 from fuser.frontend.clamping import clamp_slice, from_either_end
-from fuser.frontend.primitives import cast
+from fuser.frontend.primitives import cast, where
 
 # Each clamped slice of a slice nests its extent deeper, and the algebra recurses on depth. Real programs stay
 # far below this; past it, the extent is specialized.
@@ -203,3 +203,28 @@ def _gather(
 ) -> Value:
     tensors = tuple(index.tensor for index in indices)
     return table.derive(Gather, tensors, table_axes, index_axes, clamp or not table.builder.check_indices)
+
+
+def replace_window(x: Value, spans: Mapping[int, tuple[Size, int, Size]], new: Value) -> Value:
+    """`x` with `new` in place of `window(x, spans)`."""
+    if not spans:
+        return new
+    (axis, (start, step, count)), *others = spans.items()
+    new = replace_window(window(x, {axis: spans[axis]}), dict(others), new)
+    n = x.shape[axis]
+    if step < 0:
+        new, start, step = flip(new, [axis]), start + (count - 1) * step, -step
+    if step == 1:
+        start = minimum(maximum(start, 0), n)  # An empty window may lie anywhere.
+        pieces = narrow(x, axis, 0, start), new, narrow(x, axis, start + count, n - start - count)
+        return concatenate([piece for piece in pieces if piece is new or piece.shape[axis] != 0], axis)
+    chosen = broadcast_to(x.builder.constant(True, BOOL), with_axis([1] * x.rank, axis, count))
+    return where(_spaced(chosen, axis, start, step, n), _spaced(new, axis, start, step, n), x)
+
+
+def _spaced(x: Value, axis: int, start: Size, step: int, extent: Size) -> Value:
+    """The elements of an axis at `start`, `start + step` and so on, with zeros around them."""
+    span, zero = x.shape[axis] * step, x.like(0)
+    apart = pad(expand_dims(x, [axis + 1]), with_axis([(0, 0)] * (x.rank + 1), axis + 1, (0, step - 1)), zero)
+    widths = with_axis([(0, 0)] * x.rank, axis, (start, extent - start - span))
+    return pad(reshape(apart, with_axis(x.shape, axis, span)), widths, zero)

@@ -1,0 +1,122 @@
+"""Functions that make arrays. NumPy only hands over those without an array operand when given `like=`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fuser.dialects.algebra import ceildiv, maximum
+from fuser.errors import FuserTypeError, FuserValueError
+from fuser.frontend import elementwise, movement
+from fuser.frontend.broadcasting import broadcast_to
+from fuser.frontend.builder import FLOAT64, Value
+from fuser.frontend.numpy.numbers import python_int
+from fuser.frontend.numpy.operands import as_dtype, as_int, as_shape, as_size, as_value, convert
+from fuser.frontend.numpy.recording import builder, fail
+from fuser.frontend.numpy.registry import implements
+from fuser.frontend.numpy.traced import TracedArray
+from fuser.frontend.primitives import cast, compare, where
+
+
+@implements(np.full, gives="array")
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Value:
+    fill = as_value(fill_value) if dtype is None else convert("full", fill_value, as_dtype("full", dtype))
+    return broadcast_to(fill, as_shape("full", shape))
+
+
+@implements(np.full_like, gives="array")
+def _full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Value:
+    x = as_value(a)
+    wanted = [python_int(extent) for extent in x.shape] if shape is None else shape
+    return _full(wanted, fill_value, x.dtype if dtype is None else dtype)
+
+
+def _filled(number: int) -> Callable[..., Value]:
+    return lambda shape, dtype=None, order="C": _full(shape, number, FLOAT64 if dtype is None else dtype)
+
+
+def _filled_like(number: int) -> Callable[..., Value]:
+    return lambda a, dtype=None, *, shape=None: _full_like(a, number, dtype, shape=shape)
+
+
+implements(np.zeros, np.empty, gives="array")(_filled(0))
+implements(np.ones, gives="array")(_filled(1))
+implements(np.zeros_like, np.empty_like, np.imag, gives="array")(_filled_like(0))
+implements(np.ones_like, gives="array")(_filled_like(1))
+
+
+@implements(np.copy, gives="array")
+def _copy(a: Any, order: str = "K") -> Value:
+    return as_value(a)
+
+
+@implements(np.array, gives="array")
+def _array(a: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: Any = 0) -> Any:
+    x = as_value(a)
+    result = x if dtype is None else cast(x, as_dtype("array", dtype))
+    if not copy and result is x and isinstance(a, np.ndarray):
+        whole = a if isinstance(a, TracedArray) else TracedArray(x, writable=False)
+        return whole if ndmin <= x.rank else whole[(None,) * (ndmin - x.rank)]
+    return movement.expand_dims(result, range(as_int("array", ndmin) - x.rank))
+
+
+@implements(np.asarray, np.asanyarray, gives="array")
+def _asarray(a: Any, dtype: Any = None, *, copy: bool | None = None) -> Any:
+    return _array(a, dtype, copy=copy)
+
+
+@implements(np.ascontiguousarray, gives="array")
+def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
+    # Whether NumPy would copy depends on strides. As a view, a write to either spoils the other.
+    result = _array(a, dtype, copy=None, ndmin=1)
+    return result.view_as(result.value) if isinstance(result, TracedArray) else result
+
+
+@implements(np.arange)
+def _arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -> Value:
+    bounds = (0, start, step) if stop is None else (start, stop, step)
+    if not all(isinstance(bound, int | np.integer) for bound in bounds):
+        return as_value(np.arange(*bounds, dtype=dtype))
+    first, end, stride = as_size("arange", bounds[0]), as_size("arange", bounds[1]), as_int("arange", step)
+    if stride == 0:
+        raise fail(FuserValueError, "arange: the step must not be zero")
+    count = ceildiv(maximum(end - first if stride > 0 else first - end, 0), abs(stride))
+    positions = movement.iota(builder(), count)
+    if stride != 1:
+        positions = elementwise.multiply(positions, positions.like(stride))
+    if first != 0:
+        positions = elementwise.add(positions, builder().size_value(first))
+    return positions if dtype is None else cast(positions, as_dtype("arange", dtype))
+
+
+def _diagonal_test(name: str, predicate: str, rows: Any, columns: Any, k: Any) -> Value:
+    """Compares each element's column with its row plus `k`."""
+    row = movement.expand_dims(movement.iota(builder(), rows), [1])
+    edge = elementwise.add(row, builder().size_value(as_size(name, k)))
+    return compare(predicate, movement.iota(builder(), columns), edge)
+
+
+def _triangle(name: str, predicate: str) -> Callable[..., Value]:
+    def keep(m: Any, k: Any = 0) -> Value:
+        x = as_value(m)
+        if x.rank == 0:
+            raise fail(FuserTypeError, f"{name}: needs an array of at least one dimension")
+        return where(_diagonal_test(name, predicate, x.shape[-2:][0], x.shape[-1], k), x, x.like(0))
+
+    return keep
+
+
+def _pattern(name: str, predicate: str) -> Callable[..., Value]:
+    def make(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Value:
+        rows, columns = as_shape(name, [N, N if M is None else M])
+        return cast(_diagonal_test(name, predicate, rows, columns, k), as_dtype(name, dtype))
+
+    return make
+
+
+implements(np.tril)(_triangle("tril", "le"))
+implements(np.triu)(_triangle("triu", "ge"))
+implements(np.tri)(_pattern("tri", "le"))
+implements(np.eye)(_pattern("eye", "eq"))

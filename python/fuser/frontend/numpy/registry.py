@@ -1,0 +1,74 @@
+"""The table of NumPy functions that can be traced."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from fuser.errors import UnsupportedError
+from fuser.frontend.numpy.recording import fail
+
+Gives = Literal["computed", "array", "view"]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Options that change nothing here with these values. Memory order is not observable in a traced program.
+_NEUTRAL_OPTIONS: dict[str, tuple[Any, ...]] = {
+    "order": ("C", "K", "A", "F"),
+    "subok": (True, False),
+    "copy": (True, False),
+    "where": (True,),
+    "device": ("cpu",),
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How to trace one function. `build` takes NumPy's arguments and returns a `Value`, or several.
+
+    NumPy gives a "computed" result of rank 0 as a scalar, and an "array" as an array. A "view" may share its
+    memory with the first argument.
+    """
+
+    name: str
+    build: Callable[..., Any]
+    gives: Gives
+
+    def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        names, positional = self._parameters
+        if len(args) > positional:
+            raise fail(UnsupportedError, f"{self.name}: only {positional} positional arguments are supported")
+        given = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+        refuse_options(self.name, **{name: value for name, value in given.items() if name not in names})
+        return self.build(*args, **{name: value for name, value in given.items() if name in names})
+
+    @cached_property
+    def _parameters(self) -> tuple[frozenset[str], float]:
+        declared = inspect.signature(self.build).parameters
+        kinds = [parameter.kind for parameter in declared.values()]
+        positional = sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+        return frozenset(declared), np.inf if inspect.Parameter.VAR_POSITIONAL in kinds else positional
+
+
+RULES: dict[Any, Rule] = {}
+
+
+def implements(*functions: Any, gives: Gives = "computed") -> Callable[[_Function], _Function]:
+    def register(build: _Function) -> _Function:
+        RULES.update((function, Rule(function.__name__, build, gives)) for function in functions)
+        return build
+
+    return register
+
+
+def refuse_options(name: str, /, **options: Any) -> None:
+    """Raises for any option that is set to something that would matter."""
+    for option, value in options.items():
+        is_plain = type(value) in (bool, str)
+        if value is not None and not (is_plain and value in _NEUTRAL_OPTIONS.get(option, ())):
+            spelled = f"{option}={value!r}" if is_plain else option
+            raise fail(UnsupportedError, f"{name}: the option {spelled} is not supported")

@@ -1,0 +1,301 @@
+"""The stand-in for an array, and NumPy's dispatch to it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from fuser.errors import FuserTypeError, FuserValueError, UnsupportedError
+from fuser.frontend.builder import DType, Value
+from fuser.frontend.numpy.recording import current, fail, leak_error, retrace_if_knowable
+from fuser.frontend.numpy.registry import RULES, Gives
+from fuser.signature import flatten
+
+if TYPE_CHECKING:
+    from fuser.dialects.algebra import Size
+
+ARITHMETIC = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "divmod": np.divmod,
+    "pow": np.power,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "matmul": np.matmul,
+}
+COMPARISONS = {
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+}
+UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
+
+# Methods that are the NumPy function of the same name.
+_METHODS = """all any argmax argmin clip conj conjugate max mean min prod ravel repeat round squeeze std sum
+    swapaxes take var"""
+
+
+class Traced:
+    """Stands in for an array or a number while a function is traced.
+
+    `isinstance` sees the type that it stands for, so that the function takes the branches it would in NumPy.
+    """
+
+    @property
+    def value(self) -> Value:
+        raise NotImplementedError
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return call(np.ufunc, (ufunc, method, inputs, options), {})
+
+    def __array_function__(
+        self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        return call(function, args, kwargs)
+
+    def __fuser_function__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return call(function, args, kwargs)
+
+    def __reduce__(self) -> NoReturn:
+        raise fail(UnsupportedError, "a traced value cannot be pickled")
+
+
+def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Traces one call of a NumPy function."""
+    try:
+        rule = RULES.get(function)
+        if rule is None:
+            raise fail(UnsupportedError, f"{function.__module__}.{function.__name__} is not supported")
+        result = rule(args, kwargs)
+    except UnsupportedError:
+        # NumPy would have done this by itself, had the sizes and numbers been plain ones.
+        retrace_if_knowable(leaf.value for leaf in flatten((args, kwargs))[0] if isinstance(leaf, Traced))
+        raise
+    return _wrap(result, rule.gives, [*args, *kwargs.values()])
+
+
+def _wrap(result: Any, gives: Gives, arguments: list[Any]) -> Any:
+    if type(result) in (tuple, list):
+        return type(result)(_wrap(part, gives, arguments) for part in result)
+    if not isinstance(result, Value):
+        return result
+    if gives == "view" and isinstance(arguments[0], TracedArray):
+        return arguments[0].view_as(result)
+    return TracedArray(result, is_scalar=gives == "computed" and result.rank == 0)
+
+
+@dataclass
+class Memory:
+    """What an array and its views would share. `version` counts the writes to it."""
+
+    writable: bool
+    version: int = 0
+
+
+class TracedArray(Traced):
+    """Stands in for an `ndarray`, or with `is_scalar` for a NumPy scalar.
+
+    A write replaces the value. It reaches the array that this one was sliced from; any other view of the same
+    memory is then out of date, and refuses to be read.
+    """
+
+    integer: Size | None = None
+    """The same number as a size, if it is a NumPy integer that was passed to the function."""
+
+    def __init__(self, value: Value, *, is_scalar: bool = False, writable: bool = True) -> None:
+        self._value = value
+        self.is_scalar = is_scalar
+        self._memory = Memory(writable)
+        self._version = 0
+        self._slice_of: tuple[TracedArray, Any] | None = None
+
+    @property
+    def value(self) -> Value:
+        if self._value.builder is not current().builder:
+            raise leak_error()
+        if self._version != self._memory.version:
+            raise fail(
+                UnsupportedError, "this array was changed through another view of it; copy one of them"
+            )
+        return self._value
+
+    def view_as(self, value: Value, key: Any = None) -> TracedArray:
+        """A view of the same memory. With a basic index `key`, it is `self[key]`."""
+        if self.is_scalar:
+            return TracedArray(value, is_scalar=value.rank == 0)
+        view = TracedArray(value)
+        view._memory, view._version = self._memory, self._version
+        view._slice_of = None if key is None else (self, key)
+        return view
+
+    def overwrite(self, value: Value) -> None:
+        if self.is_scalar:
+            raise fail(FuserTypeError, "a NumPy scalar cannot be written to")
+        if not self._memory.writable:
+            message = "arguments and captured arrays are never written; use `x = x + y`, or write to x.copy()"
+            raise fail(UnsupportedError, message)
+        if self._slice_of is None:
+            self._memory.version += 1
+        else:
+            whole, key = self._slice_of
+            whole[key] = TracedArray(value)
+        self._value, self._version = value, self._memory.version
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self.dtype.type if self.is_scalar else np.ndarray
+
+    def __repr__(self) -> str:
+        return f"<traced {self.dtype}{list(self._value.shape)}>"
+
+    @property
+    def dtype(self) -> DType:
+        return self._value.dtype
+
+    @property
+    def ndim(self) -> int:
+        return self._value.rank
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    shape = property(np.shape)
+    size = property(np.size)
+    nbytes = property(lambda self: self.size * self.itemsize)
+    real = property(np.real)
+    imag = property(np.imag)
+    T = property(np.transpose)
+    mT = property(np.matrix_transpose)
+    device = "cpu"
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise fail(FuserTypeError, "len() of an array of rank 0")
+        return self.value.builder.specialize(self.value.shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        return call(operator.getitem, (self, key), {})
+
+    def __setitem__(self, key: Any, elements: Any) -> None:
+        call(operator.setitem, (self, key, elements), {})
+
+    def __pow__(self, exponent: Any) -> Any:
+        # NumPy's operator squares, and that gives bool another dtype than `np.power` does.
+        squares = self.dtype == bool and not self.is_scalar and exponent.__class__ is int and exponent == 2
+        return np.square(self) if squares else np.power(self, exponent)
+
+    def __round__(self, digits: Any = None) -> Any:
+        return self._needs_elements("round()") if digits is None else call(np.round, (self, digits), {})
+
+    def __array_namespace__(self, api_version: str | None = None) -> Any:
+        return np
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        return call(np.reshape, (self, shape[0] if len(shape) == 1 else shape), options)
+
+    def transpose(self, *axes: Any) -> Any:
+        return call(np.transpose, (self, axes[0] if len(axes) == 1 else axes or None), {})
+
+    def astype(self, *args: Any, **options: Any) -> Any:
+        return call(np.astype, (self, *args), options)
+
+    def view(self, *args: Any, **options: Any) -> Any:
+        return call(np.ndarray.view, (self, *args), options)
+
+    def flatten(self, order: str = "C") -> Any:
+        return call(np.ravel, (self, order), {}).copy()
+
+    def copy(self, order: str = "C") -> TracedArray:
+        return TracedArray(self.value, is_scalar=self.is_scalar)
+
+    def fill(self, element: Any) -> None:
+        self[...] = element
+
+    def __copy__(self) -> TracedArray:
+        return self.copy()
+
+    def __deepcopy__(self, memo: Any) -> TracedArray:
+        return self.copy()
+
+    def __bool__(self) -> bool:
+        self._needs_elements("`if`, `while`, `and`, `or` or bool()", "use np.where, & or |")
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise fail(FuserTypeError, f"{self!r} cannot be used as an integer")
+        return self.__int__()
+
+    def __int__(self) -> int:
+        if self.integer is None:
+            self._needs_elements("int(), or use as a size or a slice bound,", "pass a Python int instead")
+        return self.value.builder.specialize(self.integer)
+
+    def __float__(self) -> float:
+        self._needs_elements("float()")
+
+    def __hash__(self) -> int:
+        if not self.is_scalar:
+            raise TypeError("unhashable type: 'numpy.ndarray'")
+        self._needs_elements("hash()")
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        current().indexes_constant |= self.dtype.kind in "iu"
+        advice = (
+            "pass like=x to np.asarray, np.array, np.zeros and such, so that their results are traced too"
+        )
+        self._needs_elements("conversion to a NumPy array", advice)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.__class__, name):
+            raise AttributeError(f"'{self.__class__.__name__}' object has no attribute '{name}'")
+        retrace_if_knowable([self.value])
+        raise fail(UnsupportedError, f"the array attribute '{name}' is not supported")
+
+    def _needs_elements(self, use: str, advice: str = "return it from the function instead") -> NoReturn:
+        retrace_if_knowable([self.value])
+        message = f"{use} needs the values of {self!r}, which are not known while compiling; {advice}"
+        raise fail(_UnknownElementsError, message)
+
+
+class _UnknownElementsError(UnsupportedError, FuserValueError):
+    """Also a ValueError, which is what NumPy raises for `if` on several elements."""
+
+
+def _method(function: Any) -> Callable[..., Any]:
+    return lambda self, *args, **options: function(self, *args, **options)
+
+
+def _reflected(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda self, other: ufunc(other, self)
+
+
+def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
+    return lambda self, other: ufunc(self, other) if self.is_scalar else ufunc(self, other, out=self)
+
+
+for _name, _function in (ARITHMETIC | COMPARISONS | UNARY).items():
+    if f"__{_name}__" not in vars(TracedArray):
+        setattr(TracedArray, f"__{_name}__", _method(_function))
+for _name, _function in ARITHMETIC.items():
+    setattr(TracedArray, f"__r{_name}__", _reflected(_function))
+    setattr(TracedArray, f"__i{_name}__", _in_place(_function))
+for _name in _METHODS.split():
+    setattr(TracedArray, _name, _method(getattr(np, _name)))

@@ -1,0 +1,62 @@
+"""Compiles a function that was written as textual IR."""
+
+from dataclasses import replace
+
+from fuser.dialects.algebra import Fact
+from fuser.dialects.movement_ops import Gather
+from fuser.dialects.source_ops import numpy_name
+from fuser.errors import FuserTypeError
+from fuser.frontend.dynamism import Dynamism, is_integer
+from fuser.frontend.examples import facts_of
+from fuser.runtime.artifact import Artifact
+from fuser.signature import LEAF, Call, Parameters, Passed, Returned, Signature, Structure
+from fuser.transforms import compiler
+
+
+class TextSource:
+    """The arguments are given by position. One result comes back as an array, and several as a tuple."""
+
+    def __init__(self, text: str, check_indices: bool) -> None:
+        if not isinstance(text, str):
+            raise FuserTypeError(f"from_mlir needs the text of a module, not a {type(text).__name__}")
+        self.text = text
+        self._check_indices = check_indices
+        with compiler.LOCK:
+            self._function = compiler.read_text(text)
+        self.name = self._function.name
+
+    def compile(self, call: Call, dynamism: Dynamism, machine: str) -> tuple[Artifact, Signature]:
+        function = self._function
+        self._check(call)
+        facts = facts_of(function, call.leaves, call.arrays)
+        if self._check_indices:
+            artifact = compiler.compile_text(self.text, facts, machine)
+        else:
+            clamping = function.rewritten(
+                lambda op: replace(op, clamp=True) if isinstance(op, Gather) else op
+            )
+            artifact = compiler.compile_function(clamping, facts, machine)
+        arguments = tuple(Passed("scalar" if array is None else "array") for array in call.arrays)
+        count = len(function.results)
+        results = LEAF if count == 1 else Structure(tuple, (LEAF,) * count)
+        return artifact, Signature(
+            self.name, Parameters(), call.structure, arguments, results, (Returned(),) * count
+        )
+
+    def _check(self, call: Call) -> None:
+        """What the compiler must be able to rely on. The Program checks the rest."""
+        declared = self._function.arguments
+        if call.kwargs or call.structure.children[0].children != (LEAF,) * len(declared):
+            raise FuserTypeError(f"{self.name} takes {len(declared)} arrays or numbers, by position")
+        for position, (argument, leaf, array) in enumerate(zip(declared, call.leaves, call.arrays)):
+            given = type(leaf).__name__ if array is None else f"{array.dtype}{list(array.shape)}"
+            if isinstance(argument, Fact):
+                wanted, fits = "an integer", is_integer(leaf)
+            elif argument.scalar:
+                wanted, fits = "a number", array is None
+            else:
+                dtype = numpy_name(argument.dtype, argument.unsigned)
+                wanted = f"a {dtype} array of rank {argument.rank}"
+                fits = array is not None and (array.dtype.name, len(array.shape)) == (dtype, argument.rank)
+            if not fits:
+                raise FuserTypeError(f"{self.name}: argument {position} must be {wanted}, not {given}")

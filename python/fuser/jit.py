@@ -1,0 +1,265 @@
+"""`jit` and `from_mlir`: callables that compile a Program whenever none that they have fits a call.
+
+The compiler is imported by the first call, so that `import fuser` stays light.
+"""
+
+from __future__ import annotations
+
+import functools
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack, overload
+
+from fuser.errors import FuserTypeError, FuserValueError
+from fuser.frontend import RECORDING
+from fuser.frontend.cache import CacheInfo, ProgramCache
+from fuser.frontend.dynamism import Dynamism
+from fuser.program import Program, Target
+from fuser.runtime.memo import MISS, Memo
+from fuser.signature import Call, Parameters
+
+if TYPE_CHECKING:
+    from fuser.runtime.artifact import Artifact
+    from fuser.signature import Signature
+
+_logger = logging.getLogger("fuser")
+
+_MAX_UNPICKLED = 64
+_unpickled: dict[str, Jitted] = {}
+
+
+@dataclass(frozen=True)
+class Options:
+    target: Target | None = None
+    arch: str | None = None
+    dynamic: bool | None = None
+    check_indices: bool = True
+
+    def __post_init__(self) -> None:
+        if self.target not in (None, "cpu", "cuda", "sim"):
+            raise FuserValueError(f'target must be "cpu", "cuda", "sim" or None, not {self.target!r}')
+        if self.dynamic not in (None, True, False):
+            raise FuserValueError(f"dynamic must be True, False or None, not {self.dynamic!r}")
+        if not isinstance(self.arch, str | None) or self.arch in ("", "cpu"):
+            raise FuserValueError(f'arch must be a name such as "sm_90" or "x86-64-v3", not {self.arch!r}')
+        if self.arch and self.target and self.arch.startswith("sm_") == (self.target == "cpu"):
+            raise FuserValueError(f'arch "{self.arch}" does not go with target "{self.target}"')
+
+    def machine(self, call: Call) -> tuple[Target, str]:
+        """The target that runs this call, and what the compiler calls the machine."""
+        target: Target = self.target or ("cpu" if call.device is None else "cuda")
+        if target != "cuda" and call.device is not None:
+            raise FuserValueError(f'target "{target}" cannot take arrays that are on a GPU')
+        # With no target, an architecture applies only to calls on its kind of device.
+        if self.arch and self.arch.startswith("sm_") != (target == "cpu"):
+            return target, self.arch
+        if target != "cuda":
+            return target, "cpu" if target == "cpu" else "sm_80"
+        from fuser.runtime.driver import default_arch
+
+        return target, default_arch(call.device)
+
+
+class _OptionKeywords(TypedDict, total=False):
+    target: Target | None
+    arch: str | None
+    dynamic: bool | None
+    check_indices: bool
+
+
+class Source(Protocol):
+    """What a callable is compiled from."""
+
+    def compile(self, call: Call, dynamism: Dynamism, machine: str) -> tuple[Artifact, Signature]: ...
+
+
+class Compiled:
+    """A function that runs as fused kernels. It may be called from any thread."""
+
+    def __init__(self, name: str, parameters: Parameters, options: Options) -> None:
+        self._name = name
+        self._parameters = parameters
+        self._options = options
+        self._memo = Memo()
+        self._cache = ProgramCache(options.dynamic)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = self._memo.recall(args, kwargs)
+        return self._call_anew(args, kwargs) if result is MISS else result
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Program:
+        """The Program that serves these arguments, compiled if need be. It runs nothing."""
+        return self._program(Call(self._parameters, args, kwargs))
+
+    def cache_info(self) -> CacheInfo:
+        """How many Programs were compiled, how many are kept, and why each recent one was needed."""
+        return self._cache.info()
+
+    def cache_clear(self) -> None:
+        """Forgets every Program, so that the next call reads captured values afresh."""
+        self._cache = ProgramCache(self._options.dynamic)
+        self._memo.clear()
+
+    def __repr__(self) -> str:
+        chosen = (f" {k}={v!r}" for k, v in vars(self._options).items() if v != getattr(Options, k))
+        return f"<fuser.jit {self._name}{''.join(chosen)}; compiles: {self.cache_info().compiles}>"
+
+    def _source(self) -> Source:
+        raise NotImplementedError
+
+    def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        call = Call(self._parameters, args, kwargs)
+        return self._program(call).run(call, self._memo)
+
+    def _program(self, call: Call) -> Program:
+        program = self._cache.find(call)
+        if program is None:
+            from fuser.transforms.compiler import LOCK
+
+            with LOCK:  # Another thread may have compiled it while this one waited.
+                program = self._cache.find(call) or self._compile(call)
+        return program
+
+    def _compile(self, call: Call) -> Program:
+        """Nothing is recorded until the Program is whole, so a failure or Ctrl-C leaves no trace."""
+        cache, started = self._cache, time.perf_counter()
+        target, machine = self._options.machine(call)
+        program = Program(*self._source().compile(call, cache.dynamism(call), machine), target)
+        if refusal := program.refusal(call):
+            raise refusal
+        reason = cache.add(call, program)
+        _logger.info(
+            "compiled %s for %s in %.3f s: %s", self._name, machine, time.perf_counter() - started, reason
+        )
+        return program
+
+
+class Jitted(Compiled):
+    """What `jit` makes of a Python function."""
+
+    def __init__(self, function: Callable[..., Any], options: Options, identity: str | None = None) -> None:
+        if not callable(function):
+            raise FuserTypeError(f"jit needs a function, not a {type(function).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        name = getattr(function, "__name__", type(function).__name__)
+        super().__init__(name, Parameters.of(function), options)
+        self._function = function
+        self._identity = identity or os.urandom(16).hex()
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else _Method(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._identity, self._picklable, self._options)
+
+    @functools.cached_property
+    def _picklable(self) -> Callable[..., Any]:
+        """The function, under a name that leads to it.
+
+        pickle sends a function as its name, which after `@jit` leads to this object instead. A twin named
+        `f._picklable` suits pickle, and cloudpickle still sends it by value where it would the original.
+        """
+        function = self._function
+        if not isinstance(function, FunctionType):
+            return function
+        named: Any = sys.modules.get(function.__module__)
+        for part in function.__qualname__.split("."):
+            named = getattr(named, part, None)
+        if named is not self:
+            return function
+        twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        twin.__defaults__, twin.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+        functools.update_wrapper(twin, function).__qualname__ += "._picklable"
+        del twin.__wrapped__  # type: ignore[attr-defined]
+        return twin
+
+    def _source(self) -> Source:
+        from fuser.frontend.numpy.trace import Tracer
+
+        return Tracer(self._function, self._name, self._parameters, self._options.check_indices)
+
+    def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if RECORDING.get() is not None:  # Inside another jitted function, its ops become part of that one.
+            return self._function(*args, **kwargs)
+        return super()._call_anew(args, kwargs)
+
+
+def _unpickle(identity: str, function: Callable[..., Any], options: Options) -> Jitted:
+    """A worker that is sent the same function with every task keeps one copy, and so its Programs."""
+    jitted = _unpickled.pop(identity, None) or Jitted(function, options, identity)
+    _unpickled[identity] = jitted
+    for stale in list(_unpickled)[:-_MAX_UNPICKLED]:
+        _unpickled.pop(stale, None)
+    return jitted
+
+
+class _Method:
+    """A jitted function, bound to the instance that it was read from."""
+
+    def __init__(self, function: Jitted, instance: Any) -> None:
+        self.__func__, self.__self__ = function, instance
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__func__(self.__self__, *args, **kwargs)
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Program:
+        return self.__func__.compile(self.__self__, *args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__func__, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Method, (self.__func__, self.__self__)
+
+
+class FromText(Compiled):
+    """What `from_mlir` makes of textual IR."""
+
+    def __init__(self, text: str, options: Options) -> None:
+        from fuser.frontend.textual import TextSource
+
+        self._text = TextSource(text, options.check_indices)
+        super().__init__(self._text.name, Parameters(), options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FromText, (self._text.text, self._options)
+
+    def _source(self) -> Source:
+        return self._text
+
+
+@overload
+def jit(fn: Callable[..., Any], **options: Unpack[_OptionKeywords]) -> Jitted: ...
+@overload
+def jit(**options: Unpack[_OptionKeywords]) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(
+    fn: Callable[..., Any] | None = None,
+    *,
+    target: Target | None = None,
+    arch: str | None = None,
+    dynamic: bool | None = None,
+    check_indices: bool = True,
+) -> Any:
+    """Compiles a NumPy function into fused kernels. Use it as `@jit`, `@jit(...)` or `jit(fn, ...)`.
+
+    Args:
+        target: "cpu", "cuda", or "sim" to run the PTX on the simulator. None follows the arguments' device.
+        arch: A GPU architecture such as "sm_90", or a CPU baseline such as "x86-64-v3". None is this machine.
+        dynamic: Whether sizes and ints are run-time values. With None they become so once seen to change.
+        check_indices: Whether a gather index that is out of range raises IndexError, or is clamped.
+    """
+    options = Options(target, arch, dynamic, check_indices)
+    return functools.partial(Jitted, options=options) if fn is None else Jitted(fn, options)
+
+
+def from_mlir(text: str, **options: Unpack[_OptionKeywords]) -> Compiled:
+    """A callable like those of `jit`, from a module with one public function.
+
+    The options are those of `jit`, except that the text's own `?` extents decide what is dynamic.
+    """
+    return FromText(text, Options(**options))
