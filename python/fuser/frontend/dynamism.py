@@ -1,6 +1,5 @@
 """Chooses which sizes and numbers of a call are run-time values."""
 
-from collections.abc import Hashable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,7 +15,7 @@ def is_integer(leaf: Any) -> bool:
     return (type(leaf) is int or isinstance(leaf, np.integer)) and -(2**63) <= int(leaf) < 2**63
 
 
-def family_of(call: Call) -> Hashable:
+def family_of(call: Call) -> tuple[Any, ...]:
     """What calls must share for their sizes to be compared, or for one Program to serve them."""
     kinds = [
         type(leaf) if a is None else (a.dtype, len(a.shape)) for leaf, a in zip(call.leaves, call.arrays)

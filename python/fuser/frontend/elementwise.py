@@ -139,10 +139,12 @@ _define("sign", "bu", lambda x: apply("minimum", x, x.like(1)))
 _define("sign", "i", lambda x: apply("maximum", apply("minimum", x, x.like(1)), x.like(-1)))
 
 
-@_formula("sign", "f")
 def _sign(x: Value) -> Value:
-    zero_or_nan = apply("absolute", x)
+    zero_or_nan = apply("absolute", x) if x.dtype.kind == "f" else x  # Only bfloat16 keeps a zero's sign.
     return where(_is("gt", x, 0), x.like(1), where(_is("lt", x, 0), x.like(-1), zero_or_nan))
+
+
+_define("sign", "f", _sign)
 
 
 @_formula("heaviside", "f")

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fuser.dialects.algebra import Fact
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.source_ops import numpy_name
@@ -53,7 +55,7 @@ class TextSource:
             if isinstance(argument, Fact):
                 wanted, fits = "an integer", is_integer(leaf)
             elif argument.scalar:
-                wanted, fits = "a number", array is None
+                wanted, fits = "a number", isinstance(leaf, int | float | np.generic)
             else:
                 dtype = numpy_name(argument.dtype, argument.unsigned)
                 wanted = f"a {dtype} array of rank {argument.rank}"

@@ -173,6 +173,9 @@ def _setitem(array: TracedArray, key: Any, elements: Any) -> None:
     if not all(map(_is_basic, items)):
         raise fail(UnsupportedError, "assignment through index arrays, a scatter, is not supported")
     selection = _select(x, items)
+    view = elements.slice_of if isinstance(elements, TracedArray) else None
+    if view and view[0] is array and _select(x, list(view[1])) == selection:
+        return None  # `x[key] += y` has already written through the view that it now stores.
     new = movement.squeeze(new, range(new.rank - len(selection.shape)))
     new = movement.reshape(broadcast_to(new, selection.shape), movement.window(x, selection.spans).shape)
     return array.overwrite(movement.replace_window(x, selection.spans, new))

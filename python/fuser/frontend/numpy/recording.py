@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterable
@@ -22,10 +23,12 @@ from fuser.frontend.builder import Builder, Value
 
 _PACKAGE = Path(__file__).parents[2]
 _LIBRARY_PATHS = (
-    f"{_PACKAGE / 'frontend'}{os.sep}",
-    str(_PACKAGE / "jit.py"),
-    str(_PACKAGE / "ops.py"),
-    f"{Path(np.__file__).parent}{os.sep}",
+    *(str(_PACKAGE / name) for name in ("jit.py", "ops.py")),
+    *(
+        f"{folder}{os.sep}"
+        for folder in (_PACKAGE / "frontend", _PACKAGE / "dialects", Path(np.__file__).parent)
+    ),
+    contextlib.__file__,
 )
 
 

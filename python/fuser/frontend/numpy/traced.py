@@ -121,7 +121,7 @@ class TracedArray(Traced):
         self.is_scalar = is_scalar
         self._memory = Memory(writable)
         self._version = 0
-        self._slice_of: tuple[TracedArray, Any] | None = None
+        self.slice_of: tuple[TracedArray, Any] | None = None
 
     @property
     def value(self) -> Value:
@@ -139,7 +139,7 @@ class TracedArray(Traced):
             return TracedArray(value, is_scalar=value.rank == 0)
         view = TracedArray(value)
         view._memory, view._version = self._memory, self._version
-        view._slice_of = None if key is None else (self, key)
+        view.slice_of = None if key is None else (self, key)
         return view
 
     def overwrite(self, value: Value) -> None:
@@ -148,10 +148,10 @@ class TracedArray(Traced):
         if not self._memory.writable:
             message = "arguments and captured arrays are never written; use `x = x + y`, or write to x.copy()"
             raise fail(UnsupportedError, message)
-        if self._slice_of is None:
+        if self.slice_of is None:
             self._memory.version += 1
         else:
-            whole, key = self._slice_of
+            whole, key = self.slice_of
             whole[key] = TracedArray(value)
         self._value, self._version = value, self._memory.version
 
