@@ -37,6 +37,16 @@ def test_rope_over_sequence_lengths(target):
     assert run_or_compile(rope, calls, target).compiles <= 3
 
 
+def test_a_captured_table_is_sliced_at_run_time():
+    cos, sin = sample(64, 8), sample(64, 8, seed=1)
+
+    def rotate(x, position):
+        return rope(x, cos[position : position + x.shape[0]], sin[position])
+
+    calls = [(sample(n, 8), position) for n in (2, 5, 9) for position in (0, 7, 30)]
+    assert check(rotate, *calls, dynamic=True).cache_info().compiles == 1
+
+
 def test_a_growing_key_cache(target):
     append = fuser.jit(lambda past, new: np.concatenate([past, new], axis=2), target=target)
     keys, past = sample(1, 2, 70, 16), np.zeros((1, 2, 0, 16), np.float32)

@@ -1,8 +1,8 @@
 """Lets a captured array be indexed by a traced one.
 
-NumPy hands `table + x` over to `x`, but never `table[x]` or `np.take(table, x)`. When a trace fails there, it
-is run again on a copy of the function whose captured arrays are views that do hand over. The function itself
-and its module are left as they are.
+NumPy hands `table + x` over to `x`, but never `table[x]`, `table[:n]` or `np.take(table, x)`. A trace that
+may have met one is run again, on a copy of the function whose captured arrays are views that do hand over.
+The function itself and its module are left as they are.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import numpy as np
 
 from fuser.frontend.numpy.operands import as_value, has_traced
 from fuser.frontend.numpy.traced import TracedArray
+from fuser.runtime.dtypes import DTYPES
 
 _MAX_DEPTH = 8
 _LIBRARIES = ("builtins", "numpy", "fuser.ops", "fuser.frontend", "logging")
@@ -24,7 +25,9 @@ _LIBRARIES = ("builtins", "numpy", "fuser.ops", "fuser.frontend", "logging")
 
 class _Table(np.ndarray[Any, Any]):
     def __getitem__(self, key: Any) -> Any:
-        return self._traced()[key] if has_traced(key) else super().__getitem__(key)
+        items = key if isinstance(key, tuple) else (key,)
+        parts = [(item.start, item.stop) if isinstance(item, slice) else item for item in items]
+        return self._traced()[key] if has_traced(parts) else super().__getitem__(key)
 
     def take(self, indices: Any, *args: Any, **options: Any) -> Any:
         table: Any = self._traced() if has_traced(indices) else super()
@@ -39,6 +42,7 @@ class Capturer:
 
     def __init__(self) -> None:
         self._copies: dict[int, tuple[Any, Any]] = {}
+        self.found_arrays = False
 
     def __call__(self, thing: Any, depth: int = 0) -> Any:
         """`thing` with its arrays replaced, or itself if it leads to none."""
@@ -53,7 +57,8 @@ class Capturer:
 
     def _copy(self, thing: Any, depth: int) -> Any:
         kind = type(thing)
-        if kind is np.ndarray:
+        if kind is np.ndarray and thing.dtype in DTYPES.values():
+            self.found_arrays = True
             return thing.view(_Table)
         if kind is dict:
             return thing | changed if (changed := self._changed(thing, depth)) else thing

@@ -12,7 +12,7 @@ import numpy as np
 from fuser.dialects.algebra import Expr, Fact, Size, maximum, product
 from fuser.frontend import elementwise
 from fuser.frontend.builder import BOOL, FLOAT64, Value
-from fuser.frontend.numpy.recording import builder, leak_error, retrace_if_knowable
+from fuser.frontend.numpy.recording import builder, current, leak_error, retrace_if_knowable
 from fuser.frontend.numpy.traced import ARITHMETIC, COMPARISONS, UNARY, Traced
 from fuser.frontend.primitives import cast
 
@@ -73,6 +73,7 @@ class TracedInt(TracedNumber):
         return int
 
     def __index__(self) -> int:
+        current().indexes_constant = True
         return self.plain()
 
     def __bool__(self) -> bool:

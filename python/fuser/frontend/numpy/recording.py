@@ -47,7 +47,7 @@ class Recording:
         self.needed: set[tuple[int, int | None]] = set()
         """The arguments whose values Python code needs: a position, and an axis if it is an extent."""
         self.indexes_constant = False
-        """Whether NumPy asked for the elements of an integer array, as it does for `constant[ids]`."""
+        """Whether a traced integer or integer array was asked for its value, as by `constant[key]`."""
 
 
 def current() -> Recording:

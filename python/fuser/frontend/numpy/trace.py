@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Set
+from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -46,39 +47,53 @@ class Tracer:
 
     def trace(self, call: Call, dynamic: Set[Slot]) -> tuple[Function, Signature]:
         """The `dynamic` slots are run-time values, unless the function turns out to need them as numbers."""
-        capturer: Capturer | None = None
+        function, leaves = self.function, call.leaves
+        may_capture = True
         while True:
             recording = Recording(self.name, self.check_indices)
-            token = RECORDING.set(recording)
+            failure: Exception | None = None
             try:
-                stand_ins = [
-                    _stand_in(recording.builder, number, leaf, array, dynamic)
-                    for number, (leaf, array) in enumerate(zip(call.leaves, call.arrays))
-                ]
-                passed = [number for number, leaf in enumerate(stand_ins) if isinstance(leaf, Traced)]
-                traced = self._run(recording.builder, call, stand_ins, capturer or (lambda thing: thing))
-                if not recording.needed:
-                    return traced
-            except (Retrace, Exception):
-                if not recording.needed:
-                    if capturer is not None or not recording.indexes_constant:
-                        raise
-                    capturer = Capturer()
-            finally:
-                RECORDING.reset(token)
-            dynamic = dynamic - {(passed[position], axis) for position, axis in recording.needed}
+                # In a context of its own, the recording ends however the run does.
+                traced = copy_context().run(self._run, recording, function, leaves, call, dynamic)
+            except Retrace:
+                pass
+            except Exception as error:
+                failure = error
+            if recording.needed:
+                passed = [n for n, array in enumerate(call.arrays) if array or (n, None) in dynamic]
+                dynamic = dynamic - {(passed[position], axis) for position, axis in recording.needed}
+                continue
+            if recording.indexes_constant and may_capture:
+                may_capture, capture = False, Capturer()
+                function = capture(function)
+                leaves = [leaf if array else capture(leaf) for leaf, array in zip(leaves, call.arrays)]
+                if capture.found_arrays:
+                    continue
+            if failure is not None:
+                raise failure
+            return traced
 
     def _run(
-        self, builder: Builder, call: Call, stand_ins: list[Any], capture: Callable[[Any], Any]
+        self,
+        recording: Recording,
+        function: Callable[..., Any],
+        leaves: list[Any],
+        call: Call,
+        dynamic: Set[Slot],
     ) -> tuple[Function, Signature]:
+        RECORDING.set(recording)
+        builder = recording.builder
+        stand_ins = [
+            _stand_in(builder, number, *pair, dynamic) for number, pair in enumerate(zip(leaves, call.arrays))
+        ]
         arguments = tuple(
             Passed.like(leaf, array) if isinstance(stand_in, Traced) else Pinned(leaf)
             for stand_in, leaf, array in zip(stand_ins, call.leaves, call.arrays)
         )
-        args, kwargs = call.structure.unflatten(map(capture, stand_ins))
-        leaves, structure = flatten(capture(self.function)(*args, **kwargs))
+        args, kwargs = call.structure.unflatten(stand_ins)
+        returned, structure = flatten(function(*args, **kwargs))
         values: list[Value] = []
-        results = tuple(self._result(leaf, values) for leaf in leaves)
+        results = tuple(self._result(leaf, values) for leaf in returned)
         signature = Signature(self.name, self.parameters, call.structure, arguments, structure, results)
         return builder.finish(values), signature
 

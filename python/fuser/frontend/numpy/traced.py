@@ -241,6 +241,7 @@ class TracedArray(Traced):
     def __index__(self) -> int:
         if self.ndim or self.dtype.kind not in "iu":
             raise fail(FuserTypeError, f"{self!r} cannot be used as an integer")
+        current().indexes_constant = True
         return self.__int__()
 
     def __int__(self) -> int:
