@@ -1,0 +1,122 @@
+"""Decides, node by node, what fuser can compile, and says why not of the rest."""
+
+import enum
+import operator
+from typing import Any
+
+import torch
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
+
+from fuser.torch_backend.layout import is_dense
+from fuser.torch_backend.ops import LOWERINGS
+from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of
+
+COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
+_PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "_int_mm", "_scaled_mm"}
+
+
+class Role(enum.Enum):
+    FUSED = enum.auto()
+    """Computed by exactly one region."""
+    FLOATING = enum.auto()
+    """Repeated in each region that uses it, and run by PyTorch only if PyTorch needs it.
+
+    These are views, and ops with several results, each of which is fused where it is picked out.
+    """
+    OUTSIDE = enum.auto()
+
+
+class Claims:
+    """`roles` has every node. `reasons` has those outside that do work, unlike views and sums of sizes."""
+
+    def __init__(self, graph: torch.fx.Graph) -> None:
+        self.roles: dict[Node, Role] = {}
+        self.reasons: dict[Node, str] = {}
+        for node in graph.nodes:
+            self.roles[node] = self._role(node)
+        for node in reversed(graph.nodes):
+            if self.roles[node] is Role.FUSED and self._shows_odd_strides(node):
+                self.roles[node] = Role.OUTSIDE
+                self.reasons[node] = "its result must have gaps or overlaps in memory"
+
+    def _role(self, node: Node) -> Role:
+        if node.op != "call_function":
+            return Role.OUTSIDE
+        if node.target is operator.getitem:
+            source = node.all_input_nodes[0]
+            if self.roles[source] is Role.OUTSIDE:
+                return Role.OUTSIDE
+            return Role.FLOATING if is_view(source.target) else Role.FUSED
+        if not tensors_of(node):
+            return Role.OUTSIDE
+        if reason := _refusal(node):
+            if not is_view(node.target):
+                self.reasons[node] = reason
+            return Role.OUTSIDE
+        return (
+            Role.FUSED
+            if isinstance(node.meta["val"], torch.Tensor) and not is_view(node.target)
+            else Role.FLOATING
+        )
+
+    def _shows_odd_strides(self, node: Node) -> bool:
+        """Regions take operands of any strides, but PyTorch's views count on those that were traced."""
+        return any(self.roles[user] is not Role.FUSED for user in node.users) and not is_dense(
+            node.meta["val"]
+        )
+
+
+def op_name(op: Any) -> str:
+    """Without the namespace and the overload: `add` for `aten.add.Tensor`."""
+    return str(getattr(op, "__name__", op)).partition(".")[0]
+
+
+def is_view(op: Any) -> bool:
+    return getattr(op, "is_view", False) or op is torch.ops.aten._unsafe_view.default
+
+
+def is_random(node: Node) -> bool:
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
+def tensors_of(node: Node) -> list[torch.Tensor]:
+    """The example tensors that a node gives."""
+    value = node.meta.get("val")
+    parts = value if isinstance(value, list | tuple) else [value]
+    return [part for part in parts if isinstance(part, torch.Tensor)]
+
+
+def _refusal(node: Node) -> str | None:
+    lowering = LOWERINGS.get(node.target)
+    if lowering is None:
+        return _reason_for_no_lowering(node)
+    tensors = [tensor for each in (node, *node.all_input_nodes) for tensor in tensors_of(each)]
+    if reason := next(filter(None, map(_tensor_refusal, tensors)), None):
+        return reason
+    if len({tensor.device for tensor in tensors}) > 1 or node.kwargs.get("pin_memory"):
+        return "it spans devices"
+    args, kwargs = torch.fx.node.map_arg(arguments_of(node), lambda operand: operand.meta.get("val", operand))
+    for argument in *args, *kwargs.values():
+        if isinstance(argument, complex | torch.SymBool | Node):
+            return f"it has an operand of type {type(argument).__name__}"
+    return lowering.unless(node.meta["val"], *args, **kwargs) if lowering.unless else None
+
+
+def _reason_for_no_lowering(node: Node) -> str:
+    name = op_name(node.target)
+    if name in _PRODUCTS or "convolution" in name or "attention" in name:
+        return COMPUTE_BOUND
+    return "it draws from PyTorch's random generator" if is_random(node) else "fuser has no lowering for it"
+
+
+def _tensor_refusal(tensor: Any) -> str | None:
+    if tensor.dtype not in NUMPY_DTYPES:
+        return f"{tensor.dtype} is not supported"
+    if tensor.device.type not in ("cpu", "cuda") or (tensor.device.type == "cuda" and torch.version.hip):
+        return f"the device {tensor.device} is not supported"
+    if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_neg() or tensor._is_zerotensor():
+        return "a tensor is sparse, nested, or lazily negated or zeroed"
+    if tensor._has_symbolic_sizes_strides and has_free_unbacked_symbols(tensor):
+        return "a size depends on the data"
+    return None

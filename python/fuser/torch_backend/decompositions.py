@@ -1,0 +1,35 @@
+"""Which of PyTorch's decompositions to apply: those that turn a memory-bound op into ops that we lower."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+
+DECOMPOSED = """
+    celu elu gelu glu hardshrink hardsigmoid hardswish hardtanh leaky_relu log_sigmoid_forward mish silu
+    softplus softshrink threshold _prelu_kernel
+
+    elu_backward gelu_backward glu_backward hardsigmoid_backward hardswish_backward hardtanh_backward
+    leaky_relu_backward log_sigmoid_backward mish_backward sigmoid_backward silu_backward softplus_backward
+    tanh_backward threshold_backward native_dropout_backward
+
+    addcdiv addcmul frac lerp logaddexp logit nan_to_num sgn xlogy tril triu
+
+    _softmax _safe_softmax _log_softmax _softmax_backward_data _log_softmax_backward_data logsumexp
+    linalg_vector_norm std std_mean
+
+    native_layer_norm native_layer_norm_backward native_group_norm native_group_norm_backward
+    _native_batch_norm_legit _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
+    native_batch_norm_backward
+
+    mse_loss mse_loss_backward nll_loss_forward smooth_l1_loss huber_loss binary_cross_entropy_with_logits
+
+    stack select_backward slice_backward pixel_shuffle pixel_unshuffle
+""".split()  # noqa: SIM905
+
+
+@functools.cache
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    return dict(get_decompositions([getattr(torch.ops.aten, name) for name in DECOMPOSED]))

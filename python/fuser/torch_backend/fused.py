@@ -1,0 +1,112 @@
+"""Compiles and runs regions, with the caches and the call path of `fuser.jit`."""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from typing import Any
+
+from fuser.dialects.requirement import Location
+from fuser.frontend import movement
+from fuser.frontend.builder import FLOAT64, Builder, DType, Value
+from fuser.frontend.cache import MAX_PROGRAMS
+from fuser.frontend.dynamism import Dynamism
+from fuser.frontend.examples import facts_of
+from fuser.frontend.primitives import cast
+from fuser.jit import Compiled, Options
+from fuser.program import Program
+from fuser.runtime.artifact import Artifact
+from fuser.signature import LEAF, Call, Parameters, Passed, Returned, Signature, Structure
+from fuser.torch_backend.ops import LOWERINGS
+from fuser.torch_backend.ops.table import Result, RuntimeFloat
+from fuser.torch_backend.region import Earlier, Region, Step, TensorInput
+from fuser.transforms.compiler import compile_function
+
+_NAMED_OPS = 4
+_shared: weakref.WeakValueDictionary[tuple[Region, Options], FusedRegion] = weakref.WeakValueDictionary()
+
+
+class FusedRegion(Compiled):
+    """Takes a region's inputs and gives a tuple of its outputs, each with its axes in memory order.
+
+    It compiles when it is called, since only real tensors have an alignment. `programs` are the results.
+    """
+
+    def __init__(self, region: Region, options: Options) -> None:
+        names = [name.strip("_") for name in dict.fromkeys(region.ops)]
+        self.__name__ = "_".join(["fused", *names[:_NAMED_OPS]])
+        super().__init__(self.__name__, Parameters(), options)
+        self.region = region
+        self.programs: list[Program] = []
+
+    @classmethod
+    def shared(cls, region: Region, options: Options) -> FusedRegion:
+        """The one callable for all equal regions, in this graph and in any other that is alive."""
+        key = region, options
+        return _shared.get(key) or _shared.setdefault(key, cls(region, options))
+
+    def _compile(self, call: Call) -> Program:
+        program = super()._compile(call)
+        self.programs = [*self.programs, program][-MAX_PROGRAMS:]
+        return program
+
+    def _source(self) -> _Tracer:
+        return _Tracer(self.region, self._name, self._options.check_indices)
+
+
+class _Tracer:
+    """Replays a region on the builder, for one call."""
+
+    def __init__(self, region: Region, name: str, check_indices: bool) -> None:
+        self._region = region
+        self._location: Location | None = None
+        self._builder = Builder(name, lambda: self._location, check_indices=check_indices)
+        self._values: list[Any] = []
+
+    def compile(self, call: Call, dynamism: Dynamism, machine: str) -> tuple[Artifact, Signature]:
+        """PyTorch has already chosen what is dynamic."""
+        region, builder, values = self._region, self._builder, self._values
+        values += map(self._argument, region.inputs, call.leaves)
+        for step in region.steps:
+            values.append(self._lower(step))
+        results = [movement.permute(values[output.value.number], output.order) for output in region.outputs]
+        function = builder.finish(results)
+        signature = Signature(
+            builder.name,
+            Parameters(),
+            call.structure,
+            tuple(Passed("scalar" if array is None else "array") for array in call.arrays),
+            Structure(tuple, (LEAF,) * len(results)),
+            (Returned(),) * len(results),
+        )
+        return compile_function(function, facts_of(function, call.leaves, call.arrays), machine), signature
+
+    def _argument(self, declared: TensorInput | str, given: Any) -> Any:
+        builder = self._builder
+        if isinstance(declared, TensorInput):
+            dynamic = [axis for axis, extent in enumerate(declared.shape) if extent is None]
+            return builder.array_argument(declared.dtype, tuple(given.shape), dynamic)
+        if declared == "int":
+            return builder.integer_argument(given)
+        return RuntimeFloat(builder, builder.scalar_argument(FLOAT64).tensor, FLOAT64)
+
+    def _operand(self, operand: Any) -> Any:
+        if isinstance(operand, tuple):
+            return tuple(map(self._operand, operand))
+        return self._values[operand.number] if isinstance(operand, Earlier) else operand.value
+
+    def _lower(self, step: Step) -> Any:
+        self._location = step.location
+        args = self._operand(step.args)
+        if step.op is operator.getitem:
+            return operator.getitem(*args)
+        kwargs = {name: self._operand(value) for name, value in step.kwargs}
+        built = LOWERINGS[step.op].build(Result(self._builder, step.dtypes), *args, **kwargs)
+        if isinstance(built, Value):
+            return _as_tensor(built, step.dtypes[0])
+        return list(map(_as_tensor, built, step.dtypes))
+
+
+def _as_tensor(value: Value, dtype: DType) -> Value:
+    """A plain `Value`, even where the op passed a `RuntimeFloat` through."""
+    return cast(Value(value.builder, value.tensor, value.dtype), dtype)

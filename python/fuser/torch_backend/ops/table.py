@@ -1,0 +1,95 @@
+"""How a lowering is declared, and what it is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+import torch
+
+from fuser.dialects.algebra import Expr, Size
+from fuser.frontend.builder import FLOAT32, Builder, DType, Value, is_half
+from fuser.frontend.primitives import cast
+from fuser.runtime.dtypes import DTYPES
+
+NUMPY_DTYPES: dict[torch.dtype, DType] = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
+
+Operand: TypeAlias = "Value | Size | float"
+Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+# The result's metadata says all that these do.
+_PLACEMENT = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking", "requires_grad"}
+
+
+class RuntimeFloat(Value):
+    """A Python float that changes between calls. It is promoted as a number, not as a tensor."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What PyTorch says that an op gives: a dtype for each tensor. Promotion is therefore PyTorch's own."""
+
+    builder: Builder
+    dtypes: tuple[DType, ...]
+
+    @property
+    def dtype(self) -> DType:
+        return self.dtypes[0]
+
+    def convert(self, operand: Operand, dtype: DType | None = None) -> Value:
+        """A tensor, a size or a number, in the result's dtype or another."""
+        dtype = self.dtype if dtype is None else dtype
+        if isinstance(operand, Expr):
+            operand = self.builder.size_value(operand)
+        return cast(operand, dtype) if isinstance(operand, Value) else self.builder.constant(operand, dtype)
+
+    def for_arithmetic(self, operand: Operand) -> Value:
+        """As `convert`, except that halves are computed in float32, and scalars reach it unrounded."""
+        if isinstance(operand, Value) and operand.rank:
+            operand = self.convert(operand)
+        return self.convert(operand, FLOAT32 if is_half(self.dtype) else self.dtype)
+
+
+@dataclass(frozen=True)
+class Lowering:
+    """`build` takes a `Result` and the op's arguments. What it returns is cast to the result's dtypes.
+
+    `unless` takes the example result and arguments, and gives a reason if this use must stay with PyTorch.
+    """
+
+    build: Callable[..., Any]
+    unless: Callable[..., str | None] | None
+
+
+LOWERINGS: dict[Any, Lowering] = {}
+
+
+def lowers(names: str, unless: Callable[..., str | None] | None = None) -> Callable[[Rule], Rule]:
+    """Declares the lowering of some overloads, named as in `neg add.Tensor prims::iota`."""
+
+    def declare(build: Rule) -> Rule:
+        for name in names.split():
+            namespace, _, qualified = name.rpartition("::")
+            packet, _, overload = qualified.partition(".")
+            op = getattr(getattr(getattr(torch.ops, namespace or "aten"), packet), overload or "default")
+            LOWERINGS[op] = Lowering(build, unless)
+        return build
+
+    return declare
+
+
+def arguments_of(node: torch.fx.Node) -> tuple[list[Any], dict[str, Any]]:
+    """A node's arguments as its lowering takes them: with defaults, and by position where possible."""
+    args, kwargs = list(node.args), {}
+    schema = getattr(node.target, "_schema", None)
+    for parameter in schema.arguments[len(args) :] if schema else ():
+        value = node.kwargs.get(parameter.name, parameter.default_value)
+        if not parameter.kwarg_only:
+            args.append(value)
+        elif parameter.name not in _PLACEMENT:
+            kwargs[parameter.name] = value
+    return args, kwargs
+
+
+def axis_of(x: Value, dim: Size) -> int:
+    """PyTorch has checked the range. It lets 0 and -1 name an axis of a tensor that has none."""
+    return x.builder.specialize(dim) % max(x.rank, 1)

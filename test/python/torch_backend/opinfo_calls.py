@@ -1,0 +1,148 @@
+"""Finds the calls of an ATen overload that PyTorch's OpInfo samples lead to, forwards or backwards."""
+
+import functools
+import warnings
+
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+aten, prims = torch.ops.aten, torch.ops.prims
+
+# The OpInfo that reaches an overload or a packet, where its name does not follow from the op's.
+OPINFO_NAMES = {
+    "_log_softmax": "log_softmax",
+    "_log_softmax_backward_data": "log_softmax",
+    "_native_batch_norm_legit_functional": "_native_batch_norm_legit",
+    "_native_batch_norm_legit_no_training": "_native_batch_norm_legit",
+    "_prelu_kernel": "prelu",
+    "_safe_softmax": "torch.ops.aten._safe_softmax.default",
+    "_softmax": "softmax",
+    "_to_copy": "to",
+    "_unsafe_index": "__getitem__",
+    "_unsafe_view": "view",
+    "alias": "clone",
+    "broadcast_in_dim": "expand",
+    "convert_element_type": "to",
+    "copy": "add",
+    "detach": "clone",
+    "index": "__getitem__",
+    "lift_fresh_copy": "clone",
+    "linalg_vector_norm": "linalg.vector_norm",
+    "log_sigmoid_backward": "logsigmoid",
+    "log_sigmoid_forward": "logsigmoid",
+    "native_batch_norm_backward": "native_batch_norm",
+    "native_group_norm": "group_norm",
+    "native_group_norm_backward": "group_norm",
+    "nll_loss_forward": "nll_loss",
+    "pow.Scalar": "pow",
+    **{f"{mode}_pad{rank}d": "pad" for mode in ("reflection", "replication") for rank in (1, 2, 3)},
+}
+
+
+def _with_scalar(op, position):
+    """From a call with a tensor of one element to the overload that takes a number there."""
+
+    def adapt(*args, **kwargs):
+        operand = args[position]
+        if isinstance(operand, torch.Tensor) and operand.numel():
+            operand = operand.flatten()[0].item()
+        others = [*args[:position], *args[position + 1 : 2]]
+        if isinstance(operand, torch.Tensor) or not isinstance(others[0], torch.Tensor):
+            return None
+        return (*args[:position], operand, *args[position + 1 :], *kwargs.values()), {}
+
+    return op, adapt
+
+
+def _same(op):
+    return op, lambda *args, **kwargs: (args, kwargs)
+
+
+def _of_input(op):
+    return op, lambda x, *args, **kwargs: ((x,), {})
+
+
+def _expand_as_broadcast(x, shape):
+    shape = x.expand(shape).shape
+    return (x, list(shape), list(range(len(shape) - x.dim(), len(shape)))), {}
+
+
+_COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+_BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
+
+# Overloads that only arise inside PyTorch. Each takes its arguments from the calls of a relative.
+RELATIVES = {
+    **{
+        getattr(aten, name).Scalar: _with_scalar(getattr(aten, name).Tensor, 1)
+        for name in ("add", "mul", "div", "rsub", "fmod", "remainder", *_COMPARISONS, *_BITWISE)
+    },
+    aten.pow.Scalar: _with_scalar(aten.pow.Tensor_Tensor, 0),
+    aten.pow.Tensor_Scalar: _with_scalar(aten.pow.Tensor_Tensor, 1),
+    aten.xlogy.Scalar_Self: _with_scalar(aten.xlogy.Tensor, 0),
+    aten.xlogy.Scalar_Other: _with_scalar(aten.xlogy.Tensor, 1),
+    aten.clamp_min.default: _with_scalar(aten.clamp_min.Tensor, 1),
+    aten.clamp_max.default: _with_scalar(aten.clamp_max.Tensor, 1),
+    aten.clamp.default: (aten.clamp.Tensor, lambda x, *bounds: ((x, -1, 2), {})),
+    aten.fill.Tensor: (aten.fill.Scalar, lambda x, number: ((x, torch.tensor(number)), {})),
+    aten._unsafe_view.default: _same(aten.view.default),
+    aten._unsafe_index.Tensor: _same(aten.index.Tensor),
+    aten.alias.default: _of_input(aten.clone.default),
+    aten.detach.default: _of_input(aten.clone.default),
+    aten.lift_fresh_copy.default: _of_input(aten.clone.default),
+    aten.copy.default: (aten.add.Tensor, lambda a, b, **_: ((torch.add(a, b), torch.as_tensor(b)), {})),
+    prims.broadcast_in_dim.default: (aten.expand.default, _expand_as_broadcast),
+    prims.convert_element_type.default: (aten._to_copy.default, lambda x, **_: ((x, torch.int16), {})),
+    aten._native_batch_norm_legit_functional.default: _same(aten._native_batch_norm_legit.default),
+    aten._native_batch_norm_legit_no_training.default: (
+        aten._native_batch_norm_legit.default,
+        lambda *args: ((*args[:5], *args[6:]), {}),
+    ),
+}
+
+
+class _Capture(TorchDispatchMode):
+    def __init__(self, op):
+        super().__init__()
+        self.op, self.calls = op, []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        result = op(*args, **kwargs)
+        if op is self.op:
+            self.calls.append(tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs)))
+        return result
+
+
+@functools.cache
+def _opinfos():
+    by_name = {}
+    for info in op_db:
+        by_name.setdefault(info.name.removeprefix("nn.functional."), []).append(info)
+    return by_name
+
+
+def opinfos_for(op):
+    overload = op.__name__
+    packet = overload.partition(".")[0]
+    name = OPINFO_NAMES.get(overload) or OPINFO_NAMES.get(packet) or packet
+    return _opinfos().get(name) or _opinfos()[name.removesuffix("_backward")]
+
+
+def calls_of(op, dtype):
+    """The (args, kwargs) of every call of `op` that a sample of this dtype makes."""
+    source, adapt = RELATIVES.get(op) or _same(op)
+    capture = _Capture(source)
+    for info in opinfos_for(op):
+        differentiate = "backward" in op.__name__ and "backward" not in info.name
+        if dtype not in (info.supported_backward_dtypes("cpu") if differentiate else info.dtypes):
+            continue
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for sample in info.sample_inputs("cpu", dtype, requires_grad=differentiate):
+                with capture:
+                    results = tree_leaves(info(sample.input, *sample.args, **sample.kwargs))
+                    for result in results[: int(differentiate)]:
+                        result.backward(torch.randn_like(result))
+    return [call for args, kwargs in capture.calls if (call := adapt(*args, **kwargs))]

@@ -1,0 +1,33 @@
+"""Runs the examples that use other libraries."""
+
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
+
+def test_huggingface_model(capsys):
+    example = runpy.run_path(str(EXAMPLES / "huggingface_model.py"))
+    try:
+        tokenizer, model = example["load"]()
+    except OSError as error:
+        pytest.skip(str(error))
+    example["main"](tokenizer, model)
+    lines = capsys.readouterr().out.splitlines()
+    assert "same tokens as eager: True" in lines
+    assert "compiles for 32 more: 0" in lines
+    assert any(line.startswith("  fused") for line in lines)
+
+
+def test_dask_stencil():
+    command = [sys.executable, EXAMPLES / "dask_stencil.py"]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stderr
+    assert run.stdout.splitlines() == [
+        "16 chunks on 2 worker processes",
+        "same as NumPy on the whole array: True",
+    ]

@@ -1,0 +1,113 @@
+"""Every op that the back end lowers or decomposes, against eager PyTorch on PyTorch's own samples.
+
+By default each op gets a few samples. With FUSER_OPINFO=all it gets every sample in its first dtype, and one
+in each of the others, and two with dynamic shapes.
+"""
+
+import os
+import random
+
+import pytest
+import torch
+from opinfo_calls import calls_of
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+
+from fuser.jit import Options
+from fuser.torch_backend import reporting
+from fuser.torch_backend.claims import is_view
+from fuser.torch_backend.decompositions import decompositions
+from fuser.torch_backend.ops import LOWERINGS
+from fuser.torch_backend.rewrite import compile_graph
+
+aten = torch.ops.aten
+
+EVERY_SAMPLE = os.environ.get("FUSER_OPINFO") == "all"
+DTYPES = [torch.float32, torch.int64, torch.bfloat16, torch.uint8, torch.bool, torch.float64, torch.float16]
+DTYPES += [torch.int8, torch.int16, torch.int32]
+TOLERANCES = {torch.float64: 1e-9, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
+
+# PyTorch rewrites mutating and composite overloads into others before any back end sees them.
+DECOMPOSED = [
+    op
+    for op in decompositions()
+    if not op._schema.is_mutable and not op.has_kernel_for_dispatch_key("CompositeImplicitAutograd")
+]
+
+
+def chosen_calls(op):
+    """Yields (args, kwargs, dynamic). The same ones on every run."""
+    generator = random.Random(str(op))
+    dtypes = iter(DTYPES)
+    first = next(calls for dtype in dtypes if (calls := calls_of(op, dtype)))
+    others = list(dtypes)
+    if EVERY_SAMPLE:
+        yield from ((*call, False) for call in first)
+    else:
+        generator.shuffle(others)
+    # Samples of one element or none are common, and say the least.
+    sizable = [call for call in first if all(x.numel() > 1 for x in tensors_in(call)[:1])] or first
+    for call in generator.sample(sizable, min(len(sizable), 2 if EVERY_SAMPLE else 1)):
+        yield *call, EVERY_SAMPLE or generator.random() < 0.25
+    for dtype in others:
+        if calls := calls_of(op, dtype):
+            yield *generator.choice(calls), False
+            if not EVERY_SAMPLE:
+                return
+
+
+def tensors_in(value):
+    return [leaf for leaf in tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def check(op, args, kwargs, dynamic):
+    """Compares one call with eager, and gives the report on its graph."""
+    leaves, structure = tree_flatten((args, kwargs))
+
+    def call(*tensors):
+        remaining = iter(tensors)
+        filled = [next(remaining) if isinstance(leaf, torch.Tensor) else leaf for leaf in leaves]
+        args, kwargs = tree_unflatten(filled, structure)
+        results = tensors_in(op(*args, **kwargs))
+        return [result.clone() for result in results] if is_view(op) else results
+
+    # Tracing would take two arguments that are one tensor for one input.
+    tensors = [tensor.detach() for tensor in tensors_in(leaves)]
+    graph = make_fx(call, decompositions(), "symbolic" if dynamic else "fake")(*tensors)
+    with reporting() as report:
+        actual = compile_graph(graph, Options(), "inference")(list(tensors))
+    expected = call(*tensors)
+    tolerance = max(TOLERANCES.get(tensor.dtype, 0) for tensor in [*expected, *tensors, torch.tensor(0)])
+    assert len(actual) == len(expected)
+    for ours, theirs in zip(actual, expected):
+        allowed = tolerance if theirs.is_floating_point() else 0
+        torch.testing.assert_close(ours, theirs, rtol=allowed, atol=allowed, equal_nan=True)
+        assert significant_strides(ours) == significant_strides(theirs)
+    return report.graphs[0]
+
+
+def significant_strides(tensor):
+    return [stride for stride, extent in zip(tensor.stride(), tensor.shape) if extent > 1 and tensor.numel()]
+
+
+def reports_on(op):
+    for args, kwargs, dynamic in chosen_calls(op):
+        try:
+            yield check(op, args, kwargs, dynamic)
+        except Exception as error:
+            brief = [f"{x.dtype}{list(x.shape)}/{x.stride()}" if torch.is_tensor(x) else x for x in args]
+            error.add_note(f"in {op}{tuple(brief)}, {kwargs}, {dynamic=}")
+            raise
+
+
+@pytest.mark.parametrize("op", LOWERINGS, ids=str)
+def test_lowering(op):
+    regions = [fused.region for report in reports_on(op) for fused in report.regions]
+    assert any(step.op is op for region in regions for step in region.steps)
+
+
+@pytest.mark.parametrize("op", DECOMPOSED, ids=str)
+def test_decomposition_is_wholly_fused(op):
+    reports = list(reports_on(op))
+    assert any(report.regions for report in reports)
+    assert not any(report.left for report in reports), "\n".join(map(str, reports))
