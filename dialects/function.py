@@ -10,7 +10,7 @@ from fuser.dialects.algebra import Fact, Size, Symbol, leaves
 from fuser.dialects.declaration import Callee, Spelling, spell
 from fuser.dialects.indices import Shape
 from fuser.dialects.requirement import Location, Requirement
-from fuser.dialects.schedule_ops import Loops
+from fuser.dialects.schedule_ops import Launch, Loops
 from fuser.dialects.source_ops import Argument, Strided
 from fuser.dialects.tensor import Tensor, topological
 
@@ -31,6 +31,7 @@ class Function:
     definitions: dict[Symbol, Size] = field(default_factory=dict)
     views: list[Strided] = field(default_factory=list)
     loops: dict[Tensor, Loops] = field(default_factory=dict)
+    launch: Launch | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     location: Location | None = None
     undecided: list[Location | None] = field(default_factory=list)

@@ -18,7 +18,7 @@ from fuser.dialects.declaration import DECLARATIONS, AttributeKind
 from fuser.dialects.function import Call, Function
 from fuser.dialects.movement_ops import Broadcast, conform
 from fuser.dialects.requirement import Location, Requirement
-from fuser.dialects.schedule_ops import Loops
+from fuser.dialects.schedule_ops import Launch, Loops
 from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
 from fuser.dialects.tensor import Tensor
 from fuser.errors import FuserError, FuserValueError, IRError, UnsupportedError
@@ -50,15 +50,16 @@ _INDEX_DIVISION: dict[str, Callable[[Size, Size], Size]] = {
 }
 
 
-def read_module(module: ir.Operation) -> list[Function]:
+def read_module(module: ir.Operation, lowered: bool = False) -> list[Function]:
     """The module's public functions. Its kernels are reached through their calls."""
     ops = {}
     for op in module.regions[0].blocks[0].operations:
-        if op.operation.name != "func.func":
-            lowered = op.operation.name in ("gpu.module", "builtin.module")
-            hint = "this IR is already lowered" if lowered else "a module holds only func.func ops"
+        is_code = op.operation.name in ("gpu.module", "builtin.module")
+        if op.operation.name == "func.func":
+            ops[from_attribute(op.attributes["sym_name"])] = op.operation
+        elif not (is_code and lowered):
+            hint = "this IR is already lowered" if is_code else "a module holds only func.func ops"
             raise diagnostic(f"unexpected {op.operation.name}: {hint}", location_of(op.location))
-        ops[from_attribute(op.attributes["sym_name"])] = op.operation
     functions: dict[str, Function | None] = {}
 
     def read(name: str) -> Function:
@@ -207,6 +208,9 @@ class _Reader:
             return meaning.symbol
         elif isinstance(meaning, Requirement):
             function.requirements.append(replace(meaning, location=self._location))
+            return ()
+        elif isinstance(meaning, Launch):
+            function.launch = meaning
             return ()
         elif isinstance(meaning, Loops):
             if meaning.tensor in function.loops:

@@ -124,3 +124,35 @@ class Loops:
         return spell(
             "loops", self.tensor, *self.axes, results=(), bindings=self.bindings, replayed=self.replayed
         )
+
+
+@declare("launch", {"sizes...": "index"}, {}, {"code": "string", "threads": "integer", "checks": "strings"})
+@dataclass(frozen=True)
+class Launch:
+    """Stands for the body of a kernel that has been lowered to the function named `code`, and fills its results.
+
+    The operands are the number of blocks, the bytes of shared or scratch memory, an estimate of the work, and
+    then the sizes that the code takes. Its parameters are the kernel's tensor and scalar arguments, the results,
+    a status word if there are `checks` (the messages of its index errors), and those sizes.
+
+        "iterdomain.launch"(%blocks, %c0, %work, %n) {code = "f_0", threads = 128, checks = []}
+            : (index, index, index, index) -> ()
+    """
+
+    code: str
+    threads: int
+    checks: tuple[str, ...]
+    blocks: Size
+    scratch_bytes: Size
+    work: Size
+    sizes: tuple[Size, ...]
+
+    @classmethod
+    def read(cls, *sizes: Size, code: str, threads: int, checks: tuple[str, ...]) -> Launch:
+        if len(sizes) < 3:
+            raise FuserValueError("launch: needs the number of blocks, the scratch bytes and the work")
+        return cls(code, threads, checks, sizes[0], sizes[1], sizes[2], sizes[3:])
+
+    def spelling(self) -> Spelling:
+        sizes = self.blocks, self.scratch_bytes, self.work, *self.sizes
+        return spell("launch", *sizes, results=(), code=self.code, threads=self.threads, checks=self.checks)

@@ -85,6 +85,8 @@ class Writer:
             self.locate(loops.location or loops.tensor.location)
             self.write(loops.spelling())
         self.locate(self.function.location)
+        if self.function.launch:
+            self.write(self.function.launch.spelling())
         self.write(spell("func.return", *self.function.results, results=()))
 
     def write_guards(self) -> None:

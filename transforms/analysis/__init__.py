@@ -1,0 +1,1 @@
+"""Analyses that several passes share. None changes the IR."""

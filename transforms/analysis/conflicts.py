@@ -1,0 +1,153 @@
+"""The exclusivity analysis: which tensors of a kernel are wanted at more than one index."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from fuser.dialects.algebra import Atom, Size, Substitution, Variable, example, in_order, product
+from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.indices import Index, delinearize, dense_strides, offset
+from fuser.dialects.tensor import Tensor, View
+from fuser.transforms.analysis.demands import (
+    Demands,
+    Use,
+    Wanted,
+    is_input,
+    is_tiled,
+    reduced_index,
+    variables,
+)
+from fuser.transforms.analysis.footprint import Tile, footprint, points
+from fuser.transforms.analysis.frame import frame_variables, is_frame_variable
+from fuser.transforms.analysis.kernel_space import KernelSpace, reduced_length
+from fuser.transforms.target import Target
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A computed tensor that inlining would evaluate more often than it has elements, or at several indices."""
+
+    tensor: Tensor
+    indices: tuple[Index, ...]
+    evaluations: int
+    distinct: int
+    tile: Tile
+    """The least that a block would have to keep."""
+    repeated: bool
+    """Whether whole loops repeat it, as under a broadcast. Staging in a block does not help with that."""
+
+    @property
+    def axes(self) -> list[int]:
+        return [axis for axis in range(self.tensor.rank) if len({index[axis] for index in self.indices}) > 1]
+
+    def __str__(self) -> str:
+        if len(self.indices) == 1:
+            return (
+                f"each element is wanted {self.evaluations // max(1, self.distinct)} times, under a broadcast"
+            )
+        uses = [f"[{', '.join(map(str, index))}]" for index in self.indices]
+        listed = " and ".join(uses) if len(uses) <= 4 else f"{', '.join(uses[:3])} and {len(uses) - 3} more"
+        return f"wanted at {listed}, which differ on axis {', '.join(map(str, self.axes))}"
+
+
+Resolver = Callable[[Conflict], str]
+"""Answers "recompute", "stage" or "cut"."""
+
+
+class ConflictSweep:
+    """Goes from a kernel's results to its inputs. How a conflict is resolved decides what is wanted upstream.
+
+    With `paired`, the sweep looks at one iteration of the schedule, in which unrolled parts share their work.
+    """
+
+    def __init__(self, space: KernelSpace, target: Target, resolve: Resolver, paired: bool) -> None:
+        self._space, self._resolve = space, resolve
+        self._in_registers = target.is_gpu and bool(space.survey.reductions) and space.keeps_rows_in_registers
+        self._loops: list[Atom] = [dim.variable for dim in (space.looped if paired else space.dims)]
+        self.kept: dict[Tensor, Index] = {}
+        """The index at which each staged, cut or reduced tensor reads its operand."""
+        self.demands = Demands()
+        self.roots: list[Use] = []
+        unrolled = space.unrolled if paired else []
+        for values in itertools.product(*(range(example(dim.extent)) for dim in unrolled)):
+            fix = Substitution(dict(zip((dim.variable for dim in unrolled), values)).get)  # type: ignore[arg-type]
+            index = tuple(map(fix, space.index))
+            for number, root in enumerate(space.frame.roots(index)):
+                predicate = self.demands.restrict((), space.frame.place(number, index)[1])
+                self.roots.append(root._replace(predicate=predicate or ()))
+        for root in self.roots:
+            self.demands.want(root)
+        self.demands.pull(space.order, self._visit)
+
+    def _is_fixed(self, atom: Atom) -> bool:
+        if self._space.survey.reductions:
+            return any(atom is dim.variable for dim in self._space.rows)
+        return is_frame_variable(atom)
+
+    def _visit(self, tensor: Tensor, wanted: Wanted) -> Iterable[Use]:
+        if is_tiled(tensor):
+            index = self._tile_index(tensor, wanted)
+            self.kept[tensor] = index = (
+                self._row_index(tensor, index) if isinstance(tensor, Reduce) else index
+            )
+            return [Use(tensor.operands[0], index, ())]
+        conflict = None if isinstance(tensor, View) or is_input(tensor) else self._conflict(tensor, wanted)
+        resolution = self._resolve(conflict) if conflict else "recompute"
+        if resolution != "recompute":
+            cut = resolution == "cut"
+            self.kept[tensor] = frame_variables(tensor.shape) if cut else self._tile_index(tensor, wanted)
+            wanted = {self.kept[tensor]: ()}
+        return self.demands.inline(tensor, wanted)
+
+    def _tile_index(self, tensor: Tensor, wanted: Wanted) -> Index:
+        tile = footprint(wanted, tensor.shape, self._is_fixed)
+        name = self._space.order[tensor]
+        halos, wholes = tile.index(f"halo{name}_"), tile.index(f"whole{name}_")
+        return tuple(halo if variables(at) else whole for at, halo, whole in zip(tile.origin, halos, wholes))
+
+    def _row_index(self, reduce: Reduce, index: Index) -> Index:
+        """In registers, every pass over a row of one length puts an element in the same thread."""
+        own = reduced_index(
+            reduce, index, "pass" if self._in_registers else f"pass{self._space.order[reduce]}_"
+        )
+        inner = [dim for dim in self._space.dims if dim not in self._space.rows]
+        extents = [dim.extent for dim in inner]
+        if not self._in_registers or product(extents) != reduced_length(reduce):
+            return own
+        flat = offset([dim.variable for dim in inner], dense_strides(extents))
+        shared = iter(delinearize(flat, [reduce.source.shape[axis] for axis in reduce.axes]))
+        return tuple(next(shared) if axis in reduce.axes else at for axis, at in enumerate(own))
+
+    def _conflict(self, tensor: Tensor, wanted: Wanted) -> Conflict | None:
+        if not tensor.operands or not variables(*(at for index in wanted for at in index)):
+            return None
+        counts = [points(_counted(index), predicate) for index, predicate in wanted.items()]
+        repeats = [self._repeats(index) for index in wanted]
+        if len(wanted) == 1 and repeats == [1]:
+            return None
+        evaluations = sum(count * repeat for count, repeat in zip(counts, repeats))
+        near = footprint(wanted, tensor.shape, is_frame_variable)
+        covered = points(_counted(near.origin), ()) * example(product(_beyond_halo(near)))
+        distinct = min(example(tensor.size), sum(counts), max(covered, *counts))
+        tile = footprint(wanted, tensor.shape, self._is_fixed)
+        return Conflict(tensor, tuple(wanted), evaluations, distinct, tile, max(repeats) > 1)
+
+    def _repeats(self, index: Index) -> int:
+        """How often the loops that the index ignores go over it. It is hoisted out of the innermost."""
+        used = variables(*index)
+        if not used <= set(self._loops):
+            return 1
+        return points([loop for loop in self._loops[:-1] if loop not in used], ())
+
+
+def _counted(index: Index) -> list[Atom]:
+    """The loops that multiply the work. A halo hardly does, as the schedule makes tiles much larger than it."""
+    loops = (leaf for leaf in variables(*index) if isinstance(leaf, Variable))
+    return in_order(loop for loop in loops if not loop.fields[0].startswith("halo"))
+
+
+def _beyond_halo(tile: Tile) -> list[Size]:
+    """Shifts by a few positions overlap, as in a stencil. Larger ones are taken to reach new elements."""
+    return [1 if variables(at) and example(n) <= 64 else n for at, n in zip(tile.origin, tile.extents)]

@@ -1,0 +1,67 @@
+"""A kernel's frame: the box of indices that it loops over, in which each result has a place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fuser.dialects.algebra import Atom, Size, Variable, maximum
+from fuser.dialects.context import diagnostic
+from fuser.dialects.function import Function
+from fuser.dialects.indices import Index, Predicate, Shape, within
+from fuser.dialects.tensor import MAX_RANK, Tensor
+from fuser.transforms.analysis.demands import Use, variable
+
+
+def frame_variables(shape: Shape) -> Index:
+    return tuple(variable(f"i{axis}", extent) for axis, extent in enumerate(shape))
+
+
+def is_frame_variable(atom: Atom) -> bool:
+    return isinstance(atom, Variable) and atom.fields[0].startswith("i")
+
+
+def frame_index(shape: Shape, axes: Sequence[int]) -> Index:
+    at = frame_variables(shape)
+    return tuple(0 if axis < 0 else at[axis] for axis in axes)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """For each result, `axes` gives the frame axis that each of its own follows, or -1 for one of extent 1."""
+
+    shape: Shape
+    results: tuple[Tensor, ...]
+    axes: tuple[tuple[int, ...], ...]
+
+    @staticmethod
+    def of(kernel: Function) -> Frame:
+        listed = list(kernel.attributes.get("frame_axes", ()))
+        ranks = [result.rank for result in kernel.results]
+        if len(listed) != sum(ranks) or not ranks or max(listed, default=0) >= MAX_RANK:
+            raise diagnostic("iterdomain.frame_axes must place each axis of each result", kernel.location)
+        axes = tuple(tuple(listed.pop(0) for _ in range(rank)) for rank in ranks)
+        shape: list[Size] = [1] * max(ranks[0], 1 + max((max(own, default=-1) for own in axes)))
+        for result, own in zip(kernel.results, axes):
+            moving = [axis for axis in own if axis >= 0]
+            if len(set(moving)) < len(moving) or any(a < 0 and n != 1 for a, n in zip(own, result.shape)):
+                raise diagnostic(
+                    f"iterdomain.frame_axes cannot place a result at {list(own)}", kernel.location
+                )
+            for axis, extent in zip(own, result.shape):
+                if axis >= 0:
+                    shape[axis] = extent if shape[axis] == 1 else maximum(shape[axis], extent)
+        return Frame(tuple(shape), tuple(kernel.results), axes)
+
+    def place(self, number: int, index: Index) -> tuple[Index, Predicate]:
+        """The element of a result that is written at a point of the frame, and when there is one."""
+        shape, axes = self.results[number].shape, self.axes[number]
+        limits = {axis: extent for axis, extent in zip(axes, shape) if axis >= 0}
+        short = [axis for axis, extent in enumerate(self.shape) if limits.get(axis, 1) != extent]
+        at = (0 if a < 0 else within(index[a], limits[a]) if a in short else index[a] for a in axes)
+        return tuple(at), tuple(limits.get(axis, 1) - 1 - index[axis] for axis in short)
+
+    def roots(self, index: Index) -> Iterator[Use]:
+        """What analyses start from: each result, as if it filled the frame."""
+        for result, axes in zip(self.results, self.axes):
+            yield Use(result, tuple(0 if axis < 0 else index[axis] for axis in axes), ())

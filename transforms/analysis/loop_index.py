@@ -1,0 +1,40 @@
+"""From positions in a schedule's loops back to an index into the tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from fuser.dialects.algebra import Size
+from fuser.dialects.axis_ops import Axis, Merge, Root, Split, split
+from fuser.dialects.indices import Index, Predicate, in_range, unproven, within
+
+
+def locate(positions: Mapping[Axis, Size], unguarded: Collection[Axis] = ()) -> tuple[Index, Predicate]:
+    """Undoes the splits and merges. The predicate excludes positions that overshoot an axis.
+
+    An `unguarded` axis is the inner part of a split that may stray outside its extent, as when a loop starts
+    early to align its stores.
+    """
+    guards: list[Size] = []
+    at: dict[Axis, Size] = {}
+    pending: list[Axis] = []
+
+    def place(axis: Axis, position: Size, exact: bool = False) -> None:
+        guards.extend(() if exact else unproven(in_range([position], [axis.extent])))
+        at[axis] = position if exact else within(position, axis.extent)
+        pending.append(axis)
+
+    for axis, position in positions.items():
+        # The outer part of a split needs no guard of its own: where it overshoots, so does the sum.
+        place(axis, position, exact=axis in unguarded or (isinstance(axis, Split) and not axis.inner))
+    while pending:
+        axis = pending.pop()
+        if isinstance(axis, Merge):
+            place(axis.outer, at[axis] // axis.inner.extent, exact=True)
+            place(axis.inner, at[axis] % axis.inner.extent, exact=True)
+        elif isinstance(axis, Split) and axis.axis not in at:
+            outer, inner = split(axis.axis, axis.factor)
+            if outer in at and inner in at:
+                place(axis.axis, at[outer] * axis.factor + at[inner])
+    roots = sorted((axis for axis in at if isinstance(axis, Root)), key=lambda root: root.position)
+    return tuple(at[root] for root in roots), tuple(dict.fromkeys(guards))

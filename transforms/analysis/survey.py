@@ -1,0 +1,116 @@
+"""What a kernel reads, writes and tests, as functions of its frame's variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from fuser.dialects.algebra import Atom, Size, Substitution, Variable, example, in_order, slope
+from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.indices import Index, dense_strides, offset
+from fuser.dialects.source_ops import layout_of
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.transforms.analysis.cones import cost
+from fuser.transforms.analysis.demands import (
+    Demands,
+    Lookup,
+    Use,
+    Wanted,
+    is_input,
+    is_tiled,
+    reduced_index,
+    variables,
+)
+from fuser.transforms.analysis.footprint import Tile, footprint, points
+from fuser.transforms.analysis.frame import is_frame_variable
+
+MAX_SURVEYED_INDICES = 256
+
+
+@dataclass(frozen=True)
+class Access:
+    """A load or a store. `weight` is about how many distinct bytes it touches."""
+
+    tensor: Tensor
+    index: Index
+    address: Size
+    weight: int
+    kind: str
+    """Either "load" or "store" in global memory, or "tile" for a load from a block's own."""
+
+    @staticmethod
+    def of(use: Use, kind: str) -> Access:
+        tensor = use.tensor
+        loops = in_order(leaf for leaf in variables(*use.at) if isinstance(leaf, Variable))
+        count = points(loops, use.predicate)
+        if not any(isinstance(leaf, Lookup) for leaf in variables(*use.at)):
+            count = min(count, example(tensor.size))
+        return Access(
+            tensor, use.at, _address(tensor, use.at, kind), count * ELEMENT_BYTES[tensor.dtype], kind
+        )
+
+    @property
+    def itemsize(self) -> int:
+        return ELEMENT_BYTES[self.tensor.dtype]
+
+    def step(self, variable: Atom) -> Size | None:
+        """In bytes, for each step of the variable; None if uneven."""
+        return slope(self.address, variable)
+
+    def streams_along(self, variable: Atom) -> bool:
+        return self.step(variable) in (self.itemsize, -self.itemsize)
+
+    def renamed(self, rename: Substitution) -> Access:
+        index = tuple(map(rename, self.index))
+        return replace(self, index=index, address=_address(self.tensor, index, self.kind))
+
+
+def _address(tensor: Tensor, index: Index, kind: str) -> Size:
+    dense = dense_strides(tensor.shape, ELEMENT_BYTES[tensor.dtype])
+    return offset(index, layout_of(tensor)[0] if kind == "load" else dense)
+
+
+class Survey:
+    """Pulls `roots` back to the inputs, or only as far as tiled tensors if not `through_tiles`."""
+
+    def __init__(self, order: Mapping[Tensor, int], roots: Iterable[Use], through_tiles: bool = True) -> None:
+        self.accesses: list[Access] = []
+        self.conditions: dict[Size, None] = {}
+        self.tiles: dict[Tensor, Tile] = {}
+        """What one point of the frame needs of each tiled tensor."""
+        self.arithmetic = 0
+        """The cost of the ops for one point of the frame, or of a reduced axis."""
+        self._order, self._through_tiles = order, through_tiles
+        self.demands = Demands(self.conditions.setdefault)
+        for root in roots:
+            self.demands.want(root)
+        self.demands.pull(order, self._visit)
+
+    def _visit(self, tensor: Tensor, wanted: Wanted) -> Iterable[Use]:
+        name = f"{self._order[tensor]}_"
+        if is_input(tensor) or is_tiled(tensor):
+            kind = "load" if is_input(tensor) else "tile"
+            self.accesses += (Access.of(Use(tensor, *demand), kind) for demand in wanted.items())
+            if is_input(tensor) or not self._through_tiles:
+                return ()
+            tile = self.tiles[tensor] = footprint(wanted, tensor.shape, is_frame_variable)
+            index = tile.index(f"halo{name}")
+            at = reduced_index(tensor, index, f"reduced{name}") if isinstance(tensor, Reduce) else index
+            return [Use(tensor.operands[0], at, ())]
+        if len(wanted) > MAX_SURVEYED_INDICES:
+            wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(f"halo{name}"): ()}
+        self.arithmetic += cost(tensor) * len(wanted) if len(tensor.operands) else 0
+        return self.demands.inline(tensor, wanted)
+
+    @property
+    def rows(self) -> list[Size]:
+        """The positions that pick a row of the reductions."""
+        return [at for tensor, tile in self.tiles.items() if isinstance(tensor, Reduce) for at in tile.origin]
+
+    @property
+    def reductions(self) -> list[Reduce]:
+        return [tensor for tensor in self.tiles if isinstance(tensor, Reduce)]
+
+
+def positions_of(tensors: Iterable[Tensor]) -> dict[Tensor, int]:
+    return {tensor: position for position, tensor in enumerate(tensors)}

@@ -1,0 +1,135 @@
+"""What concretization has assumed about run-time sizes, and the guards that make it safe."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from fuser.dialects.algebra import (
+    NEGATIONS,
+    Atom,
+    Choice,
+    Expr,
+    Fact,
+    Size,
+    Substitution,
+    Symbol,
+    coefficient,
+    compare,
+    example,
+    leaves,
+    substitute,
+    terms_of,
+)
+from fuser.dialects.division import split_multiples
+from fuser.dialects.requirement import Requirement, assumption
+
+
+class Assumptions:
+    """Turns facts into symbols, and learns from each guard: that two symbols are one, or a lower bound.
+
+    What is learned changes how sizes resolve. `lessons` counts it, so that a caller can go over the function
+    again until nothing is new.
+    """
+
+    def __init__(self, examples: Mapping[Fact, int]) -> None:
+        self.examples = examples
+        self.lessons = 0
+        self._guards: dict[tuple[Size, str, Size], Requirement] = {}
+        self._known: dict[Atom, Size] = {}
+        self._definitions: dict[str, Size] = {}
+        self.resolve = Substitution(self._resolve_atom)
+
+    @property
+    def guards(self) -> list[Requirement]:
+        return list(self._guards.values())
+
+    def definition(self, symbol: Symbol) -> Size:
+        return self._definitions[symbol.fields[0]]
+
+    def value(self, size: Size) -> int:
+        return example(substitute(size, self.examples))
+
+    def symbol(self, definition: Size, least: int | None) -> Symbol:
+        name = f"s{len(self._definitions)}"
+        self._definitions[name] = self._in_facts(definition)
+        return Symbol(name, least, self.value(definition))
+
+    def bind(self, atom: Atom, size: Size) -> None:
+        self._known[atom] = size
+        self.lessons += 1
+        self.resolve = Substitution(self._resolve_atom)
+
+    def _in_facts(self, size: Size) -> Size:
+        return Substitution(lambda atom: self.definition(atom) if isinstance(atom, Symbol) else None)(size)
+
+    def _resolve_atom(self, atom: Atom) -> Size | None:
+        if atom in self._known:
+            return self.resolve(self._known[atom])
+        if isinstance(atom, Choice) and atom.fields[0] in ("eq", "ne"):
+            # This is how broadcasting is spelled, so it decides structure. Other choices stay for run time.
+            predicate, lhs, rhs, if_true, if_false = atom.fields
+            return self.resolve(if_true if self.decide(lhs, predicate, rhs, "a size") else if_false)
+        rebuilt = atom.rebuild(self.resolve)
+        return self.resolve(rebuilt) if rebuilt in self._known else rebuilt
+
+    def require(self, requirement: Requirement) -> None:
+        """Raises the requirement's error if the example breaks it, and otherwise guards it."""
+        at_example = requirement.with_sizes(self.value)
+        if not at_example.holds():
+            raise at_example.failure()
+        resolved = requirement.with_sizes(self.resolve)
+        if not resolved.holds():
+            guard = requirement.with_sizes(self._in_facts)
+            self._guards.setdefault((guard.lhs, guard.predicate, guard.rhs), guard)
+            self._learn(resolved.lhs - resolved.rhs, resolved.predicate)
+
+    def decide(self, lhs: Size, predicate: str, rhs: Size, subject: str) -> bool:
+        """The comparison's outcome in the example, which is assumed from here on."""
+        outcome = bool(compare(predicate, self.value(lhs), self.value(rhs)))
+        self.require(assumption(lhs, predicate if outcome else NEGATIONS[predicate], rhs, subject))
+        return outcome
+
+    def extent(self, size: Size, subject: str) -> Size:
+        """Decides whether an extent is 0, 1 or more. Only in the last case does it stay a run-time value."""
+        value = self.value(size)
+        self.decide(size, *(("ge", 2) if value > 1 else ("eq", value)), subject)
+        return self.resolve(size) if value > 1 else value
+
+    def factor(self, symbol: Symbol, divisor: Size, least: int = 1) -> None:
+        """Assumes that `divisor` divides `symbol`, and names the quotient."""
+        self.require(assumption(symbol % divisor, "eq", 0, f"the remainder of {self._in_facts(symbol)}"))
+        self.bind(symbol, divisor * self.symbol(symbol // divisor, least))
+
+    def _learn(self, gap: Size, predicate: str) -> None:
+        if not isinstance(gap, Expr):
+            return
+        if predicate == "eq":
+            self._learn_equality(gap)
+        elif predicate != "ne":
+            self._learn_bound((gap if predicate[0] == "g" else -gap) - predicate.endswith("t"))
+
+    def _learn_equality(self, gap: Expr) -> None:
+        """Solves gap = 0 for an atom, if the answer is a constant or has no negative term."""
+        for atom in sorted(gap.atoms, key=str, reverse=True):
+            scale = coefficient(gap, atom)
+            rest = scale * atom - gap
+            if not isinstance(scale, int) or not atom.leaves.isdisjoint(leaves(rest)):
+                continue
+            solution, leftover = split_multiples(rest, scale)
+            plain = all(
+                c > 0 and all(isinstance(a, Symbol) for a in atoms) for atoms, c in terms_of(solution)
+            )
+            if leftover == 0 and (isinstance(solution, int) or (isinstance(atom, Symbol) and plain)):
+                self.bind(atom, solution)
+                return
+
+    def _learn_bound(self, surplus: Size) -> None:
+        """Raises a symbol's lower bound, given that `surplus` is not negative."""
+        if not isinstance(surplus, Expr) or len(surplus.atoms) != 1:
+            return
+        symbol = surplus.atoms[0]
+        scale = coefficient(surplus, symbol)
+        rest = surplus - scale * symbol
+        if isinstance(symbol, Symbol) and isinstance(scale, int) and isinstance(rest, int) and scale > 0:
+            name, _, value = symbol.fields
+            self.bind(symbol, Symbol(name, -(rest // scale), value))

@@ -1,0 +1,132 @@
+"""The compiler's entry points for front ends. MLIR is loaded only when the disk cache misses."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from fuser import disk_cache
+from fuser.dialects.function import Function
+from fuser.dialects.tensor import Tensor
+from fuser.runtime.artifact import Artifact
+from fuser.transforms.facts import Facts, format_facts
+from fuser.transforms.target import target_named
+
+if TYPE_CHECKING:
+    from mlir import ir
+
+LOCK = threading.RLock()
+"""Held while tracing and compiling: expressions are interned in one table."""
+
+_log = logging.getLogger("fuser.compiler")
+
+
+def pipeline_for(facts: Sequence[Facts], target: str) -> tuple[str, ...]:
+    option = f"=target={target}"
+    return (
+        f"--concretize=args={format_facts(facts)}" if facts else "--concretize",
+        "--simplify",
+        f"--decompose-reductions{option}",
+        f"--fuse{option}",
+        f"--recompute{option}",
+        "--fuse-horizontal",
+        f"--schedule{option}",
+        "--propagate-schedule",
+        f"--lower-to-{'gpu' if target_named(target).is_gpu else 'cpu'}{option}",
+        f"--expand-arithmetic{option}",
+    )
+
+
+def compile_function(function: Function, facts: Sequence[Facts], target: str) -> Artifact:
+    """Compiles for arguments like these. `target` is "cpu", a CPU baseline, or an architecture: "sm_90"."""
+
+    def build(context: ir.Context) -> ir.Module:
+        from mlir import ir
+
+        from fuser.dialects.writer import write_module
+
+        module = ir.Module.create()
+        write_module(module.operation, [function])
+        return module
+
+    return _compile(_fingerprint(function), build, pipeline_for(facts, target), target)
+
+
+def compile_text(text: str, facts: Sequence[Facts], target: str, options: Sequence[str] = ()) -> Artifact:
+    """`options` are flags such as `--recompute=strategy=stage`, whose options are added to the pipeline's."""
+
+    def build(context: ir.Context) -> ir.Module:
+        from fuser.dialects.context import parse
+
+        return parse(text, context)
+
+    pipeline = list(pipeline_for(facts, target))
+    for name, _, extra in (option.partition("=") for option in options):
+        position = [flag.partition("=")[0] for flag in pipeline].index(name)
+        pipeline[position] += f" {extra}" if "=" in pipeline[position] else f"={extra}"
+    return _compile(text.encode(errors="replace"), build, tuple(pipeline), target)
+
+
+def read_text(text: str) -> Function:
+    """The one public function of a module in textual IR."""
+    from fuser.dialects.context import TEXT, diagnostic, new_context, parse
+    from fuser.dialects.reader import read_module
+    from fuser.dialects.requirement import Location
+
+    with LOCK, new_context() as context:
+        module = parse(text, context)
+        functions = read_module(module.operation)
+    if len(functions) != 1:
+        raise diagnostic(f"expected one function, not {len(functions)}", Location(TEXT, 1, 1))
+    return functions[0]
+
+
+def _compile(
+    source: bytes, build: Callable[[ir.Context], ir.Module], pipeline: tuple[str, ...], target: str
+) -> Artifact:
+    key = [source, repr((pipeline, target_named(target))).encode()]
+    artifact = None if os.environ.get("FUSER_DUMP") else disk_cache.fetch(key)
+    if artifact is not None:
+        return artifact
+    from mlir import ir
+
+    from fuser.dialects.context import new_context
+    from fuser.transforms.emission import emit_artifact
+    from fuser.transforms.pipeline import dumper, pass_manager, run_passes
+
+    start = time.perf_counter()
+    with LOCK, new_context() as context, ir.Location.unknown():
+        module, dump = build(context), dumper()
+        traced = module.operation.get_asm(enable_debug_info=True)
+        if dump:
+            dump("traced", module.operation)
+        run_passes(module, pass_manager(pipeline, dump))
+        artifact = emit_artifact(module.operation, traced, pipeline)
+    _log.debug("compiled %d kernels in %.0f ms", len(artifact.kernels), (time.perf_counter() - start) * 1e3)
+    disk_cache.store(key, artifact)
+    return artifact
+
+
+def _fingerprint(function: Function) -> bytes:
+    """A digest of all that the function's IR would say, made without loading MLIR."""
+    digest = hashlib.sha256()
+    numbers: dict[Tensor, int] = {}
+
+    def spelled(value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return [spelled(part) for part in value]
+        if isinstance(value, bytes):
+            return hashlib.sha256(value).hexdigest()
+        return f"%{numbers[value]}" if isinstance(value, Tensor) else value
+
+    for tensor in (*(a for a in function.arguments if isinstance(a, Tensor)), *function.tensors()):
+        numbers.setdefault(tensor, len(numbers))
+        digest.update(ascii((spelled(tensor.identity()), tensor.location)).encode())
+    signature = spelled([function.arguments, function.results])
+    digest.update(ascii((function.name, signature, function.requirements, function.attributes)).encode())
+    return digest.digest()

@@ -1,0 +1,196 @@
+"""`--concretize`: decides the few facts about sizes that change a program's structure."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from fuser.dialects.algebra import Fact, Size, Symbol, choose, in_order, leaves, least, nested_atoms
+from fuser.dialects.context import diagnostic
+from fuser.dialects.division import Quotient
+from fuser.dialects.function import Function, sizes_in
+from fuser.dialects.indices import Shape, dense_strides
+from fuser.dialects.movement_ops import Broadcast, Pad, Reshape, Slice
+from fuser.dialects.requirement import assumption, error_at
+from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Iota, Strided, Undefined, layout_of
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.errors import FuserValueError
+from fuser.transforms.assumptions import Assumptions
+from fuser.transforms.facts import ArrayFacts, parse_facts
+from fuser.transforms.registry import expect_unfused, function_pass
+
+ROUND_MULTIPLE = 32
+"""Rows of a multiple of this, halved or not, start on a vector boundary in every dtype that matters."""
+ROUND_FROM = 64
+"""Shorter rows are not worth a compilation of their own."""
+
+
+@function_pass("concretize")
+def concretize(function: Function, *, args: str = "") -> Function:
+    """Given an example of the arguments, decides each symbolic axis, and guards what it assumed.
+
+    Every extent becomes 0, 1, or a run-time value of at least 2. Extents that must agree become one symbol,
+    and reshapes become splits and merges. Each argument gets a `view` with its stride order and alignment, and
+    a long row is known to be a multiple of 32 or not. Every op's rules on sizes are checked and guarded.
+
+    `args` has an entry per argument, separated by commas: a shape (`4x8`), perhaps with strides in bytes and
+    the address modulo 16 (`4x8/4x16+8`); an `index` value (`-3`); or `_` if the type says all.
+    """
+    expect_unfused("concretize", function)
+    if function.views or function.definitions:
+        raise diagnostic("--concretize has already run on this function", function.location)
+    assumptions = Assumptions(_examples(function, args))
+    views = _bind_arguments(function, assumptions)
+    lessons = None
+    while lessons != assumptions.lessons:
+        lessons = assumptions.lessons
+        for requirement in function.requirements:
+            assumptions.require(requirement)
+        new: dict[Tensor, Tensor] = {view.argument: _concrete_view(view, assumptions) for view in views}
+        for tensor in function.tensors():
+            if tensor not in new:
+                new[tensor] = _concrete(tensor, new, assumptions)
+        for result in function.results:
+            _classify_row(new[result].shape[-1:], assumptions)
+    concrete = function.with_tensors(new, assumptions.resolve)
+    factors = (axis.extent for loops in concrete.loops.values() for axis in loops.axes)
+    symbols = leaves(*factors).union(*(_symbols_in(tensor) for tensor in new.values()))
+    return replace(
+        concrete,
+        requirements=assumptions.guards,
+        definitions={s: assumptions.definition(s) for s in in_order(symbols) if isinstance(s, Symbol)},
+        views=[tensor for tensor in new.values() if isinstance(tensor, Strided)],
+        undecided=[],
+    )
+
+
+def _symbols_in(tensor: Tensor) -> frozenset[Symbol]:
+    return frozenset(leaf for leaf in sizes_in(tensor) if isinstance(leaf, Symbol))
+
+
+def _examples(function: Function, args: str) -> dict[Fact, int]:
+    facts = parse_facts(args) or [None] * len(function.arguments)
+
+    def refuse(message: str) -> Exception:
+        return error_at(FuserValueError, f"concretize: {message}", function.location)
+
+    if len(facts) != len(function.arguments):
+        raise refuse(f"@{function.name} takes {len(function.arguments)} arguments, not {len(facts)}")
+    examples = {}
+    for position, (argument, given) in enumerate(zip(function.arguments, facts)):
+        declared = argument.shape if isinstance(argument, Argument) else (argument,)
+        static = tuple(n for n in declared if isinstance(n, int))
+        if given is None and static != declared:
+            raise refuse(f"argument {position} is dynamic; give an example in args=")
+        given = given or ArrayFacts(static)
+        shape = given.shape
+        fits = len(shape) == len(declared) and len(given.strides or shape) == len(shape)
+        if not fits or any(isinstance(n, int) and n != m for n, m in zip(declared, shape)):
+            wanted = ", ".join(str(n) if isinstance(n, int) else "?" for n in declared)
+            raise refuse(f"argument {position} has shape {list(shape)}, but its type says [{wanted}]")
+        examples |= {n: m for n, m in zip(declared, shape) if isinstance(n, Fact)}
+        if isinstance(argument, Argument):
+            if min(shape, default=0) < 0:
+                raise refuse(f"argument {position} has a negative extent")
+            strides = given.strides or dense_strides(shape, ELEMENT_BYTES[argument.dtype])
+            examples |= {Fact("stride", position, axis): int(n) for axis, n in enumerate(strides)}  # type: ignore[arg-type]
+            examples[Fact("misalignment", position, 0)] = given.misalignment
+    return examples
+
+
+def _bind_arguments(function: Function, assumptions: Assumptions) -> list[Strided]:
+    views = []
+    for argument in function.arguments:
+        if isinstance(argument, Fact):
+            assumptions.bind(argument, assumptions.symbol(argument, None))
+        elif not argument.scalar:
+            for extent in argument.shape:
+                if isinstance(extent, Fact):
+                    value = assumptions.value(extent)
+                    assumptions.bind(extent, assumptions.symbol(extent, 2) if value > 1 else value)
+            views.append(_view(argument, assumptions))
+    return views
+
+
+def _view(argument: Argument, assumptions: Assumptions) -> Strided:
+    """The argument's layout. Where its shape is dynamic, so are the strides that do not follow from it."""
+    position, itemsize = argument.position, ELEMENT_BYTES[argument.dtype]
+    shape = tuple(map(assumptions.resolve, argument.shape))
+    if 0 in shape:
+        return Strided(argument, shape, dense_strides(shape, itemsize))
+    facts = {axis: Fact("stride", position, axis) for axis, extent in enumerate(shape) if extent != 1}
+    moving = [axis for axis, fact in facts.items() if assumptions.value(fact)]
+    moving.sort(key=lambda axis: abs(assumptions.value(facts[axis])))
+    strides: list[Size] = [0] * argument.rank
+    packed: Size = itemsize
+    for axis in moving:
+        fact, value = facts[axis], assumptions.value(facts[axis])
+        sign = 1 if value > 0 else -1
+        if not leaves(*argument.shape):
+            packed = abs(value)
+        elif abs(value) != assumptions.value(packed):
+            assumptions.require(assumption(fact * sign, "ne", packed, f"{fact}"))
+            unit = next(unit for unit in (FULL_ALIGNMENT, itemsize, 1) if value % unit == 0)
+            packed = unit * assumptions.symbol(fact * sign // unit, 1)
+        strides[axis] = sign * packed
+        packed *= shape[axis]
+    _classify_row(tuple(shape[axis] for axis in moving[:1]), assumptions)
+    address = Fact("misalignment", position, 0)
+    alignment = next(unit for unit in (FULL_ALIGNMENT, itemsize, 1) if assumptions.value(address) % unit == 0)
+    if alignment != FULL_ALIGNMENT:
+        assumptions.require(assumption(address, "ne", 0, f"the address of argument {position} modulo 16"))
+    return Strided(argument, shape, tuple(strides), alignment, location=argument.location)
+
+
+def _classify_row(innermost: Shape, assumptions: Assumptions) -> None:
+    for extent in map(assumptions.resolve, innermost):
+        if isinstance(extent, Symbol):
+            unevenness = choose("ge", extent, ROUND_FROM, extent % ROUND_MULTIPLE, 1)
+            if assumptions.value(unevenness) == 0:
+                assumptions.factor(extent, ROUND_MULTIPLE, ROUND_FROM // ROUND_MULTIPLE)
+            else:
+                assumptions.require(
+                    assumption(unevenness, "ne", 0, f"a row's length modulo {ROUND_MULTIPLE}")
+                )
+
+
+def _concrete_view(view: Strided, assumptions: Assumptions) -> Tensor:
+    subject = f"an extent of argument {view.argument.position}"
+    extents = tuple(assumptions.extent(extent, subject) for extent in view.extents)
+    view = replace(view, extents=extents, strides=tuple(map(assumptions.resolve, view.strides)))
+    says_nothing = view.shape == view.argument.shape and layout_of(view) == layout_of(view.argument)
+    return view.argument if says_nothing else view
+
+
+def _concrete(tensor: Tensor, new: dict[Tensor, Tensor], assumptions: Assumptions) -> Tensor:
+    if not sizes_in(tensor) and not any(leaves(*operand.shape) for operand in tensor.operands):
+        return tensor.updated(new.__getitem__)
+    for rule in tensor.rules():
+        assumptions.require(rule)
+    if isinstance(tensor, Reshape | Slice):
+        _name_exact_quotients(tensor.extents, assumptions)
+    shape = tuple(assumptions.extent(n, f"an extent of {tensor.name}") for n in tensor.shape)
+    if isinstance(tensor, Pad):
+        source = new[tensor.source]
+        lefts = [assumptions.resolve(left) for left, _ in tensor.widths]
+        widths = tuple((left, n - old - left) for left, n, old in zip(lefts, shape, source.shape))
+        return replace(tensor, source=source, fill=new[tensor.fill], widths=widths)
+    if isinstance(tensor, Slice):
+        starts = tuple(map(assumptions.resolve, tensor.starts))
+        return replace(tensor, source=new[tensor.source], starts=starts, extents=shape)
+    if isinstance(tensor, Reshape | Broadcast):
+        return replace(tensor, source=new[tensor.source], extents=shape)
+    if isinstance(tensor, Undefined):
+        return replace(tensor, extents=shape)
+    if isinstance(tensor, Iota):
+        return replace(tensor, extent=shape[0])
+    return tensor.updated(new.__getitem__, assumptions.resolve)
+
+
+def _name_exact_quotients(extents: Shape, assumptions: Assumptions) -> None:
+    """Rewrites n as d * (n // d) where the example divides exactly, so that splits and halves add up."""
+    for atom in nested_atoms(*extents):
+        if isinstance(atom, Quotient):
+            dividend, divisor = map(assumptions.resolve, atom.fields)
+            exact = least(dividend) > 0 and assumptions.value(dividend % divisor) == 0
+            if exact and isinstance(dividend, Symbol) and dividend not in leaves(divisor):
+                assumptions.factor(dividend, divisor)

@@ -1,0 +1,100 @@
+"""Chooses how to resolve each conflict, by the bytes and the arithmetic that each way adds."""
+
+from __future__ import annotations
+
+import math
+
+from fuser.dialects.algebra import example
+from fuser.dialects.tensor import ELEMENT_BYTES
+from fuser.transforms.analysis.cones import cones
+from fuser.transforms.analysis.conflicts import Conflict
+from fuser.transforms.analysis.demands import is_input, is_tiled, variables
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.target import Target
+
+HIDDEN_SHARE = 0.25
+"""What arithmetic still costs while the kernel is waiting for memory anyway."""
+MAX_CLONES = 64
+MAX_CLONED_OPS = 1024
+"""Past either, recomputing is ruled out even when asked for, so that chains cannot grow exponentially."""
+LEAST_TILE = 256
+"""Elements: a smaller tile would spend its time on loop overhead, or leave threads idle."""
+
+
+class CostModel:
+    """Resolves the conflicts of one kernel in turn, as they share its spare arithmetic and its on-chip memory.
+
+    `strategy` is "auto", or the resolution to take wherever it is possible.
+    """
+
+    def __init__(self, space: KernelSpace, target: Target, strategy: str) -> None:
+        self._target, self._strategy = target, strategy
+        self._cones = cones(space.order, lambda tensor: is_input(tensor) or is_tiled(tensor))
+        traffic = {(a.tensor, a.kind): a.weight for a in space.accesses if a.kind != "tile"}
+        self._spare_arithmetic = sum(traffic.values()) * target.byte_cost
+        # A row cannot be made shorter, so it may take all the room there is.
+        whole_budget = target.shared_limit - (8 << 10) if target.is_gpu else 8 * target.tile_budget
+        self._budget = self._room = whole_budget
+        self._across_rows = bool(space.survey.reductions) and space.reduces_across_rows
+        self.decisions: dict[Conflict, str] = {}
+
+    def __call__(self, conflict: Conflict) -> str:
+        costs = {
+            "recompute": self._recompute_cost(conflict),
+            "stage": self._stage_cost(conflict),
+            "cut": self._cut_cost(conflict),
+        }
+        forced = costs.get(self._strategy, math.inf) < math.inf
+        best = self._strategy if forced else min(costs, key=costs.__getitem__)
+        if best == "recompute":
+            self._spare_arithmetic = max(0, self._spare_arithmetic - self._extra_arithmetic(conflict))
+        else:
+            self._room = self._room - self._tile_bytes(conflict) if best == "stage" else self._budget
+        self.decisions[conflict] = best
+        return best
+
+    def _extra_arithmetic(self, conflict: Conflict) -> float:
+        return (conflict.evaluations - conflict.distinct) * self._cones[conflict.tensor].arithmetic
+
+    def _recompute_cost(self, conflict: Conflict) -> float:
+        clones = len(conflict.indices)
+        if clones > MAX_CLONES or clones * len(self._cones[conflict.tensor].ops) > MAX_CLONED_OPS:
+            return math.inf
+        extra = self._extra_arithmetic(conflict)
+        hidden = min(extra, self._spare_arithmetic)
+        return hidden * HIDDEN_SHARE + extra - hidden
+
+    def _tile_bytes(self, conflict: Conflict) -> int:
+        tile = conflict.tile
+        elements = example(tile.size)
+        if self._across_rows:
+            elements *= 128  # A block takes a run of columns.
+        elif any(variables(at) and n != 1 for at, n in zip(tile.origin, tile.extents)):
+            # To waste little on its halo, a tile is several times as wide.
+            halos = sum(bool(variables(at)) and n != 1 for at, n in zip(tile.origin, tile.extents))
+            elements = max(elements * 4**halos, LEAST_TILE)
+        return elements * ELEMENT_BYTES[conflict.tensor.dtype]
+
+    def _stage_cost(self, conflict: Conflict) -> float:
+        if conflict.repeated and len(conflict.indices) == 1 or self._tile_bytes(conflict) > self._room:
+            return math.inf
+        if conflict.repeated and self._strategy != "stage" and len(conflict.indices) <= MAX_CLONES:
+            return math.inf
+        # A GPU also pays for barriers, and for the blocks that no longer fit on a multiprocessor.
+        store, load = (6, 2) if self._target.is_gpu else (2, 1)
+        unwanted = conflict.distinct * 2 < example(conflict.tensor.size) and not variables(
+            *conflict.tile.origin[-1:]
+        )
+        waste = (example(conflict.tensor.size) - conflict.distinct) * unwanted
+        return (
+            conflict.distinct * store
+            + conflict.evaluations * load
+            + waste * self._cones[conflict.tensor].arithmetic
+        )
+
+    def _cut_cost(self, conflict: Conflict) -> float:
+        tensor, target = conflict.tensor, self._target
+        size = example(tensor.size)
+        traffic = 2 * size * ELEMENT_BYTES[tensor.dtype] * target.byte_cost
+        unwanted = (size - conflict.distinct) * self._cones[tensor].arithmetic
+        return traffic + unwanted + conflict.evaluations + target.launch_cost

@@ -1,0 +1,139 @@
+"""`--fuse-horizontal`: joins independent kernels into one launch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from fuser.dialects.algebra import example
+from fuser.dialects.function import Call, Function, Output
+from fuser.dialects.movement_ops import Gather
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.transforms.analysis.demands import is_tiled
+from fuser.transforms.outlining import name_kernels, outline
+from fuser.transforms.registry import expect_fused, expect_unscheduled, function_pass
+
+MAX_PARAMETERS = 3500
+"""CUDA allows 32,764 bytes of parameters. Each takes 8, and the lowering adds some sizes of its own."""
+SMALL_BYTES = 4 << 20
+"""A larger kernel runs for so long that its launch does not matter."""
+
+
+def share_a_launch(calls: list[Call], name: str) -> Call:
+    """One kernel that calls them all. Each gets its own range of blocks, so they need have nothing in common."""
+    members = set(calls)
+
+    def outside(tensor: Tensor) -> Tensor | None:
+        return (
+            None if tensor in members or (isinstance(tensor, Output) and tensor.call in members) else tensor
+        )
+
+    results = [output for call in calls for output in call.outputs()]
+    notes = (f"joins {len(calls)} independent {name}",)
+    return outline(results, outside, {}, {"schedule": "horizontal", "notes": notes})
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`key` gives None for a kernel that is no candidate. Candidates group with those of an equal key."""
+
+    name: str
+    key: Callable[[Function], Hashable | None]
+    minimum: int = 2
+    shares_inputs: bool = True
+    rewrite: Callable[[list[Call], str], Call] = share_a_launch
+
+
+def _gathers(kernel: Function) -> Hashable | None:
+    tensors = kernel.tensors()
+    if not any(isinstance(tensor, Gather) for tensor in tensors):
+        return None
+    return "tiled" if any(map(is_tiled, tensors)) else "plain"
+
+
+def _small_elementwise(kernel: Function) -> Hashable | None:
+    written = sum(example(result.size) * ELEMENT_BYTES[result.dtype] for result in kernel.results)
+    simple = not any(is_tiled(tensor) or isinstance(tensor, Gather) for tensor in kernel.tensors())
+    return "small" if simple and written <= SMALL_BYTES else None
+
+
+RULES = [
+    Rule("gathers", _gathers),
+    # Results of one input that --fuse kept apart are far apart in size, and stay apart.
+    Rule("elementwise kernels", _small_elementwise, shares_inputs=False),
+]
+
+
+@function_pass("fuse-horizontal")
+def fuse_horizontal(function: Function) -> Function:
+    """Joins gathers, and small elementwise kernels, that do not depend on each other.
+
+    Kernels group only with others at the same depth in the graph of calls. So each is independent of every
+    other member, and no two groups can form a cycle. The joint kernel goes where all its inputs are ready.
+    """
+    expect_fused("fuse-horizontal", function)
+    expect_unscheduled("fuse-horizontal", function)
+    depths: dict[Tensor, int] = {}
+    for tensor in function.tensors():
+        depths[tensor] = max((depths[operand] for operand in tensor.operands), default=0) + isinstance(
+            tensor, Call
+        )
+    groups = _group([tensor for tensor in depths if isinstance(tensor, Call)], depths)
+    if not groups:
+        return function
+    new: dict[Tensor, Tensor] = {}
+    outputs: dict[Tensor, list[Output]] = {}
+    # At each depth the calls come first, as the other tensors there are their outputs.
+    for tensor in sorted(depths, key=lambda tensor: (depths[tensor], not isinstance(tensor, Call))):
+        if isinstance(tensor, Output):
+            new[tensor] = outputs[tensor.call][tensor.number]
+        elif not isinstance(tensor, Call):
+            new[tensor] = tensor.updated(new.__getitem__)
+        elif tensor not in groups:
+            outputs[tensor] = tensor.updated(new.__getitem__).outputs()
+        elif tensor not in outputs:
+            group = groups[tensor]
+            joint = iter(
+                group.rule.rewrite(
+                    [c.updated(new.__getitem__) for c in group.calls], group.rule.name
+                ).outputs()
+            )
+            outputs |= {call: [next(joint) for _ in call.kernel.results] for call in group.calls}
+    return name_kernels(function.with_tensors(new))
+
+
+@dataclass
+class _Group:
+    rule: Rule
+    calls: list[Call] = field(default_factory=list)
+    arrays: set[Tensor] = field(default_factory=set)
+    parameters: int = 0
+
+    def admits(self, call: Call) -> bool:
+        fits = self.parameters + _parameters(call) <= MAX_PARAMETERS
+        return fits and (self.rule.shares_inputs or self.arrays.isdisjoint(_arrays(call)))
+
+
+def _parameters(call: Call) -> int:
+    return len(call.inputs) + len(call.kernel.results)
+
+
+def _arrays(call: Call) -> list[Tensor]:
+    return [operand for operand in call.operands if operand.size != 1]
+
+
+def _group(calls: list[Call], depths: dict[Tensor, int]) -> dict[Tensor, _Group]:
+    found: dict[Hashable, list[_Group]] = {}
+    for call in calls:
+        rule = next((rule for rule in RULES if rule.key(call.kernel) is not None), None)
+        if rule is None or call.kernel.loops:
+            continue
+        candidates = found.setdefault((rule.name, rule.key(call.kernel), depths[call]), [])
+        group = next((group for group in candidates[-4:] if group.admits(call)), None)
+        if group is None:
+            candidates.append(group := _Group(rule))
+        group.calls.append(call)
+        group.arrays.update(_arrays(call))
+        group.parameters += _parameters(call)
+    groups = (group for same in found.values() for group in same if len(group.calls) >= group.rule.minimum)
+    return {call: group for group in groups for call in group.calls}

@@ -1,0 +1,158 @@
+"""Emits a reduction: each lane and thread accumulates its share, and the shares are combined in a fixed order."""
+
+from __future__ import annotations
+
+from mlir import ir
+
+from fuser.dialects.algebra import Size, Variable, example, product
+from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.indices import Index, Predicate, dense_strides, offset
+from fuser.dialects.tensor import ELEMENT_BYTES, is_float
+from fuser.transforms.analysis.demands import Use, variables
+from fuser.transforms.analysis.nests import Nest, bound_extent
+from fuser.transforms.combiners import combiner, identity
+from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.elements import Elements, Emitter, combine_in_pairs
+from fuser.transforms.lowering.scratch import TileLayout, shuffled_threads
+from fuser.transforms.target import Target
+
+PLAIN_SUM_STEPS = 8
+"""A longer chain of additions keeps its rounding errors in a second accumulator."""
+
+
+class Accumulator:
+    """`outer` loops pick rows, and enclose the reduction. `spread` loops pick rows inside it, so each of their
+    iterations has a slot of its own. Slots are on the stack; LLVM keeps those with a fixed place in registers.
+    """
+
+    def __init__(
+        self, emitter: Emitter, nest: Nest, layout: TileLayout, tile: Buffer, target: Target
+    ) -> None:
+        reduce = nest.tensor
+        assert isinstance(reduce, Reduce)
+        self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
+        self._nest, self._layout, self._tile, self._target, self._dtype = (
+            nest,
+            layout,
+            tile,
+            target,
+            reduce.dtype,
+        )
+        self._combiner = combiner(reduce.kind, reduce.dtype, reduce.unsigned)
+        self._identity = self._code.constant(identity(reduce.kind, reduce.dtype, reduce.unsigned))
+        self._reduced = reduced = nest.reduced()
+        first = next((k for k, loop in enumerate(nest.serial) if loop in reduced), len(nest.serial))
+        self.outer, self.inner = nest.serial[:first], nest.serial[first:]
+        self.spread: list[Variable] = [loop for loop in self.inner if loop not in reduced]
+        self._rows: dict[Index, list[int]] = {}
+        for number, point in enumerate(nest.points):
+            self._rows.setdefault(tuple(point.local[axis] for axis in reduce.kept), []).append(number)
+        steps = product(loop.extent for loop in self.inner if loop in reduced)
+        long = not isinstance(steps, int) or steps > PLAIN_SUM_STEPS
+        self._compensated = reduce.kind == "sum" and is_float(reduce.dtype) and long
+        self._lanes = example(nest.lane.extent) if nest.lane else None
+        if self._lanes and nest.lane in reduced and (reduce.kind == "sum" or target.is_gpu):
+            register = 1 if target.is_gpu else target.vector_bytes // ELEMENT_BYTES[reduce.dtype]
+            self._lanes = min(self._lanes, register) if register > 1 else None
+        count = len(self._rows) * example(product(loop.extent for loop in self.spread))
+        self._slots = [self._allocate(count) for _ in range(1 + self._compensated)]
+
+    def _allocate(self, count: int) -> ir.Value:
+        code = self._code
+        element = ir.TypeAttr.get(code.type(self._dtype, self._lanes))
+        return code.in_prologue(
+            object(),
+            lambda: code.op("llvm.alloca", "!llvm.ptr", code.integer(count, "i32"), elem_type=element),
+        )
+
+    def _pointers(self, row: int) -> list[ir.Value]:
+        code = self._code
+        slot = (
+            offset(self.spread, dense_strides([loop.extent for loop in self.spread], len(self._rows))) + row
+        )
+        place = {
+            "rawConstantIndices": ir.DenseI32ArrayAttr.get([-(1 << 31)]),
+            "elem_type": ir.TypeAttr.get(code.type(self._dtype, self._lanes)),
+        }
+        return [
+            code.op("llvm.getelementptr", "!llvm.ptr", s, self._indexer.value(slot), **place)
+            for s in self._slots
+        ]
+
+    def _read(self, pointers: list[ir.Value]) -> list[ir.Value]:
+        return [self._code.op("llvm.load", self._code.type(self._dtype, self._lanes), p) for p in pointers]
+
+    def _write(self, pointers: list[ir.Value], values: list[ir.Value]) -> None:
+        for pointer, value in zip(pointers, values):
+            self._code.create("llvm.store", [], self._code.splat(value, self._lanes), pointer)
+
+    def reset(self) -> None:
+        for row in range(len(self._rows)):
+            self._write(self._pointers(row), [self._identity] * 2)
+
+    def add(self, roots: list[Use | None], elements: Elements) -> None:
+        code = self._code
+        for row, numbers in enumerate(self._rows.values()):
+            uses = [use for use in (roots[number] for number in numbers) if use is not None]
+            if not uses:
+                continue
+            values = [self._masked(elements.value(use.tensor, use.at), use.predicate) for use in uses]
+            value = code.fold_lanes(
+                self._combiner, combine_in_pairs(code, self._combiner, values), self._lanes
+            )
+            pointers = self._pointers(row)
+            old = self._read(pointers)
+            new = [code.apply(self._combiner, old[0], value)]
+            if self._compensated:
+                new.append(code.apply("arith.addf", old[1], self._rounding_error(old[0], value, new[0])))
+            self._write(pointers, new)
+
+    def _masked(self, value: ir.Value, predicate: Predicate) -> ir.Value:
+        # Masks that keep lanes from other rows out of bounds need not touch the value: those are never stored.
+        relevant = tuple(condition for condition in predicate if variables(condition) & self._reduced)
+        value = self._code.select(self._indexer.condition(relevant), value, self._identity)
+        return self._code.splat(value, self._indexer.lanes)
+
+    def _rounding_error(self, a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:
+        """Knuth's two-sum: exactly a + b - total."""
+        apply = self._code.apply
+        b_taken = apply("arith.subf", total, a)
+        a_taken = apply("arith.subf", total, b_taken)
+        return apply("arith.addf", apply("arith.subf", a, a_taken), apply("arith.subf", b, b_taken))
+
+    def flush(self) -> None:
+        code, nest, indexer = self._code, self._nest, self._indexer
+        group = shuffled_threads(nest, self._target)
+        for row, (local, numbers) in enumerate(self._rows.items()):
+            value, *error = self._read(self._pointers(row))
+            if error:
+                # The error of a sum that overflowed, or met an infinity, is NaN.
+                finite = code.compare("ord", error[0], error[0], "arith.cmpf")
+                value = code.select(finite, code.apply("arith.addf", value, error[0]), value)
+            if nest.lane in self._reduced:
+                value = code.fold_lanes(self._combiner, value)
+            for distance in (1 << bit for bit in range(group.bit_length() - 1)):
+                value = code.apply(self._combiner, value, self._from_neighbour(value, distance))
+            own = [c for c in nest.points[numbers[0]].predicate if not variables(c) & self._reduced]
+            height = bound_extent(nest.loops, "thread_y")
+            own += [-(nest.thread % group), height - 1 - nest.thread_y] if self._target.is_gpu else []
+            address = indexer.plain(self._layout.address(local) + self._part(group) * self._layout.size)
+            guard = indexer.guard(tuple(c for c in own if c != 0))
+            self._emitter.memory.store(self._tile, {address: value}, guard)
+
+    def _part(self, group: int) -> Size:
+        nest = self._nest
+        across = bound_extent(nest.loops, "thread") // group if nest.thread in self._reduced else 1
+        return nest.thread // group * (across != 1) + (
+            nest.thread_y * across if nest.thread_y in self._reduced else 0
+        )
+
+    def _from_neighbour(self, value: ir.Value, distance: int) -> ir.Value:
+        code = self._code
+        if isinstance(value.type, ir.VectorType):
+            return code.vector(
+                [self._from_neighbour(code.lane(value, k), distance) for k in range(value.type.shape[0])]
+            )
+        operands = value, code.integer(distance, "i32"), code.integer(self._target.warp_size, "i32")
+        mode = ir.Attribute.parse("#gpu<shuffle_mode xor>")
+        return code.create("gpu.shuffle", [value.type, "i1"], *operands, mode=mode).results[0]

@@ -1,0 +1,187 @@
+"""Emits what one block of a kernel does: fill its tiles, wave by wave, then write its part of the results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from itertools import accumulate
+
+from mlir import ir
+
+from fuser.dialects.algebra import Size, Variable, example, leaves, product, substitute
+from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.indices import Index, Predicate, unwrapper
+from fuser.dialects.tensor import ELEMENT_BYTES
+from fuser.transforms.analysis.cones import cost
+from fuser.transforms.analysis.demands import is_input
+from fuser.transforms.analysis.nests import KernelNests, Nest
+from fuser.transforms.lowering.accumulators import Accumulator
+from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.elements import Elements, Emitter
+from fuser.transforms.lowering.loops import LoopNest
+from fuser.transforms.lowering.prefetch import Prefetcher
+from fuser.transforms.lowering.scratch import Scratch, TileLayout
+from fuser.transforms.lowering.variants import Body
+from fuser.transforms.target import Target
+
+ALIGNED_ROW_VECTORS = 16
+"""Starting a row early to align its stores costs a masked step, which a shorter row does not earn back."""
+
+
+class BlockEmitter:
+    """`work` estimates the launch in bytes moved, counting arithmetic as the bytes that take as long."""
+
+    def __init__(
+        self,
+        emitter: Emitter,
+        nests: KernelNests,
+        results: list[Buffer],
+        scratch_pointer: Callable[[], ir.Value],
+        target: Target,
+    ) -> None:
+        self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
+        self._nests, self._results, self._target = nests, results, target
+        self.scratch = Scratch(nests, target)
+        self.work: Size = 0
+        self._tiles: dict[Nest, Buffer] = {}
+        for nest in nests.tiles:
+            layout, dtype, alignment = (
+                self.scratch.layouts[nest.tensor],
+                nest.tensor.dtype,
+                self.scratch.alignment,
+            )
+            self._tiles[nest] = Buffer(scratch_pointer(), dtype, alignment, layout.address)
+            parts = (_reader(nest, layout, part) for part in range(layout.parts))
+            emitter.buffers[nest.tensor] = [
+                Buffer(scratch_pointer(), dtype, alignment, part) for part in parts
+            ]
+        # Values outlive a nest only if it emits them outside any branch, so rows in registers have no variants.
+        reduces = any(isinstance(nest.tensor, Reduce) for nest in nests.tiles)
+        self._keeps_values = target.is_gpu and reduces and len(self.scratch.levels[-1]) + len(nests.tiles) > 1
+        self._prefetcher = Prefetcher(emitter, nests, target)
+
+    def emit(self, thread: ir.Value | None) -> None:
+        for number, level in enumerate(self.scratch.levels):
+            if number and self._target.is_gpu:
+                self._code.create("gpu.barrier", [])
+            passes: dict[Hashable, list[Nest]] = {}
+            for nest in level:
+                passes.setdefault(_pass_key(nest), []).append(nest)
+            for group in passes.values():
+                self._indexer.lane = group[0].lane
+                self._bind_threads(group[0], thread)
+                if isinstance(group[0].tensor, Reduce) and group[0] in self._tiles:
+                    self._reduce(group)
+                else:
+                    self._fill(self._aligned(group[0]))
+
+    def _bind_threads(self, nest: Nest, thread: ir.Value | None) -> None:
+        code = self._code
+        width = self._indexer.value(nest.thread.extent if isinstance(nest.thread, Variable) else 1)
+        for variable, op in (nest.thread, "arith.remui"), (nest.thread_y, "arith.divui"):
+            if isinstance(variable, Variable) and code.recall(variable) is None:
+                code.remember(variable, code.apply(op, thread, width))
+
+    def _loop_nest(self, group: list[Nest]) -> LoopNest:
+        first, roots = group[0], [write.value for nest in group for write in nest.writes]
+        loops = LoopNest(
+            self._emitter, self._nests, first.serial, roots, bool(first.serial) or not self._keeps_values
+        )
+        wanted = loops.likeliest.demands.wanted
+        moved = sum(ELEMENT_BYTES[use.tensor.dtype] for use in roots)
+        for tensor, elements in wanted.items():
+            each = ELEMENT_BYTES[tensor.dtype] if is_input(tensor) else cost(tensor) / self._target.byte_cost
+            moved += (
+                int(each * len(elements) * 16) / 16
+                if tensor.rank and (is_input(tensor) or cost(tensor) > 1)
+                else 0
+            )  # type: ignore[assignment]
+        iterations = (
+            self._nests.blocks * product(loop.extent for loop in first.serial) * (self._indexer.lanes or 1)
+        )
+        self.work += iterations * round(moved)
+        return loops
+
+    def _aligned(self, nest: Nest) -> Nest:
+        """The reference nest, with each row started early enough that its streaming stores are aligned."""
+        buffer, lanes = self._results[0], self._indexer.lanes
+        if nest is not self._nests.results[0] or buffer.streams == 0 or not lanes or not nest.serial:
+            return nest
+        loop, (*_, steps, vector) = (
+            nest.serial[-1],
+            (None, None, *(a for a, b in zip(nest.loops.axes, nest.loops.bindings) if b != "unroll")),
+        )
+        first, step = self._indexer.across_lanes(self._indexer.plain(buffer.address(nest.writes[0].local)))
+        paired = (
+            getattr(steps, "axis", 0) == getattr(vector, "axis", 1)
+            and example(loop.extent) >= ALIGNED_ROW_VECTORS
+        )
+        if not paired or step != buffer.itemsize or nest.writes[0].result != 0:
+            return nest
+        head_start = substitute(first, {loop: 0}) // buffer.itemsize % lanes
+        if head_start == 0 or loop in leaves(head_start):
+            return nest
+        return self._nests.reference_nest(nest.loops, head_start)
+
+    def _fill(self, nest: Nest) -> None:
+        layout = self.scratch.layouts[nest.tensor] if nest in self._tiles else None
+
+        def store(body: Body, elements: Elements) -> None:
+            stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
+            for write, use in zip(nest.writes, body.roots):
+                if use is not None:
+                    predicate = () if layout and layout.padded else use.predicate
+                    address = self._indexer.plain(self._buffer(nest, write.result).address(write.local))
+                    stores.setdefault((write.result, predicate), {})[address] = elements.value(
+                        use.tensor, use.at
+                    )
+            self._prefetcher.emit([nest], body)
+            for (result, predicate), values in stores.items():
+                self._emitter.memory.store(self._buffer(nest, result), values, self._indexer.guard(predicate))
+
+        self._loop_nest([nest]).run(nest.serial, store)
+
+    def _buffer(self, nest: Nest, result: int | None) -> Buffer:
+        return self._tiles[nest] if result is None else self._results[result]
+
+    def _reduce(self, group: list[Nest]) -> None:
+        loops = self._loop_nest(group)
+        sums = [
+            Accumulator(
+                self._emitter, nest, self.scratch.layouts[nest.tensor], self._tiles[nest], self._target
+            )
+            for nest in group
+        ]
+        starts = list(accumulate((len(nest.writes) for nest in group), initial=0))
+
+        def add(body: Body, elements: Elements) -> None:
+            for accumulator, start, stop in zip(sums, starts, starts[1:]):
+                accumulator.add(body.roots[start:stop], elements)
+            self._prefetcher.emit(group, body)
+
+        def each(step: Callable[[Accumulator], None]) -> None:
+            for accumulator in sums:
+                loops.enter(accumulator.spread, lambda: step(accumulator), clipped=False)  # noqa: B023
+
+        def reduce_rows() -> None:
+            each(Accumulator.reset)
+            loops.run(sums[0].inner, add)
+            each(Accumulator.flush)
+
+        # Every thread must reach the shuffles, so none may leave these loops early.
+        loops.enter(sums[0].outer, reduce_rows, clipped=not self._target.is_gpu)
+
+
+def _reader(nest: Nest, layout: TileLayout, part: int) -> Callable[[Index], Size]:
+    assert nest.tile is not None
+    origin = nest.tile.origin
+    unwrap = unwrapper()
+    return lambda index: (
+        layout.address(tuple(unwrap(at - start) for at, start in zip(index, origin))) + part * layout.size
+    )
+
+
+def _pass_key(nest: Nest) -> Hashable:
+    """Reductions with the same loops share a pass."""
+    if not isinstance(nest.tensor, Reduce) or nest.writes[0].result is not None:
+        return nest
+    return tuple(nest.serial), nest.lane, nest.thread, nest.thread_y, nest.reduced()

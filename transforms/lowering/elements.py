@@ -1,0 +1,187 @@
+"""Emits the elements that `Demands` found to be needed, each (tensor, index) once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+from mlir import ir
+
+from fuser.dialects.algebra import Atom, in_order, leaves
+from fuser.dialects.compute_ops import Elementwise, Reduce
+from fuser.dialects.indices import Index, implies
+from fuser.dialects.movement_ops import Concat, Pad
+from fuser.dialects.requirement import Location
+from fuser.dialects.source_ops import Constant, Iota, SizeValue, Undefined
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.transforms.analysis.demands import Demands, Lookup, is_input, is_tiled, variables
+from fuser.transforms.combiners import combiner
+from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.code import Code
+from fuser.transforms.lowering.indexer import Indexer
+from fuser.transforms.lowering.lookups import LookupChecker
+from fuser.transforms.lowering.memory import Memory
+
+Element = tuple[Tensor, Index]
+_DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi")}
+
+
+@dataclass
+class Emitter:
+    """All that emitting one kernel's body takes. `buffers` has one entry for each partial result of a tile."""
+
+    code: Code
+    indexer: Indexer
+    memory: Memory
+    checker: LookupChecker
+    buffers: dict[Tensor, list[Buffer]]
+    scalars: dict[Tensor, ir.Value]
+    locate: Callable[[Location | None], ir.Location]
+
+
+class Elements:
+    """A value is remembered with its predicate, and is meaningless where that fails."""
+
+    def __init__(self, emitter: Emitter, demands: Demands) -> None:
+        self._emitter, self._code, self._indexer, self._demands = (
+            emitter,
+            emitter.code,
+            emitter.indexer,
+            demands,
+        )
+
+    def value(self, tensor: Tensor, index: Index) -> ir.Value:
+        stack = [(tensor, index)]
+        while stack:
+            element = stack[-1]
+            if self._known(element) is not None:
+                stack.pop()
+            elif missing := [needed for needed in self._needs(element) if self._known(needed) is None]:
+                stack += reversed(missing)
+            else:
+                self._emit(stack.pop())
+        return self._known((tensor, index))
+
+    def hoist(self, loop: Atom) -> None:
+        """Emits now whatever does not change in the loop that is about to open."""
+        for tensor, wanted in self._demands.wanted.items():
+            for index, predicate in wanted.items():
+                if loop not in leaves(*index, *predicate) and self._stands_alone(tensor, index, loop):
+                    self.value(tensor, index)
+        for lookup in in_order({leaf for element in self._demands.uses for leaf in self._lookups(element)}):
+            element = lookup.indices, lookup.index  # type: ignore[attr-defined]
+            if self._known(element) is not None:
+                self._bind(lookup)  # type: ignore[arg-type]
+
+    def _stands_alone(self, tensor: Tensor, index: Index, loop: Atom) -> bool:
+        """False if sharing with another user has given something upstream a predicate that involves the loop."""
+        pending, seen = [(tensor, index)], set()
+        while pending:
+            element = pending.pop()
+            if element not in seen and self._known(element) is None:
+                seen.add(element)
+                if loop in leaves(*self._demands.wanted[element[0]][element[1]]):
+                    return False
+                pending += self._needs(element)
+        return True
+
+    def _known(self, element: Element) -> ir.Value:
+        known = self._code.recall(element)
+        usable = known is not None and implies(self._demands.wanted[element[0]][element[1]], known[0])
+        return known[1] if usable else None
+
+    def _lookups(self, element: Element) -> list[Lookup]:
+        tensor, index = element
+        uses = self._demands.uses.get(element, ())
+        sizes = *index, *self._demands.wanted[tensor][index], *(at for use in uses for at in use.selector)
+        if not is_input(tensor) and not is_tiled(tensor) and not isinstance(tensor, Iota | Pad | Concat):
+            return [leaf for use in uses for leaf in in_order(variables(*use.at)) if isinstance(leaf, Lookup)]
+        return [leaf for leaf in in_order(variables(*sizes)) if isinstance(leaf, Lookup)]
+
+    def _needs(self, element: Element) -> Iterator[Element]:
+        yield from ((lookup.indices, lookup.index) for lookup in self._lookups(element))
+        yield from ((use.tensor, use.at) for use in self._demands.uses.get(element, ()))
+
+    def _bind(self, lookup: Lookup) -> None:
+        element = lookup.indices, lookup.index
+        raw, key = self._known(element), ("checked", lookup)
+        if self._code.recall(key) is not raw:
+            self._code.remember(key, raw)
+            predicate = self._demands.wanted[lookup.indices][lookup.index]
+            self._code.remember(
+                self._indexer.plain(lookup), self._emitter.checker.position(lookup, raw, predicate)
+            )
+
+    def _emit(self, element: Element) -> None:
+        tensor, index = element
+        for lookup in self._lookups(element):
+            self._bind(lookup)
+        self._code.location = self._emitter.locate(tensor.location)
+        predicate = self._demands.wanted[tensor][index]
+        if tensor in self._emitter.buffers:
+            self._load(tensor, index)
+        else:
+            self._code.remember(element, (predicate, self._compute(tensor, index)))
+
+    def _load(self, tensor: Tensor, index: Index) -> None:
+        buffers, wanted, indexer = self._emitter.buffers[tensor], self._demands.wanted[tensor], self._indexer
+        predicate, together = wanted[index], [index]
+        if self._emitter.memory.is_strided(buffers[0], indexer.plain(buffers[0].address(index))):
+            # Strided loads that lie side by side are fetched as one.
+            loops = variables(*index)
+            together = [at for at, own in wanted.items() if own == predicate and variables(*at) == loops]
+        guard = indexer.guard(predicate)
+        parts = [
+            self._emitter.memory.load(buffer, [indexer.plain(buffer.address(at)) for at in together], guard)
+            for buffer in buffers
+        ]
+        for at, values in zip(together, zip(*parts)):
+            name = combiner(tensor.kind, tensor.dtype, tensor.unsigned) if isinstance(tensor, Reduce) else ""
+            self._code.remember((tensor, at), (predicate, combine_in_pairs(self._code, name, list(values))))
+
+    def _compute(self, tensor: Tensor, index: Index) -> ir.Value:
+        code, indexer = self._code, self._indexer
+        uses = self._demands.uses.get((tensor, index), [])
+        values = [self._known((use.tensor, use.at)) for use in uses]
+        if isinstance(tensor, Elementwise):
+            return self._elementwise(tensor, values)
+        if isinstance(tensor, Pad | Concat) and values:
+            choices = list(zip(uses, values))[-2::-1]
+            return reduce(
+                lambda rest, c: code.select(indexer.condition(c[0].selector), c[1], rest), choices, values[-1]
+            )
+        if isinstance(tensor, Constant):
+            return code.constant(tensor)
+        if isinstance(tensor, Iota):
+            return code.resized(indexer.value(indexer.plain(index[0])), "i64")
+        if isinstance(tensor, SizeValue):
+            return indexer.parameter(tensor.value)
+        if isinstance(tensor, Undefined | Concat):
+            return code.zero(tensor.dtype)
+        return values[0] if values else self._emitter.scalars[tensor]
+
+    def _elementwise(self, tensor: Elementwise, values: list[ir.Value]) -> ir.Value:
+        code, dtype = self._code, tensor.dtype
+        if tensor.predicate:
+            return code.compare(tensor.predicate, *values, op=tensor.op)  # type: ignore[misc]
+        if tensor.op in _DIVISIONS:
+            # Spare lanes hold anything, and a division that traps would take the process with it.
+            a, b = values
+            traps = code.compare("eq", b, code.zero(dtype))
+            if tensor.op.endswith("si"):
+                lowest = code.integer(1 << 8 * ELEMENT_BYTES[dtype] - 1, dtype)
+                overflows = code.both(
+                    code.compare("eq", a, lowest), code.compare("eq", b, code.integer(-1, dtype))
+                )
+                traps = code.apply("arith.ori", traps, overflows)
+            values = [a, code.select(traps, code.integer(1, dtype), b)]
+        return code.apply(tensor.op, *values, to=dtype)
+
+
+def combine_in_pairs(code: Code, name: str, values: list[ir.Value]) -> ir.Value:
+    """A tree rather than a chain: it is shorter to wait for, and rounds less."""
+    while len(values) > 1:
+        pairs = [code.apply(name, a, b) for a, b in zip(values[::2], values[1::2])]
+        values = pairs + values[2 * len(pairs) :]
+    return values[0]

@@ -1,0 +1,189 @@
+"""Emits index expressions and the conditions on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mlir import ir
+
+from fuser.dialects.algebra import (
+    Atom,
+    Expr,
+    Extreme,
+    Size,
+    Variable,
+    coefficient,
+    least,
+    leaves,
+    partition,
+    slope,
+    substitute,
+)
+from fuser.dialects.division import Quotient, Remainder, recombine
+from fuser.dialects.indices import Predicate, unwrapper
+from fuser.transforms.analysis.demands import Lookup, variables
+from fuser.transforms.lowering.code import Code
+
+MASK_REACH = 1 << 24
+"""A condition's value is clamped to this before lanes are added to it, so that masks are made in 32 bits."""
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A predicate as values: the part that all lanes share, and the part that differs. None always holds."""
+
+    uniform: ir.Value | None = None
+    mask: ir.Value | None = None
+
+
+class Indexer:
+    """Loop variables and lookups are found in the code's scopes. Whatever is fixed at launch is a `parameter`."""
+
+    def __init__(self, code: Code, dtype: str, parameter: Callable[[Size], ir.Value], is_gpu: bool) -> None:
+        self.code, self.dtype, self.parameter, self._is_gpu = code, dtype, parameter, is_gpu
+        self.lane: Variable | None = None
+        self._unwrap = unwrapper()
+
+    def plain(self, size: Size) -> Size:
+        """The expression in terms of the loops alone."""
+        return recombine(self._unwrap(size))
+
+    @property
+    def lanes(self) -> int | None:
+        return self.lane.fields[1] if self.lane else None
+
+    def across_lanes(self, size: Size) -> tuple[Size, Size | None]:
+        """A plain expression in the first lane, and its step from lane to lane: None if that is uneven."""
+        step = slope(size, self.lane) if self.lane else 0
+        return (size, None) if step is None else (substitute(size, {self.lane: 0}), step)
+
+    def value(self, size: Size) -> ir.Value:
+        """Of a plain expression: a vector if it depends on the lane."""
+        code = self.code
+        if not isinstance(size, Expr):
+            return code.integer(size, self.dtype)
+        known = code.recall(size)
+        if known is not None:
+            return known
+        if not size.varying:
+            return code.in_prologue(size, lambda: self._fixed(size))
+        if size is self.lane:
+            return code.integers(range(self.lane.fields[1]), self.dtype)
+        loops = variables(size)
+        if any(isinstance(loop, Lookup) for loop in loops):
+            return self._compute(size)  # A lookup may be bound again, under another predicate.
+        if isinstance(size, Quotient | Remainder):
+            # LLVM will not move a division that might trap out of a loop, so it is put in the right place here.
+            with code.hoisted(
+                max((code.depth_of(loop) for loop in loops if loop is not self.lane), default=0)
+            ):
+                return code.remember(size, self._compute(size))
+        return code.remember(size, self._compute(size))
+
+    def _fixed(self, size: Expr) -> ir.Value:
+        return (
+            self.code.resized(self.parameter(size), self.dtype)
+            if isinstance(size, Atom)
+            else self._compute(size)
+        )
+
+    def _compute(self, size: Expr) -> ir.Value:
+        code = self.code
+        if isinstance(size, Quotient):
+            return self._quotient(*size.fields)
+        if isinstance(size, Remainder):
+            a, b = size.fields
+            if isinstance(b, int) and b & b - 1 == 0:
+                return code.apply("arith.andi", self.value(a), self.value(b - 1))
+            whole = code.apply("arith.muli", self.value(Quotient(a, b)), self.value(b))
+            return code.apply("arith.subi", self.value(a), whole)
+        if isinstance(size, Extreme):
+            return code.apply(f"arith.{size.fields[0]}si", *map(self.value, size.fields[1:]))
+        assert not isinstance(size, Atom), f"{size} has no value here"
+        # The innermost variable goes in last, so that the rest of the sum can leave its loop.
+        last = max(size.atoms, key=self._depth)
+        inner, outer = partition(size, lambda atom: atom is last)
+        if outer != 0:
+            return code.apply("arith.addi", self.value(outer), self.value(inner))
+        scale = coefficient(size, last)
+        return code.apply("arith.muli", self.value(scale), self.value(last))
+
+    def _depth(self, atom: Atom) -> int:
+        depths = (1 << 20 if loop is self.lane else self.code.depth_of(loop) for loop in variables(atom))
+        return max(depths, default=-1)
+
+    def _quotient(self, a: Size, b: Size) -> ir.Value:
+        code, dividend = self.code, self.value(a)
+        if isinstance(b, int) and b & b - 1 == 0:
+            return code.apply("arith.shrsi", dividend, self.value(b.bit_length() - 1))
+        if least(a) >= 0:
+            return self._divide(dividend, b)
+        # For a < 0, a // b = ~(~a // b).
+        sign = code.apply("arith.shrsi", dividend, self.value(int(self.dtype[1:]) - 1))
+        return code.apply("arith.xori", self._divide(code.apply("arith.xori", dividend, sign), b), sign)
+
+    def _divide(self, dividend: ir.Value, divisor: Size) -> ir.Value:
+        code = self.code
+        if isinstance(divisor, int) or self.dtype == "i64":
+            return code.apply("arith.divui", dividend, self.value(divisor))
+        # With m = 2^62 // d + 1, (n * m) >> 62 is n // d for all n and d below 2^31.
+        multiplier = self.parameter((1 << 62) // divisor + 1)
+        scaled = code.apply("arith.shli", code.resized(dividend, "i64", signed=False), code.integer(2, "i64"))
+        operands = [scaled, code.splat(multiplier, self.lanes if scaled.type != multiplier.type else None)]
+        return code.resized(
+            code.create("arith.mului_extended", [scaled.type] * 2, *operands).results[1], "i32"
+        )
+
+    def guard(self, predicate: Predicate) -> Guard:
+        uniform = mask = None
+        for condition in (self.coarsened(self.plain(condition)) for condition in predicate):
+            if self.lane in leaves(condition):
+                mask = self.code.both(mask, self._holds(condition))
+            else:
+                uniform = self.code.both(uniform, self._holds(condition))
+        return Guard(uniform, mask)
+
+    def coarsened(self, condition: Size) -> Size:
+        """The same condition without the lane, if it is the same in every lane: e >= 0 where e // n >= 0."""
+        step = self.across_lanes(condition)[1]
+        if not isinstance(step, int) or step == 0 or self.lanes is None:
+            return condition
+        coarse = condition // (abs(step) * self.lanes)
+        return condition if self.lane in leaves(coarse) else self.across_lanes(condition)[0]
+
+    def condition(self, predicate: Predicate) -> ir.Value | None:
+        guard = self.guard(predicate)
+        return self.code.both(guard.uniform, guard.mask)
+
+    def anywhere(self, guard: Guard) -> ir.Value | None:
+        """Whether the guard holds in any lane."""
+        return self.code.both(guard.uniform, None if guard.mask is None else self.any_lane(guard.mask))
+
+    def any_lane(self, mask: ir.Value) -> ir.Value:
+        if self._is_gpu or not isinstance(mask.type, ir.VectorType):
+            return self.code.fold_lanes("arith.ori", mask)
+        return self.code.op("vector.reduction", "i1", mask, kind=ir.Attribute.parse("#vector.kind<or>"))
+
+    def _holds(self, condition: Size) -> ir.Value:
+        code, key = self.code, ("holds", condition)
+        known = code.recall(key)
+        if known is not None:
+            return known
+        first, step = self.across_lanes(condition)
+        if self.lanes and isinstance(step, int) and 0 < abs(step) * self.lanes < MASK_REACH:
+            start = self.value(first)
+            if self.dtype == "i64":
+                start = code.apply("arith.minsi", start, self.value(MASK_REACH))
+                start = code.resized(code.apply("arith.maxsi", start, self.value(-MASK_REACH)), "i32")
+            holds = code.compare("sge", start, code.integers([-step * k for k in range(self.lanes)], "i32"))
+        else:
+            moving, fixed = partition(condition, lambda atom: atom.varying)
+            negated = isinstance(moving, Expr) and moving.terms[0][1] < 0
+            pair = (fixed, -moving) if negated else (moving, -fixed)
+            holds = code.compare("sge", *map(self.value, pair))
+        return (
+            holds
+            if any(isinstance(loop, Lookup) for loop in variables(condition))
+            else code.remember(key, holds)
+        )

@@ -1,0 +1,174 @@
+"""Emits a nest's serial loops around its body, and picks the variant of the body for each iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from mlir import ir
+
+from fuser.dialects.algebra import Size, Variable, least, minimum, slope, substitute
+from fuser.transforms.analysis.demands import Demands, Oracle, Use
+from fuser.transforms.analysis.nests import KernelNests
+from fuser.transforms.lowering.elements import Elements, Emitter
+from fuser.transforms.lowering.variants import Body, form_of, split_body
+
+Sink = Callable[[Body, Elements], None]
+"""Does something with the values of a body's roots."""
+
+LINEAR_SEARCH = 4
+
+
+class LoopNest:
+    """Loops that compute `roots`. Unless it `splits`, there is one body, with masks."""
+
+    def __init__(
+        self, emitter: Emitter, nests: KernelNests, serial: list[Variable], roots: Sequence[Use], splits: bool
+    ) -> None:
+        self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
+        self._certain: set[Size] = set()
+        self._trips = {loop: self._trip_count(serial[depth:], roots) for depth, loop in enumerate(serial)}
+
+        def pull(oracle: Oracle) -> Body:
+            demands = Demands(lambda c: True if self._indexer.plain(c) in self._certain else oracle(c))
+            return Body(demands, list(nests.pull(roots, demands)))
+
+        self.variants, self.generic = (
+            split_body(pull, self._indexer) if splits else ([], pull(lambda _: None))
+        )
+
+    @property
+    def likeliest(self) -> Body:
+        body = self.variants[0] if self.variants else self.generic
+        assert body is not None
+        return body
+
+    def _trip_count(self, loops: list[Variable], roots: Sequence[Use]) -> Size:
+        """Stops a loop where nothing is left to do, so that it need not test its way through an overshoot."""
+        loop, inner = loops[0], [*loops[1:], *filter(None, [self._indexer.lane])]
+        guards = [[self._indexer.plain(condition) for condition in root.predicate] for root in roots]
+        trips = loop.extent
+        for guard in guards[0]:
+            step, others = slope(guard, loop), [slope(guard, variable) for variable in inner]
+            shrinks = (
+                isinstance(step, int) and step < 0 and all(isinstance(s, int) and s <= 0 for s in others)
+            )
+            if shrinks and all(any(least(guard - own) >= 0 for own in each) for each in guards):
+                trips = minimum(trips, substitute(guard, dict.fromkeys([loop, *inner], 0)) // -step + 1)  # type: ignore[operator]
+                self._certain |= {guard} if not any(others) else set()
+        return trips
+
+    def enter(self, loops: Sequence[Variable], inside: Callable[[], None], clipped: bool = True) -> None:
+        if not loops:
+            inside()
+            return
+
+        def body(position: ir.Value) -> None:
+            self._code.remember(loops[0], position)
+            self.enter(loops[1:], inside, clipped)
+
+        stop = self._trips[loops[0]] if clipped else loops[0].extent
+        self._code.loop(self._indexer.value(0), self._indexer.value(stop), body)
+
+    def run(self, loops: Sequence[Variable], sink: Sink) -> None:
+        """Emits these innermost loops of the nest, and its body."""
+        entries = [condition for variant in self.variants for condition in variant.entry]
+        if loops and all(isinstance(slope(condition, loops[-1]), int) for condition in entries):
+            self.enter(loops[:-1], lambda: self._run_innermost(loops[-1], sink))
+        else:
+            self.enter(loops, lambda: self._run_once(sink))
+
+    def _emit(self, body: Body, sink: Sink) -> None:
+        sink(body, Elements(self._emitter, body.demands))
+
+    def _run_once(self, sink: Sink) -> None:
+        code = self._code
+        no, yes = code.integer(0, "i1"), code.integer(1, "i1")
+
+        def take(body: Body) -> ir.Value:
+            self._emit(body, sink)
+            return yes
+
+        if not self.variants:
+            take(self.likeliest)
+            return
+        taken = self._choose(self.variants, take, no)
+        if (generic := self.generic) is not None:
+            code.when(code.compare("eq", taken, no), lambda: self._emit(generic, sink))
+
+    def _run_innermost(self, loop: Variable, sink: Sink) -> None:
+        """Each variant runs on for as long as its assumptions hold, in a loop of its own that tests nothing."""
+        code, indexer = self._code, self._indexer
+        stop = indexer.value(self._trips[loop])
+
+        def run_from(start: ir.Value, body: Body) -> ir.Value:
+            end = self._trips[loop]
+            for condition in map(self._in_worst_lane, body.entry):
+                step = slope(condition, loop)
+                assert isinstance(step, int)
+                end = minimum(end, substitute(condition, {loop: 0}) // -step + 1) if step < 0 else end
+            finish, elements = indexer.value(end), Elements(self._emitter, body.demands)
+            elements.hoist(loop)
+
+            def iteration(position: ir.Value) -> None:
+                code.remember(loop, position)
+                code.forget(loop)
+                sink(body, elements)
+
+            if any(body.roots):
+                code.loop(start, finish, iteration)
+            return finish
+
+        def advance(position: ir.Value) -> ir.Value:
+            code.remember(loop, position)
+            reached = self._choose(self.variants, lambda body: run_from(position, body), position)
+            if (generic := self.generic) is None:
+                return reached
+
+            def straddle() -> list[ir.Value]:
+                self._emit(generic, sink)
+                return [code.apply("arith.addi", position, indexer.value(1))]
+
+            return code.when(
+                code.compare("eq", reached, position), straddle, lambda: [reached], [position.type]
+            )[0]
+
+        if self.variants:
+            code.advance_until(indexer.value(0), stop, advance)
+        else:
+            run_from(indexer.value(0), self.likeliest)
+
+    def _in_worst_lane(self, condition: Size) -> Size:
+        first, step = self._indexer.across_lanes(condition)
+        assert isinstance(step, int)
+        return first + min(0, step) * ((self._indexer.lanes or 1) - 1)
+
+    def _choose(
+        self, variants: list[Body], take: Callable[[Body], ir.Value], otherwise: ir.Value
+    ) -> ir.Value:
+        """Takes the variant whose assumptions hold in every lane, by bisection if there are many."""
+        if not variants:
+            return otherwise
+        pivot = _pivot(variants) if len(variants) > LINEAR_SEARCH else None
+        if pivot is None:
+            test, rest = tuple(map(self._in_worst_lane, variants[0].entry)), variants[1:]
+            then = lambda: [take(variants[0])]  # noqa: E731
+        else:
+            condition, above, rest = pivot
+            test = (self._in_worst_lane(condition),)
+            then = lambda: [self._choose(above, take, otherwise)]  # noqa: E731
+        holds = self._indexer.condition(test)
+        return self._code.when(holds, then, lambda: [self._choose(rest, take, otherwise)], [otherwise.type])[
+            0
+        ]
+
+
+def _pivot(variants: list[Body]) -> tuple[Size, list[Body], list[Body]] | None:
+    """A condition that parts the variants evenly, those where it holds, and the rest."""
+    form = max(variants[0].samples, key=lambda form: len({variant.samples[form] for variant in variants}))
+    middle = sorted(variants, key=lambda variant: variant.samples[form])[len(variants) // 2]
+    condition = next((c for c in middle.entry if form_of(c)[:2] == (form, 1)), None)
+    above = [variant for variant in variants if variant.samples[form] >= middle.samples[form]]
+    below = [variant for variant in variants if variant.samples[form] < middle.samples[form]]
+    # A variant that assumed nothing about this form belongs on both sides, so it rules bisection out.
+    bounded = all(any(form_of(c)[0] == form for c in variant.entry) for variant in variants)
+    return (condition, above, below) if condition is not None and below and bounded else None

@@ -1,0 +1,268 @@
+"""Loads and stores, in the widest form that the addresses allow. A lane whose guard fails touches no memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from mlir import ir
+
+from fuser.dialects.algebra import Size, leaves, terms_of
+from fuser.transforms.lowering import shuffles
+from fuser.transforms.lowering.buffers import Buffer, can_overread
+from fuser.transforms.lowering.code import element_of, lanes_of
+from fuser.transforms.lowering.indexer import Guard, Indexer
+from fuser.transforms.target import Target
+
+_DYNAMIC_INDEX = -(1 << 31)
+_WIDEST_STRIDED_RUN = 16
+
+
+def constant_part(size: Size) -> int:
+    return sum(c for atoms, c in terms_of(size) if not atoms)
+
+
+class Memory:
+    """Addresses are plain expressions. A boolean is stored as a byte."""
+
+    def __init__(self, indexer: Indexer, target: Target) -> None:
+        self._indexer, self._code, self._target = indexer, indexer.code, target
+
+    def load(self, buffer: Buffer, addresses: Sequence[Size], guard: Guard) -> list[ir.Value]:
+        values: dict[Size, ir.Value] = {}
+        for run in self._runs(buffer, addresses, guard):
+            values.update(zip(run, self._load_run(buffer, run, guard)))
+        if buffer.dtype == "i1":
+            return [self._code.compare("ne", values[at], self._code.zero("i8")) for at in addresses]
+        return [values[at] for at in addresses]
+
+    def store(self, buffer: Buffer, values: dict[Size, ir.Value], guard: Guard) -> None:
+        if buffer.dtype == "i1":
+            values = {at: self._code.resized(value, "i8", signed=False) for at, value in values.items()}
+        for run in self._runs(buffer, list(values), guard):
+            self._store_run(buffer, run, [values[at] for at in run], guard)
+
+    def prefetch(self, buffer: Buffer, address: Size) -> None:
+        attribute = self._code.attribute
+        reading, second_level, data = (attribute(value, "i32") for value in (0, 2, 1))
+        self._code.create(
+            "llvm.intr.prefetch", [], self.pointer(buffer, address), rw=reading, hint=second_level, cache=data
+        )
+
+    def is_strided(self, buffer: Buffer, address: Size) -> bool:
+        return self._indexer.across_lanes(address)[1] not in (None, 0, buffer.itemsize, -buffer.itemsize)
+
+    def _runs(self, buffer: Buffer, addresses: Sequence[Size], guard: Guard) -> Iterator[list[Size]]:
+        """Groups strided accesses that lie side by side in each lane, as the rows of a transposed square do."""
+        runs: dict[Size, list[Size]] = {}
+        for address in sorted(dict.fromkeys(addresses), key=constant_part):
+            joins = guard.mask is None and self.is_strided(buffer, address)
+            run = runs.pop(address - buffer.itemsize) if joins and address - buffer.itemsize in runs else []
+            runs[address] = [*run, address]
+            if len(runs[address]) == _WIDEST_STRIDED_RUN:
+                yield runs.pop(address)
+        yield from runs.values()
+
+    def _load_run(self, buffer: Buffer, run: list[Size], guard: Guard) -> list[ir.Value]:
+        code, lanes, size = self._code, self._indexer.lanes, buffer.itemsize
+        first, step = self._indexer.across_lanes(run[0])
+        lanes = None if step == 0 else lanes
+        declared = code.type(_stored(buffer), lanes)
+
+        def zeros() -> list[ir.Value]:
+            return [code.zero(_stored(buffer), lanes)] * len(run)
+
+        def unmasked() -> list[ir.Value]:
+            if lanes is None:
+                return [self._read(buffer, first, None)]
+            if len(run) > 1 and step is not None:
+                if step == len(run) * size:
+                    block = self._read(buffer, first, lanes * len(run))
+                    return [
+                        code.shuffle(block, block, range(k, lanes * len(run), len(run)))
+                        for k in range(len(run))
+                    ]
+                return shuffles.transpose(
+                    code, [self._read(buffer, first + k * step, len(run)) for k in range(lanes)]
+                )
+            if step in (size, -size):
+                return [self._reversed(self._read(buffer, _lowest(first, step, lanes), lanes), step)]
+            if step == 2 * size and not self._target.is_gpu:
+                # The second vector starts one early, so as not to read past the last lane's element.
+                low, high = (self._read(buffer, first + k * size, lanes) for k in (0, lanes - 1))
+                return [code.shuffle(low, high, [2 * k + (2 * k >= lanes) for k in range(lanes)])]
+            return [self._gather(buffer, run[0], None)]
+
+        if guard.mask is None or lanes is None:
+            return code.when(self._indexer.anywhere(guard), unmasked, zeros, [declared] * len(run))
+        mask = code.both(guard.uniform, guard.mask)
+        if step not in (size, -size) or self._target.is_gpu:
+            return [self._gather(buffer, run[0], mask)]
+        start = _lowest(first, step, lanes)
+        operands = self.pointer(buffer, start), self._reversed(mask, step), zeros()[0]
+        loaded = code.op(
+            "llvm.intr.masked.load", declared, *operands, alignment=self._alignment(buffer, run[0], "i32")
+        )
+        return [self._reversed(loaded, step)]
+
+    def _store_run(self, buffer: Buffer, run: list[Size], values: list[ir.Value], guard: Guard) -> None:
+        code, lanes, size = self._code, self._indexer.lanes, buffer.itemsize
+        first, step = self._indexer.across_lanes(run[0])
+        lanes = None if step == 0 else lanes
+        values = [code.splat(value, lanes) for value in values]
+
+        def unmasked() -> None:
+            if lanes is None:
+                self._write(buffer, first, code.lane(values[0], 0))
+            elif len(run) > 1 and step == len(run) * size:
+                self._write(buffer, first, shuffles.interleave(code, values))
+            elif len(run) > 1 and step is not None:
+                for k, row in enumerate(shuffles.transpose(code, values)):
+                    self._write(buffer, first + k * step, row)
+            elif step == size:
+                self._write(buffer, first, values[0])
+            else:
+                self._scatter(buffer, run[0], values[0], None)
+
+        if guard.mask is None or lanes is None:
+            code.when(self._indexer.anywhere(guard), unmasked)
+        elif step != size or self._target.is_gpu:
+            self._scatter(buffer, run[0], values[0], code.both(guard.uniform, guard.mask))
+        else:
+            operands = values[0], self.pointer(buffer, first), code.both(guard.uniform, guard.mask)
+            code.create(
+                "llvm.intr.masked.store", [], *operands, alignment=self._alignment(buffer, run[0], "i32")
+            )
+
+    def _reversed(self, vector: ir.Value, step: Size | None) -> ir.Value:
+        backwards = isinstance(step, int) and step < 0
+        return self._code.shuffle(vector, vector, range(vector.type.shape[0])[::-1]) if backwards else vector
+
+    def pointer(self, buffer: Buffer, address: Size) -> ir.Value:
+        """The constant goes on last, so that neighbouring accesses share a register and differ by an immediate."""
+        pointer = buffer.pointer
+        for part in (address - constant_part(address), constant_part(address)):
+            pointer = pointer if part == 0 else self._advance(pointer, self._indexer.value(part))
+        return pointer
+
+    def _advance(self, pointer: ir.Value, distance: ir.Value) -> ir.Value:
+        code = self._code
+        declared = code.type(str(pointer.type), lanes_of(distance)) if not lanes_of(pointer) else pointer.type
+        indices, byte = ir.DenseI32ArrayAttr.get([_DYNAMIC_INDEX]), ir.TypeAttr.get(code.type("i8"))
+        return code.op(
+            "llvm.getelementptr", declared, pointer, distance, rawConstantIndices=indices, elem_type=byte
+        )
+
+    def _alignment(self, buffer: Buffer, address: Size, dtype: str = "i64") -> ir.Attribute:
+        return self._code.attribute(buffer.alignment_at(address), dtype)
+
+    def _read(self, buffer: Buffer, address: Size, lanes: int | None) -> ir.Value:
+        code, width = self._code, (lanes or 1) * buffer.itemsize
+        skip = constant_part(address) % width
+        if (
+            self._target.is_gpu
+            and lanes
+            and skip
+            and width <= 16
+            and buffer.source
+            and can_overread(buffer.source, width)
+        ):
+            # Two aligned vectors beat a load per lane, and the second is a neighbour's first, in cache.
+            if buffer.alignment_at(address - skip) >= width:
+                low, high = (self._read(buffer, address - skip + k, lanes) for k in (0, width))
+                return code.shuffle(
+                    *map(self._whole, (low, high)), [skip // buffer.itemsize + k for k in range(lanes)]
+                )
+        pointer = self.pointer(buffer, address)
+        return code.op(
+            "llvm.load",
+            code.type(_stored(buffer), lanes),
+            pointer,
+            alignment=self._alignment(buffer, address),
+        )
+
+    def _whole(self, vector: ir.Value) -> ir.Value:
+        """Keeps LLVM from narrowing a load to the lanes that are used, which would split it."""
+        return self._code.op("llvm.freeze", vector.type, vector)
+
+    def _write(self, buffer: Buffer, address: Size, value: ir.Value) -> None:
+        code, pointer, alignment = self._code, self.pointer(buffer, address), self._alignment(buffer, address)
+        width = (lanes_of(value) or 1) * buffer.itemsize
+
+        def cached() -> None:
+            code.create("llvm.store", [], value, pointer, alignment=alignment)
+
+        def streamed() -> None:
+            code.create("llvm.store", [], value, pointer, alignment=alignment, nontemporal=ir.UnitAttr.get())
+
+        def kept_apart() -> None:
+            # Without something between them, LLVM merges the two branches' stores into an ordinary one.
+            self._opaque()
+            streamed()
+            self._opaque()
+
+        if (
+            buffer.streams == 0
+            or width < 16
+            or buffer.alignment_at(address) < min(width, self._target.vector_bytes)
+        ):
+            cached()
+        elif buffer.streams == 1:
+            streamed()
+        else:
+            code.when(self._indexer.condition((buffer.streams - 1,)), kept_apart, cached)
+
+    def _opaque(self) -> None:
+        empty, effects = ir.StringAttr.get(""), ir.UnitAttr.get()
+        self._code.create(
+            "llvm.inline_asm", [], asm_string=empty, constraints=empty, has_side_effects=effects
+        )
+
+    def _lane_pointers(self, buffer: Buffer, address: Size) -> list[ir.Value]:
+        (first, step), lanes = self._indexer.across_lanes(address), range(self._indexer.lanes or 1)
+        if step is not None:
+            return [self.pointer(buffer, first + k * step) for k in lanes]
+        distances = self._indexer.value(address)
+        return [self._advance(buffer.pointer, self._code.lane(distances, k)) for k in lanes]
+
+    def _gather(self, buffer: Buffer, address: Size, mask: ir.Value | None) -> ir.Value:
+        code, lanes, dtype = self._code, self._indexer.lanes, _stored(buffer)
+        assert self._indexer.lane in leaves(address)
+        if mask is not None and not self._target.is_gpu:
+            operands = self.pointer(buffer, address), mask, code.zero(dtype, lanes)
+            alignment = self._alignment(buffer, address, "i32")
+            return code.op("llvm.intr.masked.gather", code.type(dtype, lanes), *operands, alignment=alignment)
+
+        def element(k: int, pointer: ir.Value) -> ir.Value:
+            def read() -> list[ir.Value]:
+                return [code.op("llvm.load", dtype, pointer, alignment=self._alignment(buffer, address))]
+
+            live = None if mask is None else code.lane(mask, k)
+            return code.when(live, read, lambda: [code.zero(dtype)], [code.type(dtype)])[0]
+
+        return code.vector([element(*entry) for entry in enumerate(self._lane_pointers(buffer, address))])
+
+    def _scatter(self, buffer: Buffer, address: Size, value: ir.Value, mask: ir.Value | None) -> None:
+        code = self._code
+        assert element_of(value) == _stored(buffer)
+        if mask is not None and not self._target.is_gpu:
+            operands = value, self.pointer(buffer, address), mask
+            code.create(
+                "llvm.intr.masked.scatter", [], *operands, alignment=self._alignment(buffer, address, "i32")
+            )
+            return
+        for k, pointer in enumerate(self._lane_pointers(buffer, address)):
+
+            def write(k: int = k, pointer: ir.Value = pointer) -> None:
+                code.create(
+                    "llvm.store", [], code.lane(value, k), pointer, alignment=self._alignment(buffer, address)
+                )
+
+            code.when(None if mask is None else code.lane(mask, k), write)
+
+
+def _stored(buffer: Buffer) -> str:
+    return "i8" if buffer.dtype == "i1" else buffer.dtype
+
+
+def _lowest(first: Size, step: Size | None, lanes: int) -> Size:
+    return first + (lanes - 1) * step if isinstance(step, int) and step < 0 else first

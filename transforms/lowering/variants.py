@@ -1,0 +1,154 @@
+"""Splits a loop body at resize boundaries.
+
+Each condition of a body is `form + offset >= 0`, where the form depends on the loops and the offset does not.
+The offsets cut each form's range into intervals. A variant is the body for one interval of every form, where all
+those conditions are decided: it runs unmasked, and computes only the pieces that lie there. A generic body, with
+masks, takes the vectors that straddle a boundary and the intervals too small to deserve code.
+
+Which variants exist is only a matter of speed, because each tests on entry all that it assumed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from fuser.dialects.algebra import (
+    Atom,
+    Expr,
+    Size,
+    Substitution,
+    Symbol,
+    Variable,
+    bounds,
+    least,
+    leaves,
+    partition,
+)
+from fuser.dialects.indices import Predicate, conjoin
+from fuser.transforms.analysis.demands import Demands, Lookup, Oracle, Use, variables
+from fuser.transforms.lowering.indexer import Indexer
+
+LEAST_SHARE = 0.01
+MOST_CELLS = 8
+TYPICAL_EXTENT = 256
+"""A run-time extent is taken to be at least this, as the first call that shows it to vary is often tiny."""
+
+
+@dataclass
+class Body:
+    """`roots` has None for each write that never happens here."""
+
+    demands: Demands
+    roots: list[Use | None]
+    entry: Predicate = ()
+    samples: dict[Size, int] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.demands.wanted.values()))
+
+
+Pull = Callable[[Oracle], Body]
+
+
+def form_of(condition: Size) -> tuple[Size, int, Size]:
+    """form, sign and offset, where the condition is sign * form + offset and the form's first term is positive."""
+    moving, offset = partition(condition, lambda atom: atom.varying)
+    sign = -1 if isinstance(moving, Expr) and moving.terms[0][1] < 0 else 1
+    return moving * sign, sign, offset
+
+
+def _typical_atom(atom: Atom) -> Size | None:
+    if isinstance(atom, Symbol):
+        return max(atom.fields[2], TYPICAL_EXTENT) if least(atom) >= 1 else atom.fields[2]
+    return Variable(atom.fields[0], typical(atom.extent)) if isinstance(atom, Variable) else None
+
+
+def typical(size: Size) -> int:
+    value = Substitution(_typical_atom)(size)
+    assert isinstance(value, int)
+    return value
+
+
+def split_body(pull: Pull, indexer: Indexer) -> tuple[list[Body], Body | None]:
+    """The variants, likeliest first, and the generic body, unless they leave nothing for it."""
+    seen: dict[Size, None] = {}
+    generic = pull(seen.setdefault)
+    cuts: dict[Size, dict[Size, None]] = {}
+    lane_uniform = True
+    for condition in map(indexer.plain, seen):
+        form, sign, offset = form_of(condition)
+        even = isinstance(indexer.across_lanes(form)[1], int)
+        if form != 0 and even and not any(isinstance(leaf, Lookup) for leaf in variables(form)):
+            cuts.setdefault(form, {})[-offset if sign > 0 else offset + 1] = None
+            lane_uniform &= indexer.lane not in leaves(indexer.coarsened(condition))
+    if not cuts:
+        return [], generic
+    intervals = {form: _intervals(form, list(own), indexer) for form, own in cuts.items()}
+    ordered = all(isinstance(cut - next(iter(own)), int) for own in cuts.values() for cut in own)
+    small = sum(share < _threshold(len(own)) for own in intervals.values() for _, share in own)
+    few = math.prod(map(len, intervals.values())) <= 2 or (len(cuts) == 1 and small <= 1)
+    complete = (
+        lane_uniform
+        and ordered
+        and (few or (not small and math.prod(map(len, intervals.values())) <= MOST_CELLS))
+    )
+    variants: list[Body] = []
+    budget = max(4 * generic.size, 400)
+    for samples in _cells(intervals, complete):
+        if not complete and variants and sum(variant.size for variant in variants[-MOST_CELLS:]) > budget:
+            break
+        variants += _variant(pull, indexer, samples)
+    distinct = list({variant.entry: variant for variant in reversed(variants)}.values())[::-1]
+    return distinct, None if complete else generic
+
+
+def _threshold(intervals: int) -> float:
+    return min(LEAST_SHARE, 0.1 / intervals)
+
+
+def _intervals(form: Size, cuts: list[Size], indexer: Indexer) -> list[tuple[int, float]]:
+    """A value of the form in each interval, and about what share of the iterations fall wholly inside it."""
+    low, high = map(typical, bounds(form))
+    span = abs(typical(indexer.across_lanes(form)[1] or 0)) * ((indexer.lanes or 1) - 1)
+    edges = sorted(set(map(typical, cuts)))
+    intervals = []
+    for start, stop in pairwise([edges[0] - 1, *edges, None]):
+        begin = low if start < edges[0] else max(low, start)  # type: ignore[operator]
+        width = (high + 1 if stop is None else min(high + 1, stop)) - begin
+        intervals.append((start, width / max(1, high + 1 - low) if width > span else 0))
+    return intervals  # type: ignore[return-value]
+
+
+def _cells(intervals: dict[Size, list[tuple[int, float]]], complete: bool) -> list[dict[Size, int]]:
+    most = max(MOST_CELLS, *map(len, intervals.values()))
+    cells: list[tuple[float, dict[Size, int]]] = [(1, {})]
+    for form, own in intervals.items():
+        cells = [(share * part, {**cell, form: sample}) for share, cell in cells for sample, part in own]
+        cells.sort(key=lambda cell: -cell[0])
+        if not complete:
+            cells = [cell for cell in cells[:most] if cell[0] >= _threshold(most)]
+    return [cell for _, cell in cells]
+
+
+def _variant(pull: Pull, indexer: Indexer, samples: dict[Size, int]) -> list[Body]:
+    assumed: dict[Size, None] = {}
+
+    def decide(condition: Size) -> bool | None:
+        plain = indexer.plain(condition)
+        form, sign, offset = form_of(plain)
+        if form not in samples:
+            return None
+        holds = sign * samples[form] + typical(offset) >= 0
+        assumed[plain if holds else -plain - 1] = None
+        return holds
+
+    body = pull(decide)
+    entry = conjoin((), assumed)
+    if entry is None:
+        return []
+    body.entry, body.samples = entry, samples
+    return [body]

@@ -1,0 +1,112 @@
+"""Runs passes in MLIR's pass manager, from the same flags that `fuser-opt` takes."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from mlir import ir
+from mlir.passmanager import PassManager
+
+from fuser.dialects.context import from_mlir_error, new_context, parse
+from fuser.errors import FuserValueError
+from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
+    concretize,
+    decompose_reductions,
+    fuse,
+    fuse_horizontal,
+    lower,
+    print_conflicts,
+    propagate_schedule,
+    recompute,
+    schedule,
+    simplify,
+)
+from fuser.transforms.expand_arithmetic import expand_arithmetic
+from fuser.transforms.registry import PASSES, module_pass
+from fuser.transforms.target import target_named
+
+Observer = Callable[[str, ir.Operation], None]
+"""Is shown the module after each pass, with the pass's name."""
+
+
+@module_pass("expand-arithmetic")
+def _expand_arithmetic(module: ir.Operation, *, target: str = "cpu") -> None:
+    """Rewrites the arithmetic in lowered kernels into ops that the target compiles, with NumPy's answers.
+
+    Half-precision ops compute in `f32` and round after each. On a CPU, `math` ops become vector routines.
+    """
+    cpu = target_named(target).cpu
+    expand_arithmetic(module, "cpu" if cpu else "gpu", cpu.features if cpu else ())
+
+
+def split_flag(flag: str) -> tuple[str, str]:
+    """`--name=options` as its name and its options."""
+    name, _, options = flag.lstrip("-").partition("=")
+    return name, options
+
+
+def pass_manager(flags: Sequence[str], observe: Observer | None = None) -> PassManager:
+    """Our passes and upstream ones, mixed as the flags say. A flag may also be an upstream textual pipeline."""
+    manager = PassManager("builtin.module")
+    for flag in flags:
+        name, text = split_flag(flag)
+        if name in PASSES:
+            manager.add(_callback(name, text), name, name)
+        else:
+            try:
+                manager.add(f"{name}{{{text}}}" if flag.startswith("-") and text else flag.lstrip("-"))
+            except ValueError as error:
+                reason = str(error).split("error: ")[-1].splitlines()[0]
+                raise FuserValueError(f"{flag} is no pass of ours, and MLIR says: {reason}") from None
+        if observe:
+            manager.add(lambda module, _, name=name: observe(name, module), "observe")
+    return manager
+
+
+def _callback(name: str, text: str) -> Callable[[ir.Operation, object], None]:
+    registered = PASSES[name]
+    options = registered.options(text)
+    return lambda module, _: registered.run(module, **options)
+
+
+def run_passes(module: ir.Module, manager: PassManager) -> None:
+    try:
+        with ir.Location.unknown():
+            manager.run(module.operation)
+    except ir.MLIRError as error:
+        raise from_mlir_error(error, None) from None
+
+
+def dumper() -> Observer | None:
+    """Prints the module to standard error at the stages that FUSER_DUMP names."""
+    stages = {name.strip().lstrip("-") for name in os.environ.get("FUSER_DUMP", "").split(",")} - {""}
+    unknown = stages - {"traced", "all", *PASSES}
+    if unknown:
+        raise FuserValueError(
+            f"FUSER_DUMP names {', '.join(sorted(unknown))}; choose from traced, all, {', '.join(PASSES)}"
+        )
+
+    def dump(name: str, module: ir.Operation) -> None:
+        if name in stages or "all" in stages:
+            print(f"// -----// IR Dump After {name} //----- //\n{module}", file=sys.stderr)
+
+    return dump if stages else None
+
+
+def flags_through(pipeline: Sequence[str], name: str) -> Sequence[str]:
+    names = [split_flag(flag)[0] for flag in pipeline]
+    name = split_flag(name)[0]
+    if name != "traced" and name not in names:
+        raise FuserValueError(f"the pipeline has no pass '{name}'; it has {', '.join(names)}")
+    return pipeline[: names.index(name) + 1] if name != "traced" else ()
+
+
+def ir_after(traced_ir: str, pipeline: Sequence[str], name: str) -> str:
+    from fuser.transforms.compiler import LOCK
+
+    with LOCK, new_context() as context:
+        module = parse(traced_ir, context)
+        run_passes(module, pass_manager(flags_through(pipeline, name)))
+        return str(module)

@@ -1,0 +1,135 @@
+"""`--recompute`: makes every computed tensor of a kernel wanted at just one index."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from fuser.dialects.function import Call, Function, Output
+from fuser.dialects.indices import Index
+from fuser.dialects.schedule_ops import Stage
+from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.conflicts import Conflict, ConflictSweep
+from fuser.transforms.analysis.demands import is_input, is_tiled
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.cost_model import CostModel
+from fuser.transforms.fuse import call_kernels
+from fuser.transforms.outlining import inline, name_kernels
+from fuser.transforms.registry import choice, expect_fused, expect_unscheduled, function_pass
+from fuser.transforms.segmenter import describe
+from fuser.transforms.target import Target, target_named
+
+
+@function_pass("recompute")
+def recompute(function: Function, *, target: str = "cpu", strategy: str = "auto") -> Function:
+    """Finds tensors wanted through conflicting resizes, and resolves each conflict in the cheapest way.
+
+    - `recompute` clones the producers, one clone per distinct index, marked `iterdomain.copy`. Clones that meet
+      at the same element in one iteration are evaluated once.
+    - `stage` computes a tile and its halo once per block, in shared memory or a scratch buffer.
+    - `cut` writes the tensor to memory, and moves its users to another kernel.
+
+    `strategy` is `auto`, or one of these to take wherever it is possible.
+    """
+    choice("recompute", "strategy", strategy, "auto", "recompute", "stage", "cut")
+    expect_fused("recompute", function)
+    expect_unscheduled("recompute", function)
+    resolved = _resolve_calls(function, target_named(target), strategy)
+    return function if resolved is function else name_kernels(resolved)
+
+
+def _resolve_calls(function: Function, target: Target, strategy: str) -> Function:
+    new: dict[Tensor, Tensor] = {}
+    replacements: dict[Tensor, list[Tensor]] = {}
+    for tensor in function.tensors():
+        if isinstance(tensor, Output):
+            new[tensor] = replacements[tensor.call][tensor.number]
+            continue
+        new[tensor] = updated = tensor.updated(new.__getitem__)
+        if isinstance(updated, Call):
+            kernel = _resolve(updated.kernel, target, strategy)
+            call = updated if kernel is updated.kernel else replace(updated, kernel=kernel)
+            replacements[tensor] = inline(call) if kernel.calls() else list(call.outputs())
+    changed = any(isinstance(t, Output) and new[t].identity() != t.identity() for t in new)
+    return function.with_tensors(new) if changed else function
+
+
+def _resolve(kernel: Function, target: Target, strategy: str) -> Function:
+    """The kernel with its conflicts resolved. If there is a cut, it comes back as calls to its pieces."""
+    if any(tensor.copy for tensor in kernel.tensors()):
+        return kernel
+    space = KernelSpace(kernel)
+    model = CostModel(space, target, strategy)
+    sweep = ConflictSweep(space, target, model, paired=True)
+    if not model.decisions:
+        return kernel
+    notes = list(kernel.attributes.get("notes", ()))
+    cuts = {conflict.tensor: conflict for conflict, way in model.decisions.items() if way == "cut"}
+    if cuts:
+        return _resolve_calls(_cut(kernel, cuts, target), target, strategy)
+    staged = {conflict.tensor: conflict for conflict, way in model.decisions.items() if way == "stage"}
+    if space.unrolled:
+        always = dict.fromkeys(staged, "stage")
+        sweep = ConflictSweep(space, target, lambda c: always.get(c.tensor, "recompute"), paired=False)
+    notes += (f"staged {describe(tensor)}: {conflict}" for tensor, conflict in reversed(staged.items()))
+    notes += _recomputation_notes([c for c, way in model.decisions.items() if way == "recompute"])
+    return replace(_clone(kernel, sweep, staged), attributes={**kernel.attributes, "notes": tuple(notes)})
+
+
+def _recomputation_notes(conflicts: list[Conflict]) -> list[str]:
+    """One note for each cone of recomputed ops, at the op nearest to the results."""
+    notes = []
+    covered: set[Tensor] = set()
+    for conflict in conflicts:
+        if conflict.tensor not in covered:
+            ratio = conflict.evaluations / max(1, conflict.distinct)
+            cost = (
+                "each element is still evaluated once"
+                if ratio < 1.05
+                else f"{ratio:.2g} evaluations an element"
+            )
+            notes.append(f"recomputed {describe(conflict.tensor)}: {conflict}; {cost}")
+        pending = list(conflict.tensor.operands)
+        while pending:
+            tensor = pending.pop()
+            if tensor not in covered and not is_tiled(tensor):
+                covered.add(tensor)
+                pending += tensor.operands
+    return notes[::-1]
+
+
+def _cut(kernel: Function, cuts: dict[Tensor, Conflict], target: Target) -> Function:
+    new: dict[Tensor, Tensor] = {}
+    for tensor in kernel.tensors():
+        new[tensor] = tensor.updated(new.__getitem__)
+        if tensor in cuts:
+            reason = f"{cuts[tensor]}; storing it is cheapest"
+            new[tensor] = Stage(new[tensor], "global", reason, location=tensor.location)
+    pieces = replace(kernel, results=call_kernels(kernel.with_tensors(new), target), loops={})
+    last = pieces.calls()[-1].kernel
+    last.attributes["notes"] = (*last.attributes["notes"], *kernel.attributes.get("notes", ()))
+    return pieces
+
+
+def _clone(kernel: Function, sweep: ConflictSweep, staged: dict[Tensor, Conflict]) -> Function:
+    clones: dict[tuple[Tensor, Index], Tensor] = {}
+    first: dict[Tensor, Tensor] = {}
+    copies: Counter[Tensor] = Counter()
+    for tensor in kernel.tensors():
+        single = is_input(tensor) or not tensor.operands or tensor not in sweep.demands.wanted
+        for index in (
+            [sweep.kept[tensor]] if tensor in sweep.kept else [()] if single else sweep.demands.wanted[tensor]
+        ):
+            uses = {use.tensor: use.at for use in sweep.demands.uses.get((tensor, index), ())}
+            uses = {tensor.operands[0]: index} if is_tiled(tensor) else uses
+            clone = tensor.updated(lambda operand: clones.get((operand, uses.get(operand)), first[operand]))  # type: ignore[arg-type]  # noqa: B023
+            if copies[tensor]:
+                clone = replace(clone, copy=copies[tensor])
+            if tensor in staged:
+                clone = Stage(clone, "shared", str(staged[tensor]), location=tensor.location)
+            copies[tensor] += 1
+            clones[tensor, index] = clone
+            first.setdefault(tensor, clone)
+    return kernel.with_tensors(
+        first | {root.tensor: clones.get(root[:2], first[root.tensor]) for root in sweep.roots}
+    )

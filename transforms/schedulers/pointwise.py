@@ -1,0 +1,95 @@
+"""Schedules kernels with no reduction and no transpose: "pointwise", or "resize" if they pad, slice or concat."""
+
+from __future__ import annotations
+
+from fuser.dialects.algebra import example, leaves, product
+from fuser.dialects.axis_ops import merge
+from fuser.dialects.schedule_ops import Loops
+from fuser.transforms.analysis.demands import variables
+from fuser.transforms.analysis.frame import is_frame_variable
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.analysis.space import Dim
+from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
+from fuser.transforms.schedulers.loop_builder import LOADS_IN_FLIGHT, LoopBuilder, Style
+
+CPU_BLOCK = 8192
+"""Elements: enough to forget a block's index arithmetic, and few enough to share evenly among threads."""
+CPU_STAGED_BLOCK = 2048
+GPU_STAGED_BLOCK = 1024
+
+
+def schedule_pointwise(space: KernelSpace, style: Style, shrink: int) -> Loops:
+    """`shrink` divides the size of staged tiles, for when they did not fit."""
+    builder = LoopBuilder(space, style)
+    if not space.looped:
+        builder.block([])
+    elif space.survey.tiles:
+        _tile_for_stages(space, builder, shrink)
+    elif style.target.is_gpu:
+        _spread_over_threads(space, builder)
+    else:
+        _stream_rows(space, builder)
+    return builder.finish(space.reference)
+
+
+def _spread_over_threads(space: KernelSpace, builder: LoopBuilder) -> None:
+    *outer, last = space.looped
+    lanes = lanes_along(space, last, builder.style.target)
+    threads = builder.style.threads
+    repeats = max(1, LOADS_IN_FLIGHT // (lanes * space.copies))
+    vectors = builder.peel(last.axis, lanes, "vector")
+    # A long row is divided among blocks of its own, which leaves no division in a thread.
+    long_rows = example(vectors.extent) >= 8 * threads * repeats
+    rows = [dim.axis for dim in outer]
+    flat = vectors if long_rows else merge([*rows, vectors])
+    blocks = builder.peel(builder.peel(flat, threads, "thread"), repeats, "unroll")
+    builder.block([*rows, blocks] if long_rows else [blocks])
+
+
+def _stream_rows(space: KernelSpace, builder: LoopBuilder) -> None:
+    *outer, last = space.looped
+    target = builder.style.target
+    loads = space.heavy("load")
+    if loads and len(outer) > 1:
+        # Follow the main input through memory. Stores mind the order less, as they are not waited for.
+        steps = {dim: loads[0].step(dim.variable) for dim in outer}
+        if all(steps.values()):
+            outer.sort(key=lambda dim: -abs(example(steps[dim] or 0)))
+    row = example(last.extent) * space.copies
+    extents: dict[Dim, int | None] = {last: CPU_BLOCK if row > 2 * CPU_BLOCK or leaves(last.extent) else None}
+    revisiting: list[Dim] = []
+    if outer:
+        extents[outer[-1]] = max(1, power_of_two(CPU_BLOCK // row + 1) // 2)
+        for load in (access for access in space.accesses if access.kind == "load"):
+            # An input that is broadcast over outer dims, but outgrows the cache, is kept still while they run.
+            if load.weight > target.tile_budget and load.step(outer[-1].variable) != 0:
+                revisiting = revisiting or [dim for dim in outer[:-1] if load.step(dim.variable) == 0]
+    dims = [dim for dim in (*outer, last) if dim not in revisiting]
+    builder.sweep(builder.tile(dims, extents, revisiting), lanes_along(space, last, target))
+
+
+def _tile_for_stages(space: KernelSpace, builder: LoopBuilder, shrink: int) -> None:
+    """Makes the tile much larger than its halo, and takes whole any dim that a stage needs whole."""
+    style, dims = builder.style, space.looped
+    extents: dict[Dim, int | None] = {}
+    halos: dict[Dim, int] = {}
+    for access in (access for access in space.accesses if access.kind == "tile"):
+        tile = space.survey.tiles[access.tensor]
+        for at, origin, extent in zip(access.index, tile.origin, tile.extents):
+            for dim in space.dims_in([at]):
+                if not any(map(is_frame_variable, variables(origin))):
+                    extents[dim] = None
+                elif extent != 1:
+                    halos[dim] = max(halos.get(dim, 0), example(extent) - 1)
+    if halos and style.target.is_gpu:
+        style.most_lanes = 1  # Shifted vectors would fall in the same banks.
+    wanted = (GPU_STAGED_BLOCK if style.target.is_gpu else CPU_STAGED_BLOCK) // shrink
+    for dim in dims[:-1]:
+        if dim in halos and dim not in extents:
+            extents[dim] = max(1, power_of_two(8 * halos[dim]) // shrink)
+    for dim in reversed(dims):
+        taken = example(product(min(n or example(d.extent), example(d.extent)) for d, n in extents.items()))
+        least = 8 * halos.get(dim, 0) if dim is not dims[-1] or style.target.is_gpu else 256
+        extents.setdefault(dim, power_of_two(max(wanted // taken, least // shrink)))
+    lanes = min(style.most_lanes, lanes_along(space, dims[-1], style.target))
+    builder.sweep(builder.tile(dims, extents), min(lanes, extents[dims[-1]] or lanes))

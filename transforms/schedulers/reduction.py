@@ -1,0 +1,98 @@
+"""Schedules kernels with reductions: "reduction", or "normalization" if they go over a row again.
+
+Each block takes whole rows, so no partial result ever crosses blocks. `--decompose-reductions` has already cut
+rows that were too few into chunks.
+"""
+
+from __future__ import annotations
+
+from fuser.dialects.algebra import choose, example, product
+from fuser.dialects.requirement import assumption
+from fuser.dialects.schedule_ops import Loops
+from fuser.transforms.analysis.kernel_space import ROW_THREADS, KernelSpace
+from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
+from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
+from fuser.transforms.schedulers.loop_builder import POINTWISE_THREADS, LoopBuilder, Style
+
+CPU_COLUMNS = 2048
+"""A run of columns whose accumulators stay in the first-level cache."""
+GPU_COLUMN_THREADS = 256
+ELEMENTS_PER_THREAD = 16
+"""Enough work to pay for a thread's part in the shuffles."""
+
+
+def schedule_reduction(space: KernelSpace, style: Style, shrink: int) -> Loops:
+    builder = LoopBuilder(space, style)
+    if runs_across_rows(space):
+        _vectors_across_rows(space, builder, shrink)
+    elif style.target.is_gpu:
+        _threads_along_rows(space, builder)
+    else:
+        # Rows go one at a time, so that each is still in the first-level cache for its later passes.
+        inner = builder.tile(space.looped, dict.fromkeys(_within_row(space)))
+        builder.sweep(inner, lanes_along(space, _within_row(space)[-1], style.target) if inner else 1)
+    return builder.finish(space.reference)
+
+
+def runs_across_rows(space: KernelSpace) -> bool:
+    """Whether vectors should hold one element each of several rows, which lie side by side or are very short."""
+    if not space.rows:
+        return False
+    length = space.row_length
+    return space.reduces_across_rows or (isinstance(length, int) and length <= MAX_UNROLLED)
+
+
+def _within_row(space: KernelSpace) -> list[Dim]:
+    return [dim for dim in space.looped if dim not in space.rows]
+
+
+def _vectors_across_rows(space: KernelSpace, builder: LoopBuilder, shrink: int) -> None:
+    style = builder.style
+    column = space.streaming_dim(space.rows, "load")
+    assert column is not None
+    length = example(space.row_length)
+    for dim in reversed(_within_row(space)):
+        dim.unrolled = isinstance(dim.extent, int) and dim.extent * space.copies <= MAX_UNROLLED
+    if style.target.is_gpu:
+        lanes = lanes_along(space, column, style.target)
+        height = 1 if length <= MAX_UNROLLED else min(power_of_two(length // 4), GPU_COLUMN_THREADS)
+        width = max(style.target.warp_size, POINTWISE_THREADS // height) // shrink or 1
+        width = min(width, power_of_two(-(-example(column.extent) // lanes)))
+        style.row_threads = width
+        style.threads = max(style.target.warp_size, width * min(height, GPU_COLUMN_THREADS // width))
+        columns = width * lanes
+    else:
+        in_cache = style.target.tile_budget // (4 * length) if space.revisits_rows else CPU_COLUMNS
+        others = example(product(dim.extent for dim in space.rows if dim is not column))
+        shared_out = example(column.extent) // 8 if others < 8 else CPU_COLUMNS
+        columns = max(1, max(64, power_of_two(min(in_cache, shared_out, CPU_COLUMNS))) // shrink)
+    dims = [*(dim for dim in space.looped if dim is not column), column]
+    inner = builder.tile(dims, {**dict.fromkeys(_within_row(space)), column: columns})
+    builder.sweep(inner, min(columns, lanes_along(space, column, style.target)))
+
+
+def _threads_along_rows(space: KernelSpace, builder: LoopBuilder) -> None:
+    style, length, within = builder.style, space.row_length, _within_row(space)
+    warp = style.target.warp_size
+    # A run-time length is served by a range: up to the next power of two, or anything past the longest.
+    planned = example(length) if isinstance(length, int) else max(warp, power_of_two(example(length)))
+    longest = space.register_capacity if space.revisits_rows else ROW_THREADS * ELEMENTS_PER_THREAD
+    if not isinstance(length, int):
+        low, high = min(planned // 2, longest) if planned > warp else 0, planned
+        inside = choose("gt", length, low, choose("le", length, high, 1, 0) if high <= longest else 1, 0)
+        style.guards.append(
+            assumption(inside, "eq", 1, f"whether a row's length is in the class of {planned}")
+        )
+    lanes = min(style.most_lanes, 4)
+    threads = max(
+        power_of_two(planned // ELEMENTS_PER_THREAD + 1) // 2, min(warp, power_of_two(-(-planned // lanes)))
+    )
+    style.row_threads = min(threads, ROW_THREADS)
+    style.row_capacity = planned if space.keeps_rows_in_registers else None
+    rows = max(1, POINTWISE_THREADS // style.row_threads) if space.rows else 1
+    if space.rows and isinstance(space.rows[-1].extent, int):
+        rows = min(rows, power_of_two(space.rows[-1].extent))
+    style.threads = max(warp, rows * style.row_threads)
+    inner = builder.tile(space.rows, dict.fromkeys(space.rows[-1:], rows))
+    lanes = min(style.most_lanes, lanes_along(space, within[-1], style.target)) if within else 1
+    builder.sweep_rows(inner, [dim.axis for dim in within], lanes)

@@ -1,0 +1,143 @@
+"""Schedules kernels whose inputs and results disagree about the innermost axis.
+
+Each input that disagrees is staged: a block reads a tile of it along its own innermost axis, and transposes
+small squares in registers on the way to shared memory or scratch. The rest of the kernel then finds it laid out
+like the result.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fuser.dialects.algebra import example, nested_atoms, product
+from fuser.dialects.division import Quotient, Remainder
+from fuser.dialects.function import Function
+from fuser.dialects.indices import Index, Shape, dense_strides, offset
+from fuser.dialects.movement_ops import Permute, Reshape
+from fuser.dialects.schedule_ops import Loops, Stage
+from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.demands import Lookup, is_input, variables
+from fuser.transforms.analysis.frame import frame_variables
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.analysis.space import Dim
+from fuser.transforms.analysis.survey import Access
+from fuser.transforms.schedulers.lanes import lanes_along
+from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
+from fuser.transforms.simplify import fold
+
+SHORTEST_SIDE = 8
+"""With a shorter side, most of a tile would be empty."""
+LEAST_ELEMENTS = 256
+MAX_STAGED_INPUTS = 6
+
+
+@dataclass
+class Transposition:
+    """Blocks take tiles over `inner`, the first result's innermost dim, and `across`."""
+
+    inner: Dim
+    across: Dim
+    loads: list[Access]
+    stores: list[Access]
+
+
+def find_transposition(space: KernelSpace) -> Transposition | None:
+    if space.survey.tiles or len(space.looped) < 2:
+        return None
+    inner = space.looped[-1]
+
+    def disagrees(access: Access, across: Dim) -> bool:
+        step = access.step(inner.variable)
+        looked_up = any(isinstance(leaf, Lookup) for leaf in variables(*access.index))
+        far = step is not None and abs(example(step)) > 2 * access.itemsize
+        return far and access.streams_along(across.variable) and not looked_up
+
+    found = []
+    for across in space.looped[:-1]:
+        sides = example(inner.extent), example(across.extent)
+        loads = [a for a in space.heavy("load") if disagrees(a, across) and _tiled_view(a, inner, across)]
+        stores = [
+            a for a in space.heavy("store") if disagrees(a, across) and a.tensor.size == space.reference.size
+        ]
+        if min(sides) >= SHORTEST_SIDE and example(product(sides)) >= LEAST_ELEMENTS and (loads or stores):
+            found.append(Transposition(inner, across, loads[:MAX_STAGED_INPUTS], stores))
+    return max(found, key=lambda t: sum(access.weight for access in (*t.loads, *t.stores)), default=None)
+
+
+def _tiled_view(load: Access, inner: Dim, across: Dim) -> tuple[Shape, tuple[int, ...]] | None:
+    """A reshape and a permutation of the input that make these dims its last two axes."""
+    shape: list[Shape] = []
+    index: list[Index] = []
+    for extent, at in zip(load.tensor.shape, load.index):
+        # Axes that the space has coalesced are reached by division; joining them again undoes it.
+        if index and variables(at) & variables(*index[-1]) and _divides((*index[-1], at)):
+            shape[-1], index[-1] = (*shape[-1], extent), (*index[-1], at)
+        else:
+            shape.append((extent,))
+            index.append((at,))
+    positions = [offset(at, dense_strides(extents)) for at, extents in zip(index, shape)]
+    ends = [[k for k, at in enumerate(positions) if dim.variable in variables(at)] for dim in (across, inner)]
+    if any(len(axes) != 1 for axes in ends) or ends[0] == ends[1]:
+        return None
+    last = ends[0][0], ends[1][0]
+    if _divides(tuple(positions[axis] for axis in last)) or any(
+        len(variables(positions[k])) > 1 for k in last
+    ):
+        return None
+    return tuple(map(product, shape)), (*(k for k in range(len(shape)) if k not in last), *last)
+
+
+def _divides(index: Index) -> bool:
+    return any(isinstance(atom, Quotient | Remainder) for atom in nested_atoms(*index))
+
+
+def stage_inputs(space: KernelSpace, transposition: Transposition) -> tuple[Function, dict[Tensor, Tensor]]:
+    """The kernel with the loads that disagree going through a stage, and what became of each tensor."""
+    loads = [access for access in space.accesses if access.kind == "load"]
+    surveyed = [access for access in space.survey.accesses if access.kind == "load"]
+    staged: dict[tuple[Tensor, Index], Tensor] = {}
+    for load, original in zip(loads, surveyed):
+        view = _tiled_view(load, transposition.inner, transposition.across)
+        if view and any(load is chosen for chosen in transposition.loads):
+            shape, order = view
+            turned = fold(Permute(fold(Reshape(load.tensor, shape)), order))
+            stage = Stage(
+                turned, "shared", "its innermost axis is not the result's", location=load.tensor.location
+            )
+            back = Permute(stage, tuple(map(order.index, range(len(order)))))
+            staged[load.tensor, original.index] = fold(Reshape(fold(back), load.tensor.shape))
+    redirected: dict[Tensor, dict[Tensor, Tensor | None]] = {}
+    for (user, _), uses in space.survey.demands.uses.items():
+        for use in filter(lambda use: is_input(use.tensor), uses):
+            choices = redirected.setdefault(user, {})
+            stage = staged.get((use.tensor, use.at))  # type: ignore[assignment]
+            choices[use.tensor] = stage if choices.get(use.tensor, stage) is stage else None
+    new: dict[Tensor, Tensor] = {}
+    for tensor in space.order:
+        choices = redirected.get(tensor, {})
+        new[tensor] = tensor.updated(lambda operand: choices.get(operand) or new[operand])  # noqa: B023
+    for root in space.frame.roots(frame_variables(space.frame.shape)):
+        new[root.tensor] = staged.get(root[:2], new[root.tensor])
+    return space.kernel.with_tensors(new), new
+
+
+def schedule_transpose(space: KernelSpace, transposition: Transposition, style: Style, side: int) -> Loops:
+    """`side` is the tile's, in elements."""
+    builder = LoopBuilder(space, style)
+    inner, across = transposition.inner, transposition.across
+    extents: dict[Dim, int | None] = {}
+    for dim, extent in (inner, side), (across, side):
+        # Taking a little more beats leaving a sliver for another block.
+        extents[dim] = None if isinstance(dim.extent, int) and dim.extent <= extent * 5 // 4 else extent
+    staged = {id(load) for load in transposition.loads} | {id(store) for store in transposition.stores}
+    everything, space.accesses = space.accesses, [a for a in space.accesses if id(a) not in staged]
+    style.most_lanes = min(side, lanes_along(space, inner, style.target))
+    space.accesses = everything
+    builder.sweep(builder.tile(space.looped, extents), style.most_lanes)
+    return builder.finish(space.reference)
+
+
+def default_side(transposition: Transposition, style: Style) -> int:
+    """Rows of 256 bytes: two cache lines for a warp on a GPU, and a tile well inside the first-level cache."""
+    itemsize = max(access.itemsize for access in (*transposition.loads, *transposition.stores))
+    return min(4, 8 // itemsize) * style.target.warp_size

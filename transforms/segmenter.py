@@ -1,0 +1,368 @@
+"""Decides which tensors go to memory, and which of those one kernel writes together.
+
+One sweep from the results back to the arguments settles each tensor when all its users are settled, knowing at
+which indices each kernel wants it. That makes it linear in the size of the graph.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from fuser.dialects.algebra import (
+    Atom,
+    Size,
+    Substitution,
+    Variable,
+    bounds,
+    example,
+    maximum,
+    nested_atoms,
+    product,
+    slope,
+)
+from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.division import Quotient, divides
+from fuser.dialects.function import Function
+from fuser.dialects.indices import Index, Shape
+from fuser.dialects.movement_ops import Gather, Reshape
+from fuser.dialects.schedule_ops import Stage
+from fuser.dialects.source_ops import Undefined
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View
+from fuser.transforms.analysis.cones import cones
+from fuser.transforms.analysis.demands import (
+    Demands,
+    Use,
+    Wanted,
+    is_input,
+    is_tiled,
+    reduced_index,
+    variables,
+)
+from fuser.transforms.analysis.footprint import footprint
+from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
+from fuser.transforms.target import Target
+
+MAX_TRACKED_INDICES = 8
+MAX_INDEX_ATOMS = 48
+"""Past this, an index costs more to compute than the tensor does to store."""
+MAX_KERNEL_OPS = 1000
+"""LLVM's time grows faster than a block's length, and a kernel this long is not bound by memory anyway."""
+SIZE_RATIO = 16
+"""Results further apart in size than this gain little from sharing a kernel, and slow its loop."""
+SMALL = 1 << 15
+"""Elements that one block or thread gets through in about the time of a launch."""
+
+
+@dataclass(eq=False)
+class Written:
+    """A tensor that a kernel writes, with the axis of the kernel's frame that each of its axes follows."""
+
+    tensor: Tensor
+    axes: tuple[int, ...]
+
+
+@dataclass(eq=False)
+class Segment:
+    """A kernel in the making. It loops over `frame`, the least box that holds each of its results."""
+
+    bit: int
+    frame: Shape
+    written: list[Written]
+    demands: Demands = field(default_factory=Demands)
+    rows: frozenset[Atom] | None = None
+    """The coordinates that pick a row of its reductions, if it has any."""
+    reads: set[Tensor] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+    ops: int = 0
+    exclusive: bool = False
+    later: int = 0
+    """The bits of the segments that must run after it."""
+    producers: list[Segment] = field(default_factory=list)
+    merged_into: Segment | None = None
+
+    def current(self) -> Segment:
+        segment = self
+        while segment.merged_into:
+            segment = segment.merged_into
+        return segment
+
+    def precede(self, later: int) -> None:
+        pending = [self]
+        while pending:
+            segment = pending.pop().current()
+            if later & ~segment.later:
+                segment.later |= later
+                pending += segment.producers
+
+
+def stored_for(result: Tensor, function: Function) -> Tensor:
+    """What a kernel writes to give this result: the host reshapes a fresh buffer for free."""
+    while isinstance(result, Reshape) and result not in function.loops:
+        result = result.source
+    return result
+
+
+class Segmenter:
+    """After construction, `segments` are the kernels, and `outputs` says where each of the results is written."""
+
+    def __init__(self, function: Function, target: Target) -> None:
+        self._function, self._target = function, target
+        self._all: list[Segment] = []
+        self._users: dict[Tensor, list[Segment]] = {}
+        self.outputs: dict[int, Written] = {}
+        self.in_memory: dict[Tensor, Written] = {}
+        slots: dict[Tensor, list[int]] = {}
+        for slot, result in enumerate(function.results):
+            if not isinstance(result, Undefined):
+                slots.setdefault(stored_for(result, function), []).append(slot)
+        tensors = function.tensors()
+        self._cones = cones(
+            tensors, lambda tensor: is_input(tensor) or isinstance(tensor, Reduce) or _is_cut(tensor)
+        )
+        for tensor in reversed(tensors):
+            self._settle(tensor, slots.get(tensor, []))
+        self.segments = [segment for segment in self._all if not segment.merged_into]
+
+    def _settle(self, tensor: Tensor, slots: list[int]) -> None:
+        users = list(dict.fromkeys(user.current() for user in self._users.pop(tensor, [])))
+        if tensor.rank or isinstance(tensor, Reduce) or not self._cones[tensor].is_view:
+            users = self._merge_users(tensor, users)
+        reason = self._reason_to_cut(tensor, users)
+        if slots or reason:
+            users = self._store(tensor, slots, users, reason)
+        for user in users:
+            self._inline(tensor, user)
+
+    def _merge_users(self, tensor: Tensor, users: list[Segment]) -> list[Segment]:
+        kept: list[Segment] = []
+        for user in users:
+            # Trying only the latest few keeps a tensor with thousands of users from taking quadratic time.
+            if not any(self._merge(other.current(), user, tensor) for other in kept[-4:]):
+                kept.append(user)
+        return [user.current() for user in kept]
+
+    def _reason_to_cut(self, tensor: Tensor, users: list[Segment]) -> str | None:
+        if not users or is_input(tensor) or not tensor.operands:
+            return None
+        if isinstance(tensor, Stage) and _is_cut(tensor):
+            return tensor.reason
+        if self._has_own_schedule(tensor):
+            return "it has a schedule of its own"
+        cone = self._cones[tensor]
+        if isinstance(tensor, Reduce):
+            return "several kernels need this reduction" if users[1:] else _misfit(tensor, users[0])
+        if isinstance(tensor, Reshape | Gather):
+            wanted = (at for user in users for index in user.demands.wanted[tensor] for at in index)
+            if sum(1 for _ in nested_atoms(*wanted)) > MAX_INDEX_ATOMS * len(users):
+                return "the index arithmetic that leads to it has grown too long"
+        if isinstance(tensor, View) or cone.is_view:
+            return None
+        if any(user.ops > MAX_KERNEL_OPS for user in users) and cone.large:
+            return f"the kernel that uses it is over {MAX_KERNEL_OPS} ops long"
+        again = cone.bytes_read(tensor) + cone.arithmetic / self._target.byte_cost
+        if cone.large or again > 4 * ELEMENT_BYTES[tensor.dtype]:
+            return (
+                "several kernels need it, and storing it is cheaper than computing it again"
+                if users[1:]
+                else None
+            )
+        return None
+
+    def _has_own_schedule(self, tensor: Tensor) -> bool:
+        loops = self._function.loops.get(tensor)
+        return (
+            loops is not None and not loops.replayed and (not is_tiled(tensor) or "block" in loops.bindings)
+        )
+
+    def _store(
+        self, tensor: Tensor, slots: list[int], users: list[Segment], reason: str | None
+    ) -> list[Segment]:
+        """Has a kernel write the tensor, and returns the segments that compute it."""
+        axes = tuple(-1 if extent == 1 else axis for axis, extent in enumerate(tensor.shape))
+        written = [Written(tensor, axes) for _ in slots or [None]]
+        self.outputs.update(zip(slots, written))
+        self.in_memory[tensor] = written[0]
+        writer = Segment(1 << len(self._all), tensor.shape, written, exclusive=self._has_own_schedule(tensor))
+        self._all.append(writer)
+        writer.demands.want(Use(tensor, frame_index(tensor.shape, axes), ()))
+        if not _is_cut(tensor) and (reason is None or len(users) > 1):
+            for user in users[-4:]:
+                reads_from_later = any(other.later & user.bit for other in users)
+                fits = not isinstance(tensor, Reduce) or not _misfit(tensor, user)
+                if fits and not reads_from_later and self._merge(user, writer, tensor):
+                    break
+        writer = writer.current()
+        readers = [user for user in users if user.current() is not writer]
+        if is_input(tensor) or (not reason and self._cones[tensor].is_view and not is_tiled(tensor)):
+            return [writer, *readers]
+        for reader in readers:
+            del reader.demands.wanted[tensor]
+            reader.reads.add(tensor)
+            reader.producers.append(writer)
+            writer.precede(reader.bit | reader.later)
+        if readers:
+            reason = reason or "it is a result, and its other users loop over another shape"
+            writer.notes.append(f"cut after {describe(tensor)}: {reason}")
+        return [writer]
+
+    def _inline(self, tensor: Tensor, segment: Segment) -> None:
+        wanted = segment.demands.wanted.pop(tensor)
+        segment.ops += not isinstance(tensor, View)
+        if len(wanted) > MAX_TRACKED_INDICES or is_tiled(tensor):
+            wanted = {footprint(wanted, tensor.shape, is_frame_variable).index("halo"): ()}
+        if isinstance(tensor, Reduce):
+            index = next(iter(wanted))
+            segment.rows = _rows(index)
+            uses = [Use(tensor.source, reduced_index(tensor, index, "reduced"), ())]
+        else:
+            uses = list(segment.demands.inline(tensor, wanted))
+            segment.demands.uses.clear()
+        # An operand that no index reaches, such as a piece of a concat that is sliced away, is still named by
+        # the op. It gets a place like any other, and costs nothing in the generated code.
+        reached = {use.tensor for use in uses}
+        unreached = (
+            operand for operand in tensor.operands if operand not in reached and not is_input(tensor)
+        )
+        for use in *uses, *(Use(operand, (0,) * operand.rank, ()) for operand in unreached):
+            segment.demands.want(use)
+            self._users.setdefault(use.tensor, []).append(segment)
+
+    def _merge(self, a: Segment, b: Segment, shared: Tensor) -> bool:
+        if a.exclusive or b.exclusive or a.later & b.bit or b.later & a.bit:
+            return False
+        if a.ops + b.ops > MAX_KERNEL_OPS:
+            return False
+        if _weight(a) < _weight(b):
+            a, b = b, a
+        axes = _align(a, b, shared)
+        if axes is None:
+            return False
+        frame = list(a.frame)
+        for axis, onto in axes.items():
+            frame[onto] = maximum(frame[onto], b.frame[axis])
+        rename_a = _renaming(a.frame, dict(enumerate(range(len(frame)))), tuple(frame))
+        rename_b = _renaming(b.frame, axes, tuple(frame))
+        rows = {
+            frozenset(map(rename, s.rows))
+            for s, rename in ((a, rename_a), (b, rename_b))
+            if s.rows is not None
+        }
+        sizes = [example(product(shape)) for shape in (frame, a.frame, b.frame)]
+        if rows or isinstance(shared, Reduce):
+            fits = len(rows) <= 1 and all(a.frame[onto] == b.frame[axis] for axis, onto in axes.items())
+            for segment in a, b:
+                if segment.rows is not None and segment.frame != tuple(frame):
+                    fits = fits and sizes[0] <= max(SMALL, example(shared.size) * 2)
+        else:
+            fits = sizes[0] <= 1.5 * sizes[1] and sizes[1] <= SIZE_RATIO * sizes[2]
+        if fits:
+            _absorb(a, b, tuple(frame), axes, rename_a, rename_b)
+            a.rows = rows.pop() if rows else None  # type: ignore[assignment]
+        return fits
+
+
+def describe(tensor: Tensor) -> str:
+    while isinstance(tensor, Stage):
+        tensor = tensor.source
+    shape = "x".join(str(n) if isinstance(n, int) else "?" for n in tensor.shape) or "scalar"
+    return f"{tensor.name} [{shape}]" + (f" at {tensor.location}" if tensor.location else "")
+
+
+def _is_cut(tensor: Tensor) -> bool:
+    return isinstance(tensor, Stage) and tensor.memory == "global"
+
+
+def _weight(segment: Segment) -> tuple[int, int]:
+    return sum(extent != 1 for extent in segment.frame), example(product(segment.frame))
+
+
+def _rows(index: Index) -> frozenset[Atom]:
+    """The frame's variables that an index depends on, or `v // d` where it depends on no more of v than that."""
+    found: set[Atom] = set()
+    for position in index:
+        for atom in () if isinstance(position, int) else position.atoms:
+            dividend = atom.fields[0]
+            coarse = isinstance(atom, Quotient) and isinstance(dividend, Variable)
+            found |= {atom} if coarse and divides(atom.fields[1], dividend.extent) else variables(atom)
+    return frozenset(atom for atom in found if all(map(is_frame_variable, variables(atom))))
+
+
+def _misfit(reduce: Reduce, segment: Segment) -> str | None:
+    """Why the segment cannot compute this reduction one row to a block, if it cannot."""
+    wanted = segment.demands.wanted[reduce]
+    tile = footprint(wanted, reduce.shape, is_frame_variable)
+    if not isinstance(tile.size, int) or tile.size > 4:
+        return "one block would need the results of many rows"
+    rows = _rows(tile.origin)
+    if segment.rows not in (None, rows):
+        return "its users also need a reduction over other axes"
+    count = product(example(bounds(row)[1]) + 1 for row in rows)
+    length = example(reduce.source.size) // example(reduce.size)
+    frame = example(product(segment.frame))
+    if example(count) > 2 * example(reduce.size) and example(count) * length > SMALL:
+        return "each of its rows would be reduced many times over"
+    if frame > SMALL and frame > example(count) * max(8 * length, 1024):
+        return "its users have far more work than its rows could share among blocks"
+    return None
+
+
+def _align(a: Segment, b: Segment, shared: Tensor) -> dict[int, int] | None:
+    """For each axis of b's frame, the axis of a's that walks the shared tensor in the same direction."""
+    ours, theirs = ({v: axis for axis, v in enumerate(frame_variables(s.frame)) if v != 0} for s in (a, b))
+    strict = a.rows is not None or b.rows is not None or isinstance(shared, Reduce)
+    axes: dict[int, int] = {}
+    for first, second in zip(_first(a.demands.wanted[shared]), _first(b.demands.wanted[shared])):
+        x, y = _sole_variable(first, ours, strict), _sole_variable(second, theirs, strict)
+        if x is not None and y is not None and ours[x] not in axes.values():
+            axes.setdefault(theirs[y], ours[x])
+    for axis in theirs.values():
+        if axis not in axes:
+            if len(a.frame) != len(b.frame) or axis in axes.values() or a.frame[axis] == 1:
+                return None
+            if strict and (a.frame != b.frame or (a.rows is None) != (b.rows is None)):
+                return None
+            axes[axis] = axis
+    return axes
+
+
+def _first(wanted: Wanted) -> Index:
+    return next(iter(wanted))
+
+
+def _sole_variable(position: Size, among: Collection[Size], strict: bool) -> Atom | None:
+    found = variables(position)
+    if len(found) != 1 or (only := next(iter(found))) not in among:
+        return None
+    return only if not strict or slope(position, only) == 1 else None
+
+
+def _renaming(old: Shape, axes: dict[int, int], new: Shape) -> Substitution:
+    targets = frame_variables(new)
+    names = {v: targets[axes[axis]] for axis, v in enumerate(frame_variables(old)) if v != 0}
+    return Substitution(names.get)
+
+
+def _absorb(
+    a: Segment, b: Segment, frame: Shape, axes: dict[int, int], rename_a: Substitution, rename_b: Substitution
+) -> None:
+    pending = [(b.demands, rename_b)]
+    if frame != a.frame:
+        pending.append((a.demands, rename_a))
+        a.frame, a.demands = frame, Demands()
+    for demands, rename in pending:
+        for tensor, wanted in demands.wanted.items():
+            for index, predicate in wanted.items():
+                a.demands.want(Use(tensor, tuple(map(rename, index)), tuple(map(rename, predicate))))
+    for written in b.written:
+        written.axes = tuple(axes.get(axis, -1) for axis in written.axes)
+    b.merged_into = a
+    a.written += b.written
+    a.reads |= b.reads
+    a.notes += b.notes
+    a.ops += b.ops
+    a.bit |= b.bit
+    a.later |= b.later
+    a.producers += b.producers
+    for producer in a.producers:
+        producer.precede(a.bit | a.later)
