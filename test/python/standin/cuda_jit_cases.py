@@ -1,0 +1,61 @@
+"""`fuser.jit` on device arrays, from tracing to the stand-in driver."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from standin_arrays import DLPackArray, InterfaceArray, from_dlpack
+
+import fuser
+from fuser.tools.workloads import rope
+
+TABLE = np.arange(40, dtype=np.float32).reshape(10, 4)
+
+
+def look_up(table, ids):
+    return np.take(table, ids, axis=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.int8])
+def test_the_target_and_arch_follow_the_arguments(driver, dtype):
+    arguments = np.random.default_rng(0).integers(-5, 5, (3, 9, 64)).astype(dtype)
+    on_device = [DLPackArray.upload(each, gpu=1) for each in arguments]
+    jitted = fuser.jit(rope)
+    result = jitted(*on_device)
+    assert (type(result), result.gpu, result.dtype) == (DLPackArray, 1, dtype)
+    np.testing.assert_array_equal(result.download(), rope(*arguments))
+    assert ".target sm_90" in jitted.compile(*on_device).kernels[0].ptx
+
+
+def test_arguments_on_two_streams_are_ordered_both_ways(driver):
+    a, b = (InterfaceArray.upload(TABLE, stream=driver.create_stream()) for _ in range(2))
+    result = fuser.jit(lambda a, b: a + b)(a, b)
+    b.overwrite(-TABLE)
+    np.testing.assert_array_equal(b.download(), -TABLE)
+    np.testing.assert_array_equal(from_dlpack(result).download(), 2 * TABLE)
+
+
+def test_arguments_on_two_gpus_are_refused(driver):
+    with pytest.raises(ValueError, match="different GPUs"):
+        fuser.jit(lambda a, b: a + b)(DLPackArray.upload(TABLE), DLPackArray.upload(TABLE, gpu=1))
+
+
+def test_host_and_captured_arrays_mix_with_device_arrays(driver):
+    result = fuser.jit(lambda a, b: a * b + TABLE)(TABLE[::-1], DLPackArray.upload(TABLE))
+    np.testing.assert_array_equal(result.download(), TABLE[::-1] * TABLE + TABLE)
+
+
+def test_an_index_out_of_range_raises_and_the_next_call_works(driver):
+    jitted, table = fuser.jit(look_up), DLPackArray.upload(TABLE)
+    with pytest.raises(IndexError, match=r"12.*10"):
+        jitted(table, DLPackArray.upload([3, 12]))
+    np.testing.assert_array_equal(jitted(table, DLPackArray.upload([3, -1])).download(), TABLE[[3, -1]])
+
+
+def test_unchecked_indices_are_clamped_without_waiting(driver):
+    jitted = fuser.jit(look_up, check_indices=False)
+    arguments = DLPackArray.upload(TABLE), DLPackArray.upload([3, 12])
+    jitted(*arguments)
+    driver.calls.clear()
+    result = jitted(*arguments)
+    assert not [name for name in driver.names() if "Synchronize" in name or "Memcpy" in name]
+    np.testing.assert_array_equal(result.download(), TABLE[[3, 9]])
