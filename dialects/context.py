@@ -6,8 +6,9 @@ import re
 
 from mlir import ir
 from mlir.dialects import irdl
+from mlir.dialects._ods_common import _cext
 
-from fuser.dialects import function as _  # noqa: F401  (Importing the ops declares them.)
+from fuser.dialects import iterdomain
 from fuser.dialects.declaration import DECLARATIONS, Constraint, Declaration
 from fuser.dialects.requirement import Location
 from fuser.errors import IRError
@@ -21,6 +22,8 @@ _UPSTREAM = ["func", "arith", "math", "tensor", "irdl"]
 _LOWERED = ["scf", "vector", "gpu", "llvm"]
 _ATTRIBUTES = {"string": "string", "integer": "integer", "integers": "array", "strings": "array"}
 _BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|//[^\n]*|->|[<>]=|([(\[{<])|([)\]}>])')
+
+_cext.globals.append_dialect_search_prefix(iterdomain.__name__.rpartition(".")[0])
 
 
 def new_context() -> ir.Context:

@@ -1,0 +1,9 @@
+"""Every op of the dialect, in the module where MLIR's bindings look for a dialect of this name.
+
+Until they find one, the bindings try the import again for each op and type that they meet, which would take
+more time than the passes do.
+"""
+
+from fuser.dialects import axis_ops, compute_ops, movement_ops, requirement, schedule_ops, source_ops
+
+__all__ = ["axis_ops", "compute_ops", "movement_ops", "requirement", "schedule_ops", "source_ops"]
