@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from mlir import ir
 from mlir.dialects import irdl
@@ -24,14 +25,14 @@ _ATTRIBUTES = {"string": "string", "integer": "integer", "integers": "array", "s
 _BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|//[^\n]*|->|[<>]=|([(\[{<])|([)\]}>])')
 
 _cext.globals.append_dialect_search_prefix(iterdomain.__name__.rpartition(".")[0])
+_AXIS_TYPE = re.compile(r'("(?:[^"\\\n]|\\.)*+")|!iterdomain\.id\b')
 
 
 def new_context() -> ir.Context:
     """A context per compilation: attributes are never freed, and loading a dialect twice aborts."""
     context = ir.Context(load_on_create_dialects=[*_UPSTREAM, *_LOWERED])
-    context.enable_multithreading(
-        False
-    )  # Python passes hold the GIL, and idle threads do not survive a fork.
+    # Python passes hold the GIL, and idle threads do not survive a fork.
+    context.enable_multithreading(False)
     with context, ir.Location.unknown():
         irdl.load_dialects(irdl_module())
     return context
@@ -96,6 +97,13 @@ def parse(text: str, context: ir.Context, first_line: int = 1) -> ir.Module:
         return ir.Module.parse(text, context=context)
     except ir.MLIRError as error:
         raise from_mlir_error(error, Location(TEXT, first_line, 1)) from None
+
+
+def print_module(module: ir.Operation, **flags: Any) -> str:
+    """The module's text, with `!id` for the axis type. A dialect made by IRDL cannot offer MLIR an alias."""
+    text: str = module.get_asm(**flags)
+    short = _AXIS_TYPE.sub(lambda match: match[1] or "!id", text)
+    return text if short == text else f"!id = !iterdomain.id\n{short}"
 
 
 def from_mlir_error(error: ir.MLIRError, default: Location | None) -> IRError:

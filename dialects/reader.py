@@ -76,6 +76,21 @@ def read_module(module: ir.Operation, lowered: bool = False) -> list[Function]:
     return [read(name) for name, op in ops.items() if "iterdomain.kernel" not in op.attributes]
 
 
+def verify_module(module: ir.Operation) -> None:
+    """Applies the rules that IRDL cannot state. A module with no op of ours is MLIR's business alone."""
+    found = []
+
+    def look(op: ir.Operation) -> ir.WalkResult:
+        if op.name not in DECLARATIONS:
+            return ir.WalkResult.ADVANCE
+        found.append(op.name)
+        return ir.WalkResult.INTERRUPT
+
+    module.walk(look)
+    if found:
+        read_module(module, lowered=True)
+
+
 @contextmanager
 def _reporting(location: Location | None) -> Iterator[None]:
     try:

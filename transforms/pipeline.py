@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 
 from mlir import ir
 from mlir.passmanager import PassManager
 
-from fuser.dialects.context import from_mlir_error, new_context, parse
+from fuser.dialects.context import from_mlir_error, new_context, parse, print_module
 from fuser.errors import FuserValueError
 from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
     concretize,
@@ -24,7 +25,8 @@ from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
     simplify,
 )
 from fuser.transforms.expand_arithmetic import expand_arithmetic
-from fuser.transforms.registry import PASSES, module_pass
+from fuser.transforms.registry import PASSES as PASSES
+from fuser.transforms.registry import module_pass
 from fuser.transforms.target import target_named
 
 Observer = Callable[[str, ir.Operation], None]
@@ -47,6 +49,23 @@ def split_flag(flag: str) -> tuple[str, str]:
     return name, options
 
 
+def flags_of(pipeline: str) -> list[str]:
+    """The flags for a textual pipeline, such as `builtin.module(simplify,fuse{target=cpu},func.func(cse))`."""
+    anchored = re.fullmatch(r"\s*builtin\.module\s*\((.*)\)\s*", pipeline, re.DOTALL)
+    if anchored is None:
+        raise FuserValueError(f"a pipeline has the form builtin.module(...), not '{pipeline}'")
+    elements, depth = [""], 0
+    for character in anchored[1]:
+        depth += (character in "({") - (character in ")}")
+        if character == "," and depth == 0:
+            elements.append("")
+        else:
+            elements[-1] += character
+    return [
+        re.sub(r"(?s)^([\w-]+)\s*\{(.*)\}$", r"--\1=\2", part.strip()) for part in elements if part.strip()
+    ]
+
+
 def pass_manager(flags: Sequence[str], observe: Observer | None = None) -> PassManager:
     """Our passes and upstream ones, mixed as the flags say. A flag may also be an upstream textual pipeline."""
     manager = PassManager("builtin.module")
@@ -55,14 +74,25 @@ def pass_manager(flags: Sequence[str], observe: Observer | None = None) -> PassM
         if name in PASSES:
             manager.add(_callback(name, text), name, name)
         else:
-            try:
-                manager.add(f"{name}{{{text}}}" if flag.startswith("-") and text else flag.lstrip("-"))
-            except ValueError as error:
-                reason = str(error).split("error: ")[-1].splitlines()[0]
-                raise FuserValueError(f"{flag} is no pass of ours, and MLIR says: {reason}") from None
+            _add_upstream(
+                manager, flag, f"{name}{{{text}}}" if flag.startswith("-") and text else flag.lstrip("-")
+            )
         if observe:
             manager.add(lambda module, _, name=name: observe(name, module), "observe")
     return manager
+
+
+def _add_upstream(manager: PassManager, flag: str, element: str) -> None:
+    try:
+        manager.add(element)
+    except ValueError as error:
+        anchor = re.search(
+            r"restricted to '([\w.]+)' on a PassManager intended to run on 'builtin", str(error)
+        )
+        if anchor and not element.startswith(anchor[1]):
+            return _add_upstream(manager, flag, f"{anchor[1]}({element})")
+        reason = str(error).split("error: ")[-1].strip().partition("\n")[0]
+        raise FuserValueError(f"{flag} is no pass of ours, and MLIR says: {reason}") from None
 
 
 def _callback(name: str, text: str) -> Callable[[ir.Operation, object], None]:
@@ -79,6 +109,10 @@ def run_passes(module: ir.Module, manager: PassManager) -> None:
         raise from_mlir_error(error, None) from None
 
 
+def dump_header(name: str) -> str:
+    return f"// -----// IR Dump After {name} //----- //"
+
+
 def dumper() -> Observer | None:
     """Prints the module to standard error at the stages that FUSER_DUMP names."""
     stages = {name.strip().lstrip("-") for name in os.environ.get("FUSER_DUMP", "").split(",")} - {""}
@@ -90,7 +124,7 @@ def dumper() -> Observer | None:
 
     def dump(name: str, module: ir.Operation) -> None:
         if name in stages or "all" in stages:
-            print(f"// -----// IR Dump After {name} //----- //\n{module}", file=sys.stderr)
+            print(dump_header(name), print_module(module), sep="\n", file=sys.stderr)
 
     return dump if stages else None
 
@@ -109,4 +143,4 @@ def ir_after(traced_ir: str, pipeline: Sequence[str], name: str) -> str:
     with LOCK, new_context() as context:
         module = parse(traced_ir, context)
         run_passes(module, pass_manager(flags_through(pipeline, name)))
-        return str(module)
+        return print_module(module.operation)

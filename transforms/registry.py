@@ -38,6 +38,10 @@ class Pass:
     def documentation(self) -> str:
         return inspect.getdoc(self.declared) or ""
 
+    @property
+    def summary(self) -> str:
+        return " ".join(self.documentation.partition("\n\n")[0].split())
+
     def _defaults(self) -> dict[str, Any]:
         return dict(self.declared.__kwdefaults__ or {})
 
