@@ -30,7 +30,7 @@ _MLIR_PASSES = (
 _LLVM_PASSES = (
     b"always-inline,globaldce,"
     b"function(sroa,early-cse,instcombine<no-verify-fixpoint;max-iterations=1>,simplifycfg,"
-    b"loop-mssa(loop-rotate,licm),early-cse,simplifycfg)"
+    b"loop-mssa(loop-rotate,licm),simplifycfg,early-cse,simplifycfg)"
 )
 
 # In instructions. The back end hoists every constant out of a loop, and the register allocator then puts
