@@ -58,7 +58,7 @@ class Spelling:
     results: Sequence[Any] | None = None
 
 
-def spell(name: str, *operands: Any, results: Sequence[Any] | None = None, **attributes: Any) -> Spelling:
+def spell(name: str, /, *operands: Any, results: Sequence[Any] | None = None, **attributes: Any) -> Spelling:
     return Spelling(name if "." in name else f"iterdomain.{name}", operands, attributes, results)
 
 
