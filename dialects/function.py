@@ -11,7 +11,7 @@ from fuser.dialects.declaration import Callee, Spelling, spell
 from fuser.dialects.indices import Shape
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.schedule_ops import Launch, Loops
-from fuser.dialects.source_ops import Argument, Strided
+from fuser.dialects.source_ops import Argument, Scalar, Strided
 from fuser.dialects.tensor import Tensor, topological
 
 
@@ -119,4 +119,5 @@ class Output(Tensor):
 
     def spelling(self) -> Spelling:
         callee = Callee(self.call.kernel.name)
-        return spell("func.call", *self.call.inputs, results=self.call.outputs(), callee=callee)
+        inputs = (Scalar(x) if isinstance(x, Argument) and x.scalar else x for x in self.call.inputs)
+        return spell("func.call", *inputs, results=self.call.outputs(), callee=callee)

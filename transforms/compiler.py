@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fuser import disk_cache
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 
 LOCK = threading.RLock()
 """Held while tracing and compiling: expressions are interned in one table."""
+
+# A fork waits for any compile in progress, or the child would inherit it half done and the lock held.
+os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
 _log = logging.getLogger("fuser.compiler")
 
@@ -100,7 +105,7 @@ def _compile(
     from fuser.transforms.pipeline import dumper, pass_manager, run_passes
 
     start = time.perf_counter()
-    with LOCK, new_context() as context, ir.Location.unknown():
+    with LOCK, _collection_paused(), new_context() as context, ir.Location.unknown():
         module, dump = build(context), dumper()
         traced = module.operation.get_asm(enable_debug_info=True)
         if dump:
@@ -110,6 +115,18 @@ def _compile(
     _log.debug("compiled %d kernels in %.0f ms", len(artifact.kernels), (time.perf_counter() - start) * 1e3)
     disk_cache.store(key, artifact)
     return artifact
+
+
+@contextmanager
+def _collection_paused() -> Iterator[None]:
+    """Compiling makes many objects, and one full collection in a process that has PyTorch outlasts it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _fingerprint(function: Function) -> bytes:

@@ -7,16 +7,15 @@ import math
 from fuser.dialects.algebra import example
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cones
-from fuser.transforms.analysis.conflicts import Conflict
+from fuser.transforms.analysis.conflicts import MAX_CLONES, Conflict
 from fuser.transforms.analysis.demands import is_input, is_tiled, variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.target import Target
 
-HIDDEN_SHARE = 0.25
+HIDDEN_SHARE = 1 / 3
 """What arithmetic still costs while the kernel is waiting for memory anyway."""
-MAX_CLONES = 64
 MAX_CLONED_OPS = 1024
-"""Past either, recomputing is ruled out even when asked for, so that chains cannot grow exponentially."""
+"""Like `MAX_CLONES`, for a few clones of a long chain of ops."""
 LEAST_TILE = 256
 """Elements: a smaller tile would spend its time on loop overhead, or leave threads idle."""
 
@@ -81,7 +80,7 @@ class CostModel:
         if conflict.repeated and self._strategy != "stage" and len(conflict.indices) <= MAX_CLONES:
             return math.inf
         # A GPU also pays for barriers, and for the blocks that no longer fit on a multiprocessor.
-        store, load = (6, 2) if self._target.is_gpu else (2, 1)
+        store, load = (4, 1.5) if self._target.is_gpu else (2, 1)
         unwanted = conflict.distinct * 2 < example(conflict.tensor.size) and not variables(
             *conflict.tile.origin[-1:]
         )

@@ -5,9 +5,8 @@ from __future__ import annotations
 import sys
 
 from fuser.dialects.function import Function
-from fuser.transforms.analysis.conflicts import Conflict, ConflictSweep
+from fuser.transforms.analysis.conflicts import MAX_CLONES, Conflict, ConflictSweep
 from fuser.transforms.analysis.kernel_space import KernelSpace
-from fuser.transforms.cost_model import MAX_CLONES
 from fuser.transforms.registry import expect_fused, function_pass, kernels_of
 from fuser.transforms.segmenter import describe
 from fuser.transforms.target import target_named

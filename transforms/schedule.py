@@ -62,7 +62,9 @@ def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> 
     written = reference_loops(kernel) or _reference_for_reduction(kernel, space.reference)
     if written:
         threads = block_size(kernel.loops.values(), target) or 1
-        scheduled = _with_tiles(kernel, written, [], Style(target, threads), runs_across_rows(space))[0]
+        scheduled = _with_tiles(kernel, written, [], Style(target, threads), runs_across_rows(space, target))[
+            0
+        ]
         verified_nests(scheduled, target)
     else:
         if not space.survey.reductions:
@@ -74,7 +76,7 @@ def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> 
 
 def _name(space: KernelSpace) -> str:
     if space.survey.reductions:
-        return "normalization" if space.revisits_rows else "reduction"
+        return "normalization" if space.normalizes else "reduction"
     return (
         "resize" if any(isinstance(tensor, Pad | Slice | Concat) for tensor in space.order) else "pointwise"
     )
@@ -105,7 +107,7 @@ def _choose(
                 loops = (schedule_reduction if space.survey.reductions else schedule_pointwise)(
                     space, style, shrink
                 )
-            scheduled, scratch = _with_tiles(kernel, loops, own, style, runs_across_rows(space))
+            scheduled, scratch = _with_tiles(kernel, loops, own, style, runs_across_rows(space, target))
             # Rows stay in registers only if every pass over them uses vectors of one width.
             if style.row_capacity is None or len(style.row_lanes) <= 1:
                 break

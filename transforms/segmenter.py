@@ -6,6 +6,7 @@ which indices each kernel wants it. That makes it linear in the size of the grap
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -27,7 +28,6 @@ from fuser.dialects.function import Function
 from fuser.dialects.indices import Index, Shape
 from fuser.dialects.movement_ops import Gather, Reshape
 from fuser.dialects.schedule_ops import Stage
-from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View
 from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.demands import (
@@ -96,11 +96,29 @@ class Segment:
                 pending += segment.producers
 
 
-def stored_for(result: Tensor, function: Function) -> Tensor:
-    """What a kernel writes to give this result: the host reshapes a fresh buffer for free."""
-    while isinstance(result, Reshape) and result not in function.loops:
-        result = result.source
-    return result
+def _stored_for_results(function: Function) -> list[Tensor]:
+    """What kernels write to give each result.
+
+    The host reshapes a fresh buffer for free, so a result may be written in the shape that it has before any
+    of its last reshapes. The shape that most results can take lets them share a kernel.
+    """
+    chains = []
+    for result in function.results:
+        chain = [result]
+        while isinstance(chain[0], Reshape) and chain[0] not in function.loops:
+            chain.insert(0, chain[0].source)
+        chains.append(chain)
+    shapes = Counter(shape for chain in chains for shape in {tensor.shape for tensor in chain})
+    return [max(chain, key=lambda tensor: shapes[tensor.shape]) for chain in chains]
+
+
+def _only_looked_up(tensors: list[Tensor], results: list[Tensor]) -> set[Tensor]:
+    """The tensors that serve as nothing but gathers' tables and indices."""
+    otherwise = set(results)
+    for tensor in reversed(tensors):
+        if tensor in otherwise and not isinstance(tensor, Gather):
+            otherwise.update(tensor.operands)
+    return set(tensors) - otherwise
 
 
 class Segmenter:
@@ -113,10 +131,12 @@ class Segmenter:
         self.outputs: dict[int, Written] = {}
         self.in_memory: dict[Tensor, Written] = {}
         slots: dict[Tensor, list[int]] = {}
-        for slot, result in enumerate(function.results):
-            if not isinstance(result, Undefined):
-                slots.setdefault(stored_for(result, function), []).append(slot)
+        for slot, stored in enumerate(_stored_for_results(function)):
+            if 0 not in stored.shape:
+                slots.setdefault(stored, []).append(slot)
         tensors = function.tensors()
+        # Gathers that share only these gain nothing from one loop. They share a launch in --fuse-horizontal.
+        self._looked_up = _only_looked_up(tensors, function.results)
         self._cones = cones(
             tensors, lambda tensor: is_input(tensor) or isinstance(tensor, Reduce) or _is_cut(tensor)
         )
@@ -126,7 +146,8 @@ class Segmenter:
 
     def _settle(self, tensor: Tensor, slots: list[int]) -> None:
         users = list(dict.fromkeys(user.current() for user in self._users.pop(tensor, [])))
-        if tensor.rank or isinstance(tensor, Reduce) or not self._cones[tensor].is_view:
+        is_free = self._cones[tensor].is_view and not isinstance(tensor, Reduce)
+        if not (is_free and (tensor.rank == 0 or tensor in self._looked_up)):
             users = self._merge_users(tensor, users)
         reason = self._reason_to_cut(tensor, users)
         if slots or reason:

@@ -49,8 +49,12 @@ def cones(tensors: Iterable[Tensor], in_memory: Callable[[Tensor], bool]) -> dic
     for tensor in tensors:
         if in_memory(tensor):
             found[tensor] = Cone(reads=frozenset([tensor] if tensor.rank else []))
-        elif isinstance(tensor, Broadcast) and tensor.source.size == 1:
-            found[tensor] = Cone()  # Computed once, outside every loop.
+        elif (
+            isinstance(tensor, Broadcast)
+            and tensor.source.shape[-1:] in ((), (1,))
+            and tensor.shape[-1:] != (1,)
+        ):
+            found[tensor] = Cone()  # Computed outside the innermost loop.
         elif isinstance(tensor, View):
             found[tensor] = found[tensor.source]
         else:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from fuser.dialects.algebra import Atom, Size, Substitution, Variable, example, in_order, product
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.indices import Index, delinearize, dense_strides, offset
+from fuser.dialects.movement_ops import Concat, Pad
 from fuser.dialects.tensor import Tensor, View
 from fuser.transforms.analysis.demands import (
     Demands,
@@ -23,6 +24,9 @@ from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import frame_variables, is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace, reduced_length
 from fuser.transforms.target import Target
+
+MAX_CLONES = 64
+"""Past this many indices, recomputing is ruled out even when asked for, so chains cannot grow exponentially."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +97,11 @@ class ConflictSweep:
                 self._row_index(tensor, index) if isinstance(tensor, Reduce) else index
             )
             return [Use(tensor.operands[0], index, ())]
-        conflict = None if isinstance(tensor, View) or is_input(tensor) else self._conflict(tensor, wanted)
+        # Movement costs nothing to repeat, so its conflicts pass on to its operands, until they grow too many.
+        passes_on = isinstance(tensor, View) or (
+            isinstance(tensor, Pad | Concat) and len(wanted) <= MAX_CLONES
+        )
+        conflict = None if passes_on or is_input(tensor) else self._conflict(tensor, wanted)
         resolution = self._resolve(conflict) if conflict else "recompute"
         if resolution != "recompute":
             cut = resolution == "cut"

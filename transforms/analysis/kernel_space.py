@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from fuser.dialects.algebra import Size, example, product
 from fuser.dialects.axis_ops import axes_of
 from fuser.dialects.compute_ops import Reduce
@@ -29,16 +31,14 @@ class KernelSpace(Space):
         self.reference = reference_tensor(frame)
         index = frame_variables(frame.shape)
         roots = list(frame.roots(index))
-        self.survey = survey = Survey(self.order, roots)
+        survey = Survey(self.order, roots)
         stores = (Access.of(root, "store") for root in roots)
         limits = (limit for number in range(len(roots)) for limit in frame.place(number, index)[1])
         origins = [at for tile in survey.tiles.values() for at in tile.origin]
         # The rows come first, so that their divisions are the ones that refinement removes.
         self._row_count = len(survey.rows)
         pinned = [*survey.rows, *origins, *limits]
-        super().__init__(
-            axes_of(self.reference), index, [*stores, *survey.accesses], survey.conditions, pinned
-        )
+        super().__init__(axes_of(self.reference), index, stores, survey, pinned)
         self.refine()
         if not survey.reductions:
             self.pair()
@@ -56,13 +56,21 @@ class KernelSpace(Space):
 
     @property
     def revisits_rows(self) -> bool:
-        """Whether this is a normalization: something goes over a row again, knowing a reduction of it."""
+        """Whether something goes over a row again, knowing a reduction of it."""
+        return self.normalizes or any(isinstance(tensor, Reduce) for tensor in self._after_reductions)
+
+    @property
+    def normalizes(self) -> bool:
+        """Whether a reduction is broadcast back into a result."""
+        return len(self.rows) < len(self.dims) and not self._after_reductions.isdisjoint(self.frame.results)
+
+    @cached_property
+    def _after_reductions(self) -> set[Tensor]:
         after: set[Tensor] = set()
         for tensor in self.order:
             if any(isinstance(operand, Reduce) or operand in after for operand in tensor.operands):
                 after.add(tensor)
-        wide = len(self.rows) < len(self.dims)
-        return any(isinstance(t, Reduce) or (wide and t in self.frame.results) for t in after)
+        return after
 
     @property
     def reduces_across_rows(self) -> bool:

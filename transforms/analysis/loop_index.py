@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 
-from fuser.dialects.algebra import Size
+from fuser.dialects.algebra import Size, least
 from fuser.dialects.axis_ops import Axis, Merge, Root, Split, split
 from fuser.dialects.indices import Index, Predicate, in_range, unproven, within
 
@@ -20,13 +20,14 @@ def locate(positions: Mapping[Axis, Size], unguarded: Collection[Axis] = ()) -> 
     pending: list[Axis] = []
 
     def place(axis: Axis, position: Size, exact: bool = False) -> None:
+        # The outer part of a split needs no guard of its own: where it overshoots, so does the sum.
+        exact = exact or (isinstance(axis, Split) and not axis.inner and least(position) >= 0)
         guards.extend(() if exact else unproven(in_range([position], [axis.extent])))
         at[axis] = position if exact else within(position, axis.extent)
         pending.append(axis)
 
     for axis, position in positions.items():
-        # The outer part of a split needs no guard of its own: where it overshoots, so does the sum.
-        place(axis, position, exact=axis in unguarded or (isinstance(axis, Split) and not axis.inner))
+        place(axis, position, exact=axis in unguarded)
     while pending:
         axis = pending.pop()
         if isinstance(axis, Merge):

@@ -20,7 +20,7 @@ from fuser.dialects.algebra import (
 from fuser.dialects.axis_ops import Axis, Merge, split
 from fuser.dialects.division import Quotient, Remainder, divides, recombine
 from fuser.dialects.indices import Index
-from fuser.transforms.analysis.survey import Access
+from fuser.transforms.analysis.survey import Access, Survey
 
 SHORT_AXIS = 4
 MAX_UNROLLED = 8
@@ -48,15 +48,16 @@ class Space:
         self,
         axes: Sequence[Axis],
         index: Index,
-        accesses: Iterable[Access],
-        conditions: Iterable[Size],
+        stores: Iterable[Access],
+        survey: Survey,
         pinned: Iterable[Size] = (),
     ) -> None:
         self.dims = [Dim(axis, at) for axis, at in zip(axes, index) if isinstance(at, Variable)]
         self.units = [axis for axis, at in zip(axes, index) if not isinstance(at, Variable)]
         self.index = index
-        self.accesses = list(accesses)
-        self.conditions = list(conditions)
+        self.accesses = [*stores, *survey.accesses]
+        self.conditions = list(survey.conditions)
+        self.survey = survey
         self.pinned = list(pinned)
         self._names = count()
 

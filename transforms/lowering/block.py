@@ -134,7 +134,7 @@ class BlockEmitter:
                     stores.setdefault((write.result, predicate), {})[address] = elements.value(
                         use.tensor, use.at
                     )
-            self._prefetcher.emit([nest], body)
+            self._prefetcher.emit(nest, body)
             for (result, predicate), values in stores.items():
                 self._emitter.memory.store(self._buffer(nest, result), values, self._indexer.guard(predicate))
 
@@ -156,7 +156,7 @@ class BlockEmitter:
         def add(body: Body, elements: Elements) -> None:
             for accumulator, start, stop in zip(sums, starts, starts[1:]):
                 accumulator.add(body.roots[start:stop], elements)
-            self._prefetcher.emit(group, body)
+            self._prefetcher.emit(group[0], body)
 
         def each(step: Callable[[Accumulator], None]) -> None:
             for accumulator in sums:

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size, choose, example, maximum, total
+from fuser.dialects.algebra import Fact, Size, choose, example, leaves, maximum, total
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function, Output
 from fuser.dialects.indices import dense_strides, offset
@@ -181,12 +181,16 @@ class KernelLowering:
         )
 
 
-def _members(kernel: Function) -> Iterator[_Member]:
+def _merged(kernel: Function) -> Function:
     """Equal ops are merged again here, so that clones which meet at one element are evaluated once."""
+    return replace(
+        kernel, loops={t: loops for t, loops in kernel.loops.items() if not loops.replayed}
+    ).rewritten()
+
+
+def _members(kernel: Function) -> Iterator[_Member]:
     if not kernel.calls():
-        yield _Member(
-            kernel.rewritten(), list(range(len(kernel.arguments))), list(range(len(kernel.results)))
-        )
+        yield _Member(_merged(kernel), list(range(len(kernel.arguments))), list(range(len(kernel.results))))
     places = {result.identity(): n for n, result in enumerate(kernel.results) if isinstance(result, Output)}
     for call in kernel.calls():
         passed = [operand.argument if isinstance(operand, Strided) else operand for operand in call.inputs]
@@ -200,12 +204,14 @@ def _members(kernel: Function) -> Iterator[_Member]:
                 "the members of a horizontal kernel must be independent, and all returned", call.location
             )
         yield _Member(
-            call.kernel.rewritten(), [p.position if isinstance(p, Argument) else -1 for p in passed], results
+            _merged(call.kernel), [p.position if isinstance(p, Argument) else -1 for p in passed], results
         )
 
 
 def _reaches(tensor: Tensor) -> Iterator[Size]:
     """Bounds on the magnitudes that indexing the tensor involves."""
+    if any(isinstance(leaf, Fact) for leaf in leaves(*tensor.shape)):
+        return  # An argument, whose view has its sizes.
     yield tensor.size * 2
     if is_input(tensor):
         yield total(maximum(stride, -stride) * n for stride, n in zip(layout_of(tensor)[0], tensor.shape))

@@ -26,7 +26,6 @@ class LookupChecker:
         self._indexer, self._code, self._memory, self._status = indexer, indexer.code, memory, status
         self._first_check = first_check
         self._checks: dict[tuple[Gather, int], int] = {}
-        self.reporting = True
 
     @property
     def messages(self) -> tuple[str, ...]:
@@ -43,10 +42,9 @@ class LookupChecker:
             return code.resized(
                 code.apply("arith.minsi", code.apply("arith.maxsi", wrapped, zero), last), self._indexer.dtype
             )
-        if self.reporting:
-            outside = code.both(code.compare("uge", wrapped, size), self._indexer.condition(predicate))
-            check = self._checks.setdefault((gather, number), self._first_check + len(self._checks))
-            code.when(self._indexer.any_lane(outside), lambda: self._report(check, raw, outside, size))
+        outside = code.both(code.compare("uge", wrapped, size), self._indexer.condition(predicate))
+        check = self._checks.setdefault((gather, number), self._first_check + len(self._checks))
+        code.when(self._indexer.any_lane(outside), lambda: self._report(check, raw, outside, size))
         return code.resized(code.apply("arith.minui", wrapped, last), self._indexer.dtype)
 
     def _report(self, check: int, raw: ir.Value, outside: ir.Value, size: ir.Value) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, least, minimum, slope, substitute
+from fuser.dialects.indices import settle
 from fuser.transforms.analysis.demands import Demands, Oracle, Use
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.lowering.elements import Elements, Emitter
@@ -167,8 +168,8 @@ def _pivot(variants: list[Body]) -> tuple[Size, list[Body], list[Body]] | None:
     form = max(variants[0].samples, key=lambda form: len({variant.samples[form] for variant in variants}))
     middle = sorted(variants, key=lambda variant: variant.samples[form])[len(variants) // 2]
     condition = next((c for c in middle.entry if form_of(c)[:2] == (form, 1)), None)
-    above = [variant for variant in variants if variant.samples[form] >= middle.samples[form]]
-    below = [variant for variant in variants if variant.samples[form] < middle.samples[form]]
-    # A variant that assumed nothing about this form belongs on both sides, so it rules bisection out.
-    bounded = all(any(form_of(c)[0] == form for c in variant.entry) for variant in variants)
-    return (condition, above, below) if condition is not None and below and bounded else None
+    if condition is None:
+        return None
+    sides = [settle(variant.entry, condition) for variant in variants]
+    above, below = ([v for v, own in zip(variants, sides) if own is side] for side in (True, False))
+    return (condition, above, below) if below and None not in sides else None

@@ -2,15 +2,68 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from fuser.dialects.algebra import Atom, Size, Substitution, example, maximum, minimum, product, substitute
+from fuser.dialects.movement_ops import Gather
+from fuser.dialects.tensor import topological
+from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled, variables
 from fuser.transforms.analysis.nests import KernelNests, Nest
-from fuser.transforms.lowering.elements import Emitter
+from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.elements import Elements, Emitter
 from fuser.transforms.lowering.variants import Body
 from fuser.transforms.target import Target
 
+CACHE_LINE = 64
+GATHER_DISTANCE = 2048
+"""Bytes of rows: about as many lines as a core can have on their way from memory."""
+
 
 class Prefetcher:
-    def __init__(self, emitter: Emitter, nests: KernelNests, target: Target) -> None:
-        pass
+    """A prefetch never faults, so its address needs no guard. The indices that it loads on the way do."""
 
-    def emit(self, group: list[Nest], body: Body) -> None:
-        pass
+    def __init__(self, emitter: Emitter, nests: KernelNests, target: Target) -> None:
+        self._emitter, self._indexer, self._nests, self._target = emitter, emitter.indexer, nests, target
+
+    def emit(self, nest: Nest, body: Body) -> None:
+        if self._target.cpu is None:
+            return
+        for buffer, address in self._streamed_loads(body):
+            lookups = [leaf for leaf in variables(address) if isinstance(leaf, Lookup)]
+            if len(lookups) == 1:
+                self._later_row(nest, buffer, address, lookups[0])
+
+    def _streamed_loads(self, body: Body) -> Iterator[tuple[Buffer, Size]]:
+        """The first lane's address of each whole-vector load from an input that the cache cannot hold."""
+        assert self._target.cpu is not None
+        for tensor, wanted in body.demands.wanted.items():
+            if is_input(tensor) and tensor in self._emitter.buffers:
+                (buffer,) = self._emitter.buffers[tensor]
+                large = example(tensor.size) * buffer.itemsize > self._target.cpu.l2_bytes
+                for index, predicate in wanted.items() if large else ():
+                    first, step = self._indexer.across_lanes(self._indexer.plain(buffer.address(index)))
+                    if step == buffer.itemsize and not predicate:
+                        yield buffer, first
+
+    def _fetch(self, buffer: Buffer, address: Size) -> None:
+        for line in range(0, (self._indexer.lanes or 1) * buffer.itemsize, CACHE_LINE):
+            self._emitter.memory.prefetch(buffer, address + line)
+
+    def _later_row(self, nest: Nest, buffer: Buffer, address: Size, lookup: Lookup) -> None:
+        """Fetches the same part of the row that a gather will take some iterations from now."""
+        loops: list[Size] = [self._nests.block, *nest.serial]
+        depth = max((k for k, loop in enumerate(loops) if loop in variables(*lookup.index)), default=None)
+        if depth is None or any(is_tiled(t) or isinstance(t, Gather) for t in topological([lookup.indices])):
+            return
+        inside = product(loop.extent for loop in nest.serial[depth:]) * len(nest.points)
+        distance = max(1, GATHER_DISTANCE // (example(inside) * (self._indexer.lanes or 1) * buffer.itemsize))
+        later = (substitute(at, {loops[depth]: loops[depth] + distance}) for at in lookup.index)
+        index = tuple(maximum(minimum(at, n - 1), 0) for at, n in zip(later, lookup.indices.shape))
+        demands = Demands()
+        self._nests.pull([Use(lookup.indices, index, ())], demands)
+        raw = Elements(self._emitter, demands).value(lookup.indices, index)
+        ahead: Atom = Lookup(*lookup.fields[:3], *index)
+        self._emitter.code.remember(ahead, raw)
+        address = Substitution({lookup: ahead}.get)(address)  # type: ignore[dict-item]
+        self._fetch(buffer, address)
+        self._emitter.memory.prefetch(buffer, address + (self._indexer.lanes or 1) * buffer.itemsize - 1)

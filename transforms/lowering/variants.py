@@ -27,7 +27,7 @@ from fuser.dialects.algebra import (
     leaves,
     partition,
 )
-from fuser.dialects.indices import Predicate, conjoin
+from fuser.dialects.indices import Predicate, conjoin, settle
 from fuser.transforms.analysis.demands import Demands, Lookup, Oracle, Use, variables
 from fuser.transforms.lowering.indexer import Indexer
 
@@ -52,6 +52,7 @@ class Body:
 
 
 Pull = Callable[[Oracle], Body]
+Cuts = dict[Size, dict[Size, None]]
 
 
 def form_of(condition: Size) -> tuple[Size, int, Size]:
@@ -77,13 +78,13 @@ def split_body(pull: Pull, indexer: Indexer) -> tuple[list[Body], Body | None]:
     """The variants, likeliest first, and the generic body, unless they leave nothing for it."""
     seen: dict[Size, None] = {}
     generic = pull(seen.setdefault)
-    cuts: dict[Size, dict[Size, None]] = {}
+    cuts: Cuts = {}
     lane_uniform = True
     for condition in map(indexer.plain, seen):
         form, sign, offset = form_of(condition)
         even = isinstance(indexer.across_lanes(form)[1], int)
         if form != 0 and even and not any(isinstance(leaf, Lookup) for leaf in variables(form)):
-            cuts.setdefault(form, {})[-offset if sign > 0 else offset + 1] = None
+            cuts.setdefault(form, {})[_cut(sign, offset)] = None
             lane_uniform &= indexer.lane not in leaves(indexer.coarsened(condition))
     if not cuts:
         return [], generic
@@ -101,9 +102,14 @@ def split_body(pull: Pull, indexer: Indexer) -> tuple[list[Body], Body | None]:
     for samples in _cells(intervals, complete):
         if not complete and variants and sum(variant.size for variant in variants[-MOST_CELLS:]) > budget:
             break
-        variants += _variant(pull, indexer, samples)
+        variants += _variant(pull, indexer, samples, cuts if complete else None)
     distinct = list({variant.entry: variant for variant in reversed(variants)}.values())[::-1]
     return distinct, None if complete else generic
+
+
+def _cut(sign: int, offset: Size) -> Size:
+    """The first value of the form on the upper side of a condition."""
+    return -offset if sign > 0 else offset + 1
 
 
 def _threshold(intervals: int) -> float:
@@ -134,7 +140,8 @@ def _cells(intervals: dict[Size, list[tuple[int, float]]], complete: bool) -> li
     return [cell for _, cell in cells]
 
 
-def _variant(pull: Pull, indexer: Indexer, samples: dict[Size, int]) -> list[Body]:
+def _variant(pull: Pull, indexer: Indexer, samples: dict[Size, int], cuts: Cuts | None) -> list[Body]:
+    """Given `cuts`, it assumes nothing but them, so that it takes the whole of its cell."""
     assumed: dict[Size, None] = {}
 
     def decide(condition: Size) -> bool | None:
@@ -142,6 +149,8 @@ def _variant(pull: Pull, indexer: Indexer, samples: dict[Size, int]) -> list[Bod
         form, sign, offset = form_of(plain)
         if form not in samples:
             return None
+        if cuts is not None and _cut(sign, offset) not in cuts[form]:
+            return settle(tuple(assumed), plain)
         holds = sign * samples[form] + typical(offset) >= 0
         assumed[plain if holds else -plain - 1] = None
         return holds

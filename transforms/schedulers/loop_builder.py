@@ -16,6 +16,7 @@ from fuser.transforms.target import Target
 POINTWISE_THREADS = 128
 LOADS_IN_FLIGHT = 4
 """A GPU thread issues this many independent loads before it needs the first."""
+LONG_BODY = 48
 
 
 @dataclass
@@ -112,12 +113,19 @@ class LoopBuilder:
             most = most if example(slots.extent) * 2 > example(most) else example(slots.extent)
             style.guards.append(assumption(slots.extent, "le", most, "the number of vectors in a thread"))
 
+    @property
+    def repeats(self) -> int:
+        """How far to unroll so that loads overlap. A long body has enough of them, or hides them anyway."""
+        loads = sum(access.kind == "load" for access in self.space.accesses) * self.space.copies
+        if not loads or self.space.survey.arithmetic > LONG_BODY:
+            return 1
+        return max(1, LOADS_IN_FLIGHT // self.space.copies)
+
     def _repeat(self, axis: Axis) -> None:
-        few = isinstance(axis.extent, int) and axis.extent * self.space.copies <= 2 * LOADS_IN_FLIGHT
-        if few:
+        if isinstance(axis.extent, int) and axis.extent <= self.repeats:
             self.bind(axis, "unroll")
         else:
-            self.serial([self.peel(axis, max(1, LOADS_IN_FLIGHT // self.space.copies), "unroll")])
+            self.serial([self.peel(axis, self.repeats, "unroll")])
 
     def finish(self, tensor: Tensor) -> Loops:
         bound = [*((axis, "serial") for axis in self._units), *self._bound]

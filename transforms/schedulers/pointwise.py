@@ -10,7 +10,7 @@ from fuser.transforms.analysis.frame import is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
 from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
-from fuser.transforms.schedulers.loop_builder import LOADS_IN_FLIGHT, LoopBuilder, Style
+from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
 
 CPU_BLOCK = 8192
 """Elements: enough to forget a block's index arithmetic, and few enough to share evenly among threads."""
@@ -36,7 +36,7 @@ def _spread_over_threads(space: KernelSpace, builder: LoopBuilder) -> None:
     *outer, last = space.looped
     lanes = lanes_along(space, last, builder.style.target)
     threads = builder.style.threads
-    repeats = max(1, LOADS_IN_FLIGHT // (lanes * space.copies))
+    repeats = max(1, builder.repeats // lanes)
     vectors = builder.peel(last.axis, lanes, "vector")
     # A long row is divided among blocks of its own, which leaves no division in a thread.
     long_rows = example(vectors.extent) >= 8 * threads * repeats

@@ -13,6 +13,7 @@ from fuser.transforms.analysis.kernel_space import ROW_THREADS, KernelSpace
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
 from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
 from fuser.transforms.schedulers.loop_builder import POINTWISE_THREADS, LoopBuilder, Style
+from fuser.transforms.target import Target
 
 CPU_COLUMNS = 2048
 """A run of columns whose accumulators stay in the first-level cache."""
@@ -23,7 +24,7 @@ ELEMENTS_PER_THREAD = 16
 
 def schedule_reduction(space: KernelSpace, style: Style, shrink: int) -> Loops:
     builder = LoopBuilder(space, style)
-    if runs_across_rows(space):
+    if runs_across_rows(space, style.target):
         _vectors_across_rows(space, builder, shrink)
     elif style.target.is_gpu:
         _threads_along_rows(space, builder)
@@ -34,12 +35,14 @@ def schedule_reduction(space: KernelSpace, style: Style, shrink: int) -> Loops:
     return builder.finish(space.reference)
 
 
-def runs_across_rows(space: KernelSpace) -> bool:
-    """Whether vectors should hold one element each of several rows, which lie side by side or are very short."""
+def runs_across_rows(space: KernelSpace, target: Target) -> bool:
+    """Whether vectors should hold one element each of several rows, which lie side by side or (on a CPU) are very short."""
     if not space.rows:
         return False
     length = space.row_length
-    return space.reduces_across_rows or (isinstance(length, int) and length <= MAX_UNROLLED)
+    return space.reduces_across_rows or (
+        not target.is_gpu and isinstance(length, int) and length <= MAX_UNROLLED
+    )
 
 
 def _within_row(space: KernelSpace) -> list[Dim]:

@@ -16,7 +16,7 @@ from fuser.transforms.analysis.nests import box_tensor, tile_box
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim, Space
 from fuser.transforms.analysis.survey import Access, Survey
 from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
-from fuser.transforms.schedulers.loop_builder import LOADS_IN_FLIGHT, LoopBuilder, Style
+from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
 
 
 def tile_loops(tensor: Tensor, tile: Tile, order: Mapping[Tensor, int], style: Style, across: bool) -> Loops:
@@ -31,9 +31,7 @@ def tile_loops(tensor: Tensor, tile: Tile, order: Mapping[Tensor, int], style: S
     # Pinning the two kinds of axis keeps them from being merged with each other.
     flat = [offset([local[axis] for axis in along], dense_strides([box.extents[axis] for axis in along]))]
     stores = [] if is_tiled(tensor) else [Access.of(value, "store")]
-    space = Space(
-        axes_of(box_tensor(box.extents)), local, [*stores, *survey.accesses], survey.conditions, flat
-    )
+    space = Space(axes_of(box_tensor(box.extents)), local, stores, survey, flat)
     builder = LoopBuilder(space, style)
     if reduced:
         space.refine()
@@ -107,7 +105,7 @@ def _reduce_across_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim]
     looped = [dim.axis for dim in within if not dim.unrolled]
     builder.serial([dim.axis for dim in rows if dim is not column])
     vectors = builder.peel(column.axis, _lanes(builder, column), "vector")
-    repeats = max(1, LOADS_IN_FLIGHT // space.copies)
+    repeats = builder.repeats
     if style.target.is_gpu:
         width = style.row_threads or style.threads
         builder.serial([builder.peel(vectors, width, "thread")])
