@@ -1,0 +1,100 @@
+"""Long programs, huge arrays, older processors, and the memory that a call needs."""
+
+import platform
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from agreement import assert_same, sample
+from inspection import assert_no_spills, checked, total_bytes
+
+import fuser
+from fuser.runtime import pool
+from fuser.tools.bench.programs import chain
+from fuser.tools.workloads import WORKLOADS
+
+PAST_32_BITS = (2**15 + 1, 2**16)
+
+
+def test_a_chain_of_ten_thousand_ops(target):
+    checked(chain, sample(3, 37), 10_000, target=target)
+
+
+def test_identical_kernels_compile_once(target):
+    def layers(x):
+        for _ in range(6):
+            x = x - x.max(axis=0) + x.max(axis=1, keepdims=True)
+        return x
+
+    program = checked(layers, sample(300, 300), target=target)
+    assert len(program.kernels) >= 6
+    assert len({kernel.name for kernel in program.kernels}) <= len(program.kernels) // 2
+
+
+def test_an_intermediate_is_released_after_its_last_use():
+    def layers(x):
+        for _ in range(8):
+            x = (x - x.max(axis=0)).T - x.max(axis=1)
+        return x
+
+    x = sample(1024, 1024)
+    program = checked(layers, x)
+    pool.empty()
+    program(x)
+    assert len(program.kernels) >= 8
+    assert pool.idle_bytes() <= 4 * x.nbytes
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_call_allocates_little_but_its_results(name):
+    """Every buffer comes from the pool, so once the results are dropped it holds all that the call took."""
+    arguments = WORKLOADS[name].arguments(scale=1 / 8)
+    program = fuser.jit(WORKLOADS[name].function).compile(*arguments)
+    pool.empty()
+    result_bytes = total_bytes(program(*arguments))
+    assert pool.idle_bytes() - result_bytes <= 0.1 * (total_bytes(arguments) + result_bytes)
+
+
+def shifted_sum(x):
+    return np.pad(x[:, 1:], ((0, 0), (0, 1))) + x
+
+
+def test_more_than_two_billion_elements():
+    x = np.zeros(PAST_32_BITS, np.int8)  # Pages that stay zero take no memory.
+    rows = [0, 2**14, 2**15 - 1, 2**15]
+    x[rows] = sample(len(rows), x.shape[1], dtype=np.int8)
+    result, total = fuser.jit(lambda x: (shifted_sum(x), x.sum()))(x)
+    assert_same(result[rows], shifted_sum(x[rows]))
+    assert np.count_nonzero(result) == np.count_nonzero(result[rows])
+    assert total == x[rows].sum()
+
+
+def test_ptx_has_wide_indices_only_where_it_needs_them():
+    def wide_arithmetic(shape):
+        x = np.zeros(shape, np.int8)
+        program = fuser.jit(shifted_sum, target="cuda", arch="sm_80").compile(x)
+        assert_no_spills(program)
+        return re.findall(r"= arith\.(?:addi|muli) .* : i64", program.ir(after="lower-to-gpu"))
+
+    assert len(wide_arithmetic(PAST_32_BITS)) > len(wide_arithmetic((2**10 + 1, 2**16)))
+
+
+def test_the_simulator_reaches_past_32_bits():
+    x = np.zeros(PAST_32_BITS, np.int8)
+    x[-1] = sample(x.shape[1], dtype=np.int8)
+    checked(lambda x: shifted_sum(x)[-2:, -100:], x, target="sim")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX2 is an x86 extension")
+@pytest.mark.parametrize("name", ["rope_qkv_bf16", "stencil", "transpose", "embeddings", "cat_softmax"])
+def test_code_for_avx2_alone(name):
+    arguments = WORKLOADS[name].arguments(scale=1 / 256)
+    ulps = 16 if name == "cat_softmax" else 0
+    program = checked(WORKLOADS[name].function, *arguments, arch="x86-64-v3", ulps=ulps)
+    assert not any("avx512" in feature for feature in program.artifact.cpu_features)
+    command = [sys.executable, "-m", "fuser.tools.opt", *program.pipeline, "--emit=asm"]
+    assembly = subprocess.run(command, input=program.ir(), capture_output=True, text=True, check=True).stdout
+    assert "ymm" in assembly
+    assert "zmm" not in assembly
