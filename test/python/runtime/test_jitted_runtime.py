@@ -51,7 +51,7 @@ def test_the_example_in_the_manual():
 )
 def test_a_saved_program_runs_without_the_compiler(tmp_path, target, missing):
     jitted = fuser.jit(with_constant, target=target, dynamic=True)
-    jitted.compile(sample(5, 6), 2.0).save(tmp_path / "program")
+    jitted.compile(sample(9, 6), 2.0).save(tmp_path / "program")
     np.savez(tmp_path / "case", x=sample(7, 6), **with_constant(sample(7, 6), 3.0))
     script = """
 import sys
