@@ -1,0 +1,51 @@
+"""Checks many random programs against NumPy. Failures are saved as scripts, the first of each kind shrunk."""
+
+import argparse
+import os
+import random
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from fuzz.generate import generate
+from fuzz.isolation import failure_of, warm_up
+from fuzz.shrink import shrink
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
+    parser.add_argument("target", choices=["cpu", "sim"])
+    parser.add_argument("--programs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0, help="of the first program; the rest count up from it")
+    parser.add_argument("--shrink", type=int, default=1, help="how many failures of each kind to shrink")
+    parser.add_argument("--out", type=Path, default=Path("fuzz-failures"), help="where to save the scripts")
+    options = parser.parse_args()
+    os.environ["FUSER_CACHE_DIR"] = ""
+    warm_up(options.target)
+    failures, done = defaultdict(list), 0
+    try:
+        for seed in range(options.seed, options.seed + options.programs):
+            case = generate(random.Random(seed), options.target)
+            if failure := failure_of(case):
+                failures[failure.kind].append(seed)
+                if len(failures[failure.kind]) <= options.shrink:
+                    case, failure = shrink(case, failure)
+                _save(case, failure, options.out / f"{options.target}_{seed}.py")
+            done += 1
+            if done % 100 == 0:
+                print(f"{done} programs, {sum(map(len, failures.values()))} failed", flush=True)
+    finally:
+        print(f"{options.target}: {done} programs, {sum(map(len, failures.values()))} failed")
+        for kind, seeds in failures.items():
+            print(f"{len(seeds):5} {kind}; seeds {seeds[:5]}")
+    return bool(failures)
+
+
+def _save(case, failure, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(case.script() + "".join(f"# {line}\n" for line in failure.detail.splitlines()))
+    print(f"{path}: {failure.kind}", flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

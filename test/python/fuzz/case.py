@@ -1,0 +1,170 @@
+"""A program with its calls and options, and the check of what fuser makes of it."""
+
+import contextlib
+import re
+import warnings
+from dataclasses import dataclass, field, replace
+from unittest import mock
+
+import ml_dtypes
+import numpy as np
+
+import fuser
+from fuser.runtime.pool import guard_pages
+from fuser.transforms import compiler
+from fuser.transforms.codegen.host import HostCpu
+from fuser.transforms.target import target_named
+from fuzz.arguments import Array
+from fuzz.enclosure import Enclosure
+
+NAME = re.compile(r"\b[vxs]\d+\b")
+"""Computed values, array arguments and scalar arguments."""
+
+
+def assigned(x, key, value):
+    y = np.copy(x)
+    y[key] = value
+    return y
+
+
+NAMESPACE = {"np": np, "ops": fuser.ops, "bfloat16": ml_dtypes.bfloat16, "assigned": assigned}
+
+
+@dataclass(frozen=True)
+class Case:
+    steps: dict
+    """The expression of each value, in order."""
+    results: tuple
+    calls: tuple
+    """For each call, a dict from the arguments' names to an `Array` or a scalar."""
+    options: dict = field(default_factory=dict)
+    """The keywords of `check`."""
+
+    def source(self):
+        lines = [f"def program({', '.join(self.calls[0])}):"]
+        lines += (f"    {name} = {expression}" for name, expression in self.steps.items())
+        return "\n".join([*lines, f"    return [{', '.join(self.results)}]"])
+
+    def function(self):
+        namespace = dict(NAMESPACE)
+        exec(compile(self.source(), "<fuzz>", "exec"), namespace)
+        return namespace["program"]
+
+    def check(self):
+        return check(self.function(), *(list(call.values()) for call in self.calls), **self.options)
+
+    def script(self):
+        """A file that repeats the check when run from `test/python`."""
+        lines = [f"    {list(call.values())}," for call in self.calls]
+        lines += (f"    {name}={value!r}," for name, value in self.options.items())
+        imports = "import numpy as np\nfrom ml_dtypes import bfloat16\n\nfrom fuser import ops\n"
+        imports += "from fuzz.case import Array, assigned, check"
+        return "\n".join([imports, "\n", self.source(), "\n", "check(", "    program,", *lines, ")", ""])
+
+    def pruned(self):
+        """Without the values and arguments that no result needs."""
+        live = set(self.results)
+        for name, expression in reversed(self.steps.items()):
+            if name in live:
+                live.update(NAME.findall(expression))
+        return replace(
+            self,
+            steps={name: expression for name, expression in self.steps.items() if name in live},
+            calls=tuple({name: value for name, value in call.items() if name in live} for call in self.calls),
+        )
+
+
+class Mismatch(AssertionError):
+    """The first line of the message says which kind."""
+
+
+@contextlib.contextmanager
+def quietly():
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def check(program, *calls, guard="after", strategy="auto", small_caches=False, **options):
+    """Makes each call of one jitted `program`, and raises unless it behaves as NumPy does.
+
+    `strategy` is forced on `--recompute`. With `small_caches`, small arrays get the streaming stores and
+    tiles of large ones. Gives the jitted function.
+    """
+    jitted = fuser.jit(program, **options)
+    with (
+        guard_pages(guard),
+        _forcing(strategy),
+        _shrunken_caches() if small_caches else contextlib.nullcontext(),
+    ):
+        for number, call in enumerate(calls):
+            args = [x.build([number, k], guard) if isinstance(x, Array) else x for k, x in enumerate(call)]
+            try:
+                with quietly():
+                    expected = program(*args)
+            except (ValueError, IndexError, OverflowError) as error:
+                _expect_refusal(jitted, args, error)
+                continue
+            for position, results in enumerate(
+                zip(jitted(*args), expected, enclose(program, args), strict=True)
+            ):
+                with quietly():
+                    _compare(*results, f"call {number}, result {position}")
+    return jitted
+
+
+def enclose(program, args):
+    with quietly():
+        results = program(*(Enclosure(x) if isinstance(x, np.ndarray) else x for x in args))
+    return [result if isinstance(result, Enclosure) else Enclosure(result) for result in results]
+
+
+def _expect_refusal(jitted, args, error):
+    try:
+        jitted(*args)
+    except fuser.UnsupportedError:
+        raise
+    except fuser.FuserError:
+        return
+    if not isinstance(error, IndexError):  # A gather whose elements are not used need not be checked.
+        raise Mismatch(f"no error\nNumPy raises {error!r}")
+
+
+def _compare(actual, expected, enclosure, where):
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        raise Mismatch(
+            f"wrong type\n{where}: {actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+        )
+    assert (enclosure.dtype, enclosure.shape) == (expected.dtype, expected.shape), "the reference is at fault"
+    if not actual.flags.c_contiguous:
+        raise Mismatch(f"not contiguous\n{where}")
+    wrong = ~enclosure.holds(actual)
+    if wrong.any():
+        got, low, high = (np.asarray(x)[wrong][:4].tolist() for x in (actual, enclosure.low, enclosure.high))
+        raise Mismatch(
+            f"wrong values\n{where}: {wrong.sum()} of {actual.shape}, at {np.argwhere(wrong)[:4].tolist()}\n"
+            f"got {got}\nlow {low}\nhigh {high}"
+        )
+
+
+def _forcing(strategy):
+    usual = compiler.pipeline_for
+
+    def pipeline_for(*args):
+        return tuple(f"{f} strategy={strategy}" if f.startswith("--recompute=") else f for f in usual(*args))
+
+    return mock.patch.object(compiler, "pipeline_for", usual if strategy == "auto" else pipeline_for)
+
+
+@contextlib.contextmanager
+def _shrunken_caches():
+    usual = HostCpu.named
+    target_named.cache_clear()
+    try:
+        with mock.patch.object(
+            HostCpu, "named", lambda name: replace(usual(name), l2_bytes=16384, l3_bytes=1024)
+        ):
+            yield
+    finally:
+        target_named.cache_clear()

@@ -1,0 +1,110 @@
+"""A quick, seeded run of the fuzzer, and evidence that it would notice a fault."""
+
+import random
+import runpy
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, Phase, given, settings
+
+from fuser.dialects.movement_ops import Pad
+from fuser.transforms.lowering.code import Code
+from fuser.transforms.lowering.indexer import Guard
+from fuser.transforms.lowering.memory import Memory
+from fuzz.arguments import Array
+from fuzz.case import Mismatch, enclose, quietly
+from fuzz.generate import cases, generate
+from fuzz.isolation import failure_of, warm_up
+from fuzz.shrink import shrink
+
+# Hypothesis draws the programs. `shrink` reduces one in far fewer compiles than Hypothesis would take.
+quick = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    phases=[Phase.generate],
+    suppress_health_check=list(HealthCheck),
+)
+
+
+@pytest.fixture(autouse=True)
+def compile_afresh(monkeypatch):
+    """The disk cache's key knows nothing of planted faults."""
+    monkeypatch.setenv("FUSER_CACHE_DIR", "")
+    for target in "cpu", "sim":
+        warm_up(target)
+
+
+@pytest.mark.parametrize(("target", "count"), [("cpu", 50), ("sim", 20)])
+def test_programs_agree_with_numpy(target, count):
+    @settings(quick, max_examples=count)
+    @given(cases(target))
+    def agrees(case):
+        if failure := failure_of(case):
+            case, failure = shrink(case, failure)
+            pytest.fail(f"{case.script()}\n{failure.detail}")
+
+    agrees()
+
+
+def test_enclosures_hold_numpys_answers_and_little_else():
+    shares = []
+    for seed in range(200):
+        case = generate(random.Random(seed), "sim")
+        if "float16" in case.script():  # NumPy sums halves less accurately than fuser must.
+            continue
+        program = case.function()
+        args = [x.values(seed) if isinstance(x, Array) else x for x in case.calls[0].values()]
+        with quietly():
+            for expected, enclosure in zip(program(*args), enclose(program, args)):
+                assert enclosure.holds(np.asarray(expected)).all(), case.script()
+                if enclosure.size:
+                    low, high = (end.astype(float) for end in (enclosure.low, enclosure.high))
+                    tight = ~enclosure.inexact | (high - low <= 1e-3 * np.maximum(abs(low), 1))
+                    shares.append(np.mean(tight & ~enclosure.unknown))
+    assert np.mean(shares) > 0.85
+
+
+def first_failure(target, wanted, programs=40):
+    """Of the generated cases whose scripts mention the `wanted` words; the rest would only take time."""
+    drawn = (generate(random.Random(seed), target) for seed in range(100 * programs))
+    relevant = (case for case in drawn if all(word in case.script() for word in wanted))
+    for _, case in zip(range(programs), relevant):
+        if failure := failure_of(case):
+            return case, failure
+    pytest.fail("the planted fault was not found")
+
+
+def test_finds_and_shrinks_a_bound_off_by_one(monkeypatch, tmp_path):
+    with monkeypatch.context() as planted:
+        usual = Pad.source_index
+        planted.setattr(Pad, "source_index", lambda *args: tuple(at + 1 for at in usual(*args)))
+        case, _ = shrink(*first_failure("sim", ["pad("]), attempts=20)
+        assert len(case.steps) <= 2
+        script = tmp_path / "reproducer.py"
+        script.write_text(case.script())
+        with pytest.raises((Mismatch, RuntimeError)):
+            runpy.run_path(script)
+    runpy.run_path(script)
+
+
+def test_finds_a_dropped_barrier(monkeypatch):
+    usual = Code.create
+
+    def create(code, name, *args, **kwargs):
+        return None if name == "gpu.barrier" else usual(code, name, *args, **kwargs)
+
+    with monkeypatch.context() as planted:
+        planted.setattr(Code, "create", create)
+        case, _ = first_failure("sim", ["keepdims"])
+    assert failure_of(case) is None
+
+
+@pytest.mark.parametrize("access", ["load", "store"])
+def test_finds_a_missing_guard(monkeypatch, target, access):
+    """A load with no mask gives the right values, so only the pages around an array can show it."""
+    usual = getattr(Memory, access)
+    with monkeypatch.context() as planted:
+        planted.setattr(Memory, access, lambda *args: usual(*args[:-1], Guard(args[-1].uniform)))
+        case, _ = first_failure(target, [])
+    assert failure_of(case) is None
