@@ -9,7 +9,7 @@ from typing import Any
 
 from mlir import ir
 
-from fuser.dialects.algebra import Expr, Fact, Size, ceildiv, choose, leaves, least, maximum, minimum
+from fuser.dialects.algebra import Expr, Fact, Size, ceildiv, choose, least, leaves, maximum, minimum
 from fuser.dialects.attributes import from_attribute, has_kind, read_constant, read_type
 from fuser.dialects.axis_ops import Resize
 from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, Elementwise
@@ -25,7 +25,7 @@ from fuser.errors import FuserError, FuserValueError, IRError, UnsupportedError
 
 MAX_OPS = 1_000_000
 
-_FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
+FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
     "kernel": "flag",
     "schedule": "string",
     "notes": "strings",
@@ -48,6 +48,14 @@ _INDEX_DIVISION: dict[str, Callable[[Size, Size], Size]] = {
     "arith.remui": lambda a, b: a % b,
     "arith.remsi": lambda a, b: choose("ge", a, 0, a % b, -(-a % b)),
 }
+INDEX_OPS = (
+    *_INDEX_ARITHMETIC,
+    *_INDEX_DIVISION,
+    "arith.cmpi",
+    "arith.select",
+    "arith.index_cast",
+    "tensor.dim",
+)
 
 
 def read_module(module: ir.Operation, lowered: bool = False) -> list[Function]:
@@ -102,7 +110,7 @@ def _reporting(location: Location | None) -> Iterator[None]:
 
 
 class _Reader:
-    """Gives each SSA value its meaning: a tensor (of rank 0 for a scalar), an axis, a size or a comparison."""
+    """Gives each SSA value its meaning: a tensor (rank 0 for a scalar), an axis, a size or a comparison."""
 
     def __init__(self, callee: Callable[[str], Function]) -> None:
         self._callee = callee
@@ -127,7 +135,7 @@ class _Reader:
 
     def _read_signature(self, op: ir.Operation, block: ir.Block) -> None:
         attributes = self._function.attributes
-        for name, kind in _FUNCTION_ATTRIBUTES.items():
+        for name, kind in FUNCTION_ATTRIBUTES.items():
             if f"iterdomain.{name}" in op.attributes:
                 attributes[name] = self._attribute(op, f"iterdomain.{name}", kind)
         unsigned = attributes.pop("unsigned_arguments", ())

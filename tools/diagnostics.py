@@ -30,7 +30,7 @@ class Diagnostic:
         return cls("error", message, getattr(error, "location", None) or default)
 
     def render(self, path: str, text: str) -> str:
-        """Quotes the line, if it is in `text`, the contents of `path`. Traced IR points to Python files instead."""
+        """`text` is the contents of `path`. Traced IR has locations in Python files, which are not quoted."""
         file, line, column = self.location.file, self.location.line, self.location.column
         heading = f"{path if file == TEXT else file}:{line}:{column}: {self.severity}: {self.message}"
         quoted = text.split("\n", line)[line - 1 : line] if file == TEXT else []

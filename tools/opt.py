@@ -9,7 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mlir import ir
 
@@ -22,6 +22,24 @@ from fuser.transforms.emission import emit_text
 from fuser.transforms.pipeline import PASSES, dump_header, flags_of, pass_manager, run_passes
 
 SEPARATOR = "// -----"
+OPTIONS = {
+    "-o FILE": "write here, not to standard output; a failed run leaves the old file whole",
+    "--emit=FORM": "mlir (the default), or from lowered IR: llvm, ptx or asm",
+    "--pass-pipeline=TEXT": "in place of pass flags: 'builtin.module(simplify,fuse{target=sm_90},cse)'",
+    "--split-input-file": f"treat the pieces between '{SEPARATOR}' lines as separate inputs",
+    "--verify-diagnostics": "check the diagnostics against the input's expected-error comments",
+    "--allow-unregistered-dialect": "parse ops of unknown dialects",
+    "--mlir-print-debuginfo": "print each op's location",
+    "--mlir-print-op-generic": "print every op in generic form",
+    "--mlir-elide-elementsattrs-if-larger=N": "leave out constants of more than N elements",
+    "--mlir-print-ir-after-all": "print the IR to standard error after each pass",
+    "--mlir-timing": "report the time of each pass",
+}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "-o": {"dest": "output", "default": "-"},
+    "--emit": {"choices": ["mlir", "llvm", "ptx", "asm"], "default": "mlir"},
+    "--mlir-elide-elementsattrs-if-larger": {"type": int},
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,22 +56,13 @@ def _parser() -> _Parser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    add = parser.add_argument
-    add("file", nargs="?", default="-", metavar="FILE", help="the input; standard input by default")
-    add("-o", dest="output", default="-", metavar="FILE", help="the output, left as it was if the run fails")
-    add("--emit", choices=["mlir", "llvm", "ptx", "asm"], default="mlir", help="all but mlir need lowered IR")
-    add("--pass-pipeline", metavar="TEXT", help="as in 'builtin.module(simplify,fuse{target=sm_90},cse)'")
-    add("--mlir-elide-elementsattrs-if-larger", type=int, metavar="N", help="leave out larger constants")
-    for flag, description in {
-        "--split-input-file": f"treat the pieces between '{SEPARATOR}' lines as separate inputs",
-        "--verify-diagnostics": "check the diagnostics against the input's expected-error comments",
-        "--allow-unregistered-dialect": "parse ops of unknown dialects",
-        "--mlir-print-debuginfo": "print each op's location",
-        "--mlir-print-op-generic": "print every op in generic form",
-        "--mlir-print-ir-after-all": "print the IR to standard error after each pass",
-        "--mlir-timing": "report the time of each pass",
-    }.items():
-        add(flag, action="store_true", help=description)
+    parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="standard input by default")
+    for written, meaning in OPTIONS.items():
+        flag, _, value = written.replace("=", " ").partition(" ")
+        if value:
+            parser.add_argument(flag, help=meaning, metavar=value, **_SETTINGS.get(flag, {}))
+        else:
+            parser.add_argument(flag, help=meaning, action="store_true")
     return parser
 
 
@@ -67,7 +76,7 @@ def _pass_list() -> str:
 
 def _command_line(parser: _Parser, arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     """The tool's own options, and the flags that name passes."""
-    own = set(re.findall(r"(?m)^  (?:-h, )?(--[\w-]+)", parser.format_help().partition("\npasses")[0]))
+    own = {"--help", *(written.partition("=")[0] for written in OPTIONS)}
     # As in LLVM's tools, a long flag may have one dash.
     arguments = [re.sub(r"^-(?=[a-z][\w-])", "--", argument) for argument in arguments]
     flags = [flag for flag in arguments if flag.startswith("--") and flag.partition("=")[0] not in own]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from mlir import ir
 from mlir.passmanager import PassManager
@@ -24,6 +25,7 @@ from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
     schedule,
     simplify,
 )
+from fuser.transforms.compiler import LOCK
 from fuser.transforms.expand_arithmetic import expand_arithmetic
 from fuser.transforms.registry import PASSES as PASSES
 from fuser.transforms.registry import module_pass
@@ -50,7 +52,7 @@ def split_flag(flag: str) -> tuple[str, str]:
 
 
 def flags_of(pipeline: str) -> list[str]:
-    """The flags for a textual pipeline, such as `builtin.module(simplify,fuse{target=cpu},func.func(cse))`."""
+    """The flags for a pipeline such as `builtin.module(simplify,fuse{target=cpu},func.func(cse))`."""
     anchored = re.fullmatch(r"\s*builtin\.module\s*\((.*)\)\s*", pipeline, re.DOTALL)
     if anchored is None:
         raise FuserValueError(f"a pipeline has the form builtin.module(...), not '{pipeline}'")
@@ -67,7 +69,7 @@ def flags_of(pipeline: str) -> list[str]:
 
 
 def pass_manager(flags: Sequence[str], observe: Observer | None = None) -> PassManager:
-    """Our passes and upstream ones, mixed as the flags say. A flag may also be an upstream textual pipeline."""
+    """Our passes and upstream ones, mixed as the flags say. A flag may also be an upstream pipeline."""
     manager = PassManager("builtin.module")
     for flag in flags:
         name, text = split_flag(flag)
@@ -137,10 +139,14 @@ def flags_through(pipeline: Sequence[str], name: str) -> Sequence[str]:
     return pipeline[: names.index(name) + 1] if name != "traced" else ()
 
 
-def ir_after(traced_ir: str, pipeline: Sequence[str], name: str) -> str:
-    from fuser.transforms.compiler import LOCK
-
+@contextmanager
+def module_after(traced_ir: str, pipeline: Sequence[str], name: str) -> Iterator[ir.Operation]:
     with LOCK, new_context() as context:
         module = parse(traced_ir, context)
         run_passes(module, pass_manager(flags_through(pipeline, name)))
-        return print_module(module.operation)
+        yield module.operation
+
+
+def ir_after(traced_ir: str, pipeline: Sequence[str], name: str) -> str:
+    with module_after(traced_ir, pipeline, name) as module:
+        return print_module(module)

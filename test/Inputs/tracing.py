@@ -1,0 +1,44 @@
+"""For lit tests whose input would be unreadable as generic IR: they are written in NumPy, and traced.
+
+`%python %s sm_80 --recompute=strategy=stage` runs the usual pipeline for that target on each `@case`, up
+to the last pass named and with the options given, and prints the IR.
+"""
+
+import sys
+
+import numpy as np
+
+import fuser
+from fuser.transforms.pipeline import ir_after, split_flag
+
+
+def f32(*shape):
+    return np.zeros(shape, np.float32)
+
+
+def i64(*shape):
+    return np.zeros(shape, np.int64)
+
+
+def rot(x):
+    """Swaps the halves of the last axis."""
+    half = x.shape[-1] // 2
+    return np.concatenate([x[..., half:], x[..., :half]], axis=-1)
+
+
+def rmsnorm(x):
+    return x * fuser.ops.rsqrt(np.mean(x * x, axis=-1, keepdims=True))
+
+
+def case(*arguments, **options):
+    def show(function):
+        target, *flags = sys.argv[1:]
+        program = fuser.jit(function, target="cuda", **options).compile(*arguments)
+        extra = dict(map(split_flag, flags))
+        pipeline = []
+        for name, usual in map(split_flag, program.pipeline):
+            pipeline.append(f"--{name}={usual.replace('sm_80', target)} {extra.get(name, '')}")
+        print(ir_after(program.ir(), pipeline, flags[-1]))
+        return function
+
+    return show

@@ -1,0 +1,139 @@
+"""Prints docs/reference.md, from the ops' declarations and the passes' docstrings.
+
+python -m fuser.tools.reference > docs/reference.md
+"""
+
+from __future__ import annotations
+
+import inspect
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+
+from fuser.dialects.compute_ops import ELEMENTWISE_COSTS
+from fuser.dialects.context import MAX_NESTING, MAX_TEXT_BYTES
+from fuser.dialects.declaration import DECLARATIONS, Declaration
+from fuser.dialects.reader import FUNCTION_ATTRIBUTES, INDEX_OPS, MAX_OPS
+from fuser.dialects.tensor import ELEMENT_BYTES, MAX_RANK
+from fuser.tools.opt import OPTIONS
+from fuser.transforms.compiler import pipeline_for
+from fuser.transforms.pipeline import PASSES, split_flag
+
+_FAMILIES = {
+    "axis_ops": "Axes",
+    "movement_ops": "Data movement",
+    "compute_ops": "Reductions",
+    "source_ops": "Arguments and sizes",
+    "requirement": "Guards",
+    "schedule_ops": "Schedules",
+}
+
+_INTRODUCTION = """\
+# Dialect and pass reference
+
+`python -m fuser.tools.reference > docs/reference.md` makes this page from the source. Do not edit it.
+
+```sh
+fuser-opt examples/scheduled.mlir --fuse --schedule=target=sm_80 --lower-to-gpu --expand-arithmetic=target=sm_80 \\
+    --emit=ptx
+```
+
+A program is a `func.func` of one block. It takes tensors, scalars and `index` values, and returns tensors.
+`iterdomain` ops are written in MLIR's generic form, and `!id` is short for `!iterdomain.id`, the type of an axis.
+An operand or result marked `...` is variadic. A `flag` is a unit attribute, false when absent."""
+
+
+def reference() -> str:
+    return "\n\n".join([_INTRODUCTION, *_ops(), *_upstream(), *_passes(), *_tool(), *_limits()]) + "\n"
+
+
+def _ops() -> Iterator[str]:
+    def family(declaration: Declaration) -> int:
+        return list(_FAMILIES).index(declaration.meaning.__module__.rpartition(".")[2])
+
+    for number, declarations in groupby(sorted(DECLARATIONS.values(), key=family), family):
+        yield f"## {list(_FAMILIES.values())[number]}"
+        for declaration in declarations:
+            yield f"### `{declaration.name}`"
+            fields = map(_fields, (declaration.operands, declaration.attributes, declaration.results))
+            yield _table(["Operands", "Attributes", "Results"], [fields])
+            for paragraph in (inspect.getdoc(declaration.meaning) or "").split("\n\n"):
+                is_example = re.match(r'\s*(%|"iterdomain)', paragraph)
+                yield f"```mlir\n{textwrap.dedent(paragraph)}\n```" if is_example else paragraph
+
+
+def _upstream() -> Iterator[str]:
+    yield "## Upstream ops and types"
+    elementwise = sorted(ELEMENTWISE_COSTS)
+    rows = [
+        ("Element types", _names(ELEMENT_BYTES)),
+        *(
+            (f"Elementwise `{dialect}`", _names(name.partition(".")[2] for name in names))
+            for dialect, names in groupby(elementwise, lambda name: name.partition(".")[0])
+        ),
+        ("On `index` values", _names(INDEX_OPS)),
+        ("Making tensors", _names(["arith.constant", "tensor.empty", "tensor.splat", "tensor.cast"])),
+        ("Between scalars and rank 0", _names(["tensor.from_elements", "tensor.extract"])),
+        (
+            "Function attributes",
+            _fields({f"iterdomain.{a}": kind for a, kind in FUNCTION_ATTRIBUTES.items()}),
+        ),
+    ]
+    yield _table(["Kind", "Supported"], rows)
+
+
+def _passes() -> Iterator[str]:
+    yield "## Passes"
+    usual = [split_flag(flag)[0] for flag in pipeline_for([], "sm_80")]
+    yield _wrapped(
+        f"The pipeline for a GPU is {_names(f'--{name}' for name in usual)}. A CPU's has `--lower-to-cpu`. "
+        "A `target` is `cpu` (this processor), a baseline such as `x86-64-v3`, or an architecture such as "
+        "`sm_90`. Give several options as `--schedule='target=sm_90 tile=32'`."
+    )
+    for name in dict.fromkeys([*usual, *sorted(PASSES)]):
+        yield f"### `--{name}`"
+        yield PASSES[name].documentation
+        if defaults := PASSES[name].defaults:
+            yield f"Options and defaults: {_names(f'{option}={value}' for option, value in defaults.items())}."
+
+
+def _tool() -> Iterator[str]:
+    yield "## `fuser-opt`"
+    yield _wrapped(
+        "It reads a file or standard input, and runs our passes and upstream ones in the order given. An error "
+        "in the IR is printed as `file:line:column: error: ...`, and every failure has exit status 1."
+    )
+    yield _table(["Option", "Meaning"], ((f"`{flag}`", meaning) for flag, meaning in OPTIONS.items()))
+
+
+def _limits() -> Iterator[str]:
+    yield "## Limits"
+    yield "IR that passes a limit is refused with a diagnostic that names it."
+    limits = {
+        "Size of the text, in bytes": MAX_TEXT_BYTES,
+        "Depth of nested brackets": MAX_NESTING,
+        "Rank of a tensor": MAX_RANK,
+        "Ops in a function": MAX_OPS,
+    }
+    yield _table(["Quantity", "Limit"], ((what, f"{limit:,}") for what, limit in limits.items()))
+
+
+def _fields(fields: Mapping[str, str]) -> str:
+    return ", ".join(f"`{name}`: {kind}" for name, kind in fields.items()) or "none"
+
+
+def _names(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 110, break_on_hyphens=False)
+
+
+def _table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+if __name__ == "__main__":
+    print(reference(), end="")
