@@ -1,0 +1,44 @@
+"""glibc's allocator, warm or with its defaults. It reads its settings once, as a process starts.
+
+By default each large result is mapped afresh, and faulting its pages in can cost more than computing it.
+"""
+
+import multiprocessing
+import os
+import platform
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+
+from fuser.tools.bench.settings import Settings
+
+Result = TypeVar("Result")
+
+_VARIABLE = "GLIBC_TUNABLES"
+_WARM = ":".join(
+    f"glibc.malloc.{setting}"
+    for setting in ("mmap_max=0", f"trim_threshold={16 << 30}", "arena_max=1", "hugetlb=1")
+)
+
+
+def is_warm() -> bool:
+    return os.environ.get(_VARIABLE) == _WARM and platform.libc_ver()[0] == "glibc"
+
+
+def restart_warm(arguments: Sequence[str]) -> None:
+    """Replaces this process with one whose allocator keeps its memory, unless this is that process."""
+    if os.environ.get(_VARIABLE) != _WARM:
+        command = [sys.executable, "-m", "fuser.tools.bench", *arguments]
+        os.execve(sys.executable, command, os.environ | {_VARIABLE: _WARM})
+
+
+def with_defaults(section: Callable[[Settings], Result], settings: Settings) -> Result:
+    """Runs a section in a fresh process that has the allocator's defaults."""
+    inherited = os.environ.pop(_VARIABLE, None)
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(section, settings).result()
+    finally:
+        if inherited is not None:
+            os.environ[_VARIABLE] = inherited

@@ -1,0 +1,96 @@
+"""How time and memory follow the number of threads and the amount of data."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from fuser.jit import jit
+from fuser.runtime import _native, pool
+from fuser.runtime.cpu import thread_count
+from fuser.tools.bench import allocator
+from fuser.tools.bench.contenders import CONTENDERS, bytes_moved, bytes_of, check_results
+from fuser.tools.bench.copying import copies
+from fuser.tools.bench.report import Report, geomean, progress
+from fuser.tools.bench.settings import Settings, arguments_of, repetitive_arguments
+from fuser.tools.bench.timing import Run, interleave
+from fuser.tools.workloads import WORKLOADS
+
+
+def threads(settings: Settings) -> Report:
+    """One thread against all of them. Memory may allow little gain, so a copy's gain is the yardstick."""
+    most = thread_count()
+    report = Report(f"One thread against {most}")
+    for name in progress("threads", settings.large_programs):
+        workload, arguments = WORKLOADS[name], arguments_of(name, settings.scale)
+        run, expected = CONTENDERS["fuser"](workload, arguments), workload.function(*arguments)
+        check_results(name, {"fuser": run}, expected)
+        with copies(bytes_moved(workload, arguments, expected)) as limits:
+            copy = limits["compiled copy"]
+            runs = {"one": (run, 1), "all": (run, most), "copy one": (copy, 1), "copy all": (copy, most)}
+            times = interleave(
+                {key: partial(_on_threads, *pair) for key, pair in runs.items()}, settings.rounds
+            )
+        _native.set_threads(most)
+        gain, copy_gain = times["one"] / times["all"], times["copy one"] / times["copy all"]
+        report.rows[name] = {
+            "one thread": times["one"],
+            "all threads": times["all"],
+            "gain": gain,
+            "a copy's gain": copy_gain,
+            "gain / a copy's": gain / copy_gain,
+        }
+    report.judge_column("gain / a copy's", geomean, "at least", 0.9)
+    return report
+
+
+def data(settings: Settings) -> Report:
+    """The full size against ten times as much, both beyond the cache. It needs about 6 GB."""
+    report = Report("Ten times the data")
+    for name in progress("data", settings.large_programs):
+        runs = {
+            size: CONTENDERS["fuser"](WORKLOADS[name], repetitive_arguments(name, factor * settings.scale))
+            for size, factor in (("full size", 1), ("ten times", 10))
+        }
+        for run in runs.values():
+            run()
+        times = interleave(runs, settings.rounds)
+        report.rows[name] = {**times, "ratio": times["ten times"] / times["full size"]}
+        pool.empty()
+    report.judge_column("ratio", max, "at most", 11)
+    return report
+
+
+def memory(settings: Settings) -> Report:
+    """Peak resident memory during a call that starts with an empty pool. It needs Linux."""
+    return allocator.with_defaults(_peak_memory, settings)
+
+
+def _peak_memory(settings: Settings) -> Report:
+    report = Report("Peak memory of a call")
+    for name in progress("memory", settings.large_programs):
+        arguments = repetitive_arguments(name, settings.scale)
+        function = jit(WORKLOADS[name].function)
+        inputs, results = bytes_of(arguments), bytes_of(function(*arguments))
+        pool.empty()
+        Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from the present size.
+        before = _peak_bytes()
+        function(*arguments)
+        growth = _peak_bytes() - before
+        report.rows[name] = {
+            "inputs (MB)": inputs / 1e6,
+            "results (MB)": results / 1e6,
+            "growth (MB)": growth / 1e6,
+            "peak / inputs and results": (inputs + growth) / (inputs + results),
+        }
+    report.judge_column("peak / inputs and results", max, "at most", 1.1)
+    return report
+
+
+def _peak_bytes() -> int:
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return 1024 * int(kibibytes)
+
+
+def _on_threads(run: Run, count: int) -> object:
+    _native.set_threads(count)
+    return run()
