@@ -11,9 +11,11 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import lru_cache, reduce
 from typing import Any, Self, TypeAlias
 from weakref import WeakValueDictionary
+
+from fuser.dialects.lazy import lazy
 
 Size: TypeAlias = "int | Expr"
 Monomial: TypeAlias = "tuple[Atom, ...]"
@@ -35,12 +37,10 @@ class Expr:
     """Whether the value changes within a launch."""
 
     def __add__(self, other: Size) -> Size:
-        return self if other == 0 else from_terms((*self.terms, *terms_of(other)))
+        return self if other == 0 else _sum(self, other, 1)
 
     def __mul__(self, other: Size) -> Size:
-        if other == 1:
-            return self
-        return from_terms((_product(a, b), c * d) for a, c in self.terms for b, d in terms_of(other))
+        return self if other == 1 else _times(self, other)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -49,10 +49,10 @@ class Expr:
         return self * -1
 
     def __sub__(self, other: Size) -> Size:
-        return self + -other
+        return self if other == 0 else _sum(self, other, -1)
 
     def __rsub__(self, other: Size) -> Size:
-        return -self + other
+        return _sum(other, self, -1)
 
     def __floordiv__(self, other: Size) -> Size:
         return _division.divide(self, other)[0]
@@ -72,17 +72,17 @@ class Expr:
         )
         return " + ".join(products).replace("+ -1*", "- ").replace("+ -", "- ")
 
-    @cached_property
+    @lazy
     def atoms(self) -> tuple[Atom, ...]:
         """The atoms of the polynomial itself, not those nested inside them."""
         return tuple(dict.fromkeys(atom for atoms, _ in self.terms for atom in atoms))
 
-    @cached_property
+    @lazy
     def bounds(self) -> tuple[Size, Size]:
         """The least and greatest value within a launch, in terms of what is fixed at launch."""
         return self._bounds() if self.varying else (self, self)
 
-    @cached_property
+    @lazy
     def interval(self) -> Interval:
         """The least and greatest value in any launch; either may be infinite."""
         if self.varying:
@@ -90,21 +90,23 @@ class Expr:
         return self._interval()
 
     def _bounds(self) -> tuple[Size, Size]:
-        scales: dict[Monomial, Size] = {}
+        scales: dict[Monomial, list[tuple[Monomial, int]]] = {}
         for atoms, c in self.terms:
             moving = tuple(atom for atom in atoms if atom.varying)
             fixed = tuple(atom for atom in atoms if not atom.varying)
-            scales[moving] = scales.get(moving, 0) + from_terms([(fixed, c)])
-        low: Size = 0
-        high: Size = 0
-        for moving, scale in scales.items():
-            term = (scale, scale)
-            for atom in moving:
-                term = _multiply_bounds(term, atom.bounds)
-            low, high = low + term[0], high + term[1]
-        return low, high
+            scales.setdefault(moving, []).append((fixed, c))
+        parts = []
+        for moving, terms in scales.items():
+            scale = from_terms(terms)
+            parts.append(reduce(_multiply_bounds, (atom.bounds for atom in moving), (scale, scale)))
+        return total(low for low, _ in parts), total(high for _, high in parts)
 
     def _interval(self) -> Interval:
+        if len(self.terms[0][0]) == 1:
+            spans = [
+                sorted(c * end for end in atoms[0].interval) if atoms else [c, c] for atoms, c in self.terms
+            ]
+            return sum(low for low, _ in spans), sum(high for _, high in spans)
         # Measuring each atom from its least value proves n*m - n >= 0 for m >= 1; plain intervals cannot.
         origins = {atom: int(atom.interval[0]) for atom in self.atoms if atom.interval[0] > -math.inf}
         shifted = total(c * product(atom + origins.get(atom, 0) for atom in atoms) for atoms, c in self.terms)
@@ -237,6 +239,16 @@ def _stable_hash(field: object) -> int:
     if isinstance(field, int):
         return 2 * field  # Python hashes -1 and -2 alike.
     return zlib.crc32(field.encode()) if isinstance(field, str) else 0
+
+
+@lru_cache(maxsize=1 << 14)
+def _sum(a: Size, b: Size, sign: int) -> Size:
+    return from_terms((*terms_of(a), *((atoms, c * sign) for atoms, c in terms_of(b))))
+
+
+@lru_cache(maxsize=1 << 14)
+def _times(a: Size, b: Size) -> Size:
+    return from_terms((_product(x, y), c * d) for x, c in terms_of(a) for y, d in terms_of(b))
 
 
 def _product(a: Monomial, b: Monomial) -> Monomial:
@@ -442,9 +454,12 @@ def at_examples(size: Size) -> Size:
 
 def example(size: Size) -> int:
     """The value, in the call that the function was concretized for, of a size that is fixed at launch."""
-    value = at_examples(size)
+    value = _example(size) if isinstance(size, Expr) else size
     assert isinstance(value, int), size
     return value
+
+
+_example = lru_cache(maxsize=1 << 12)(at_examples)
 
 
 from fuser.dialects import division as _division  # noqa: E402  (Its atoms are built on the classes above.)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from fuser.dialects.algebra import Fact, Size, ceildiv, greatest, leaves
 from fuser.dialects.declaration import Spelling, declare, spell
+from fuser.dialects.lazy import lazy
 from fuser.dialects.tensor import Tensor
 from fuser.errors import FuserValueError
 
@@ -15,7 +15,7 @@ KINDS = ("iteration", "broadcast", "symbolic")
 
 
 class Axis:
-    @cached_property
+    @lazy
     def extent(self) -> Size:
         raise NotImplementedError
 
@@ -46,7 +46,7 @@ class Root(Axis):
     tensor: Tensor
     position: int
 
-    @cached_property
+    @lazy
     def extent(self) -> Size:
         return self.tensor.shape[self.position]
 
@@ -69,7 +69,7 @@ class Make(Axis):
 
     length: Size
 
-    @cached_property
+    @lazy
     def extent(self) -> Size:
         return self.length
 
@@ -109,7 +109,7 @@ class Resize(Axis):
     right: Size
     undecided: bool = field(default=False, compare=False)
 
-    @cached_property
+    @lazy
     def extent(self) -> Size:
         return self.axis.extent + self.left + self.right
 
@@ -149,7 +149,7 @@ class Stride(Axis):
     axis: Axis
     step: int
 
-    @cached_property
+    @lazy
     def extent(self) -> Size:
         return ceildiv(self.axis.extent, abs(self.step))
 
@@ -177,7 +177,7 @@ class Split(Axis):
     factor: Size
     inner: bool
 
-    @cached_property
+    @lazy
     def extent(self) -> Size:
         return self.factor if self.inner else ceildiv(self.axis.extent, self.factor)
 
@@ -209,7 +209,7 @@ class Merge(Axis):
     outer: Axis
     inner: Axis
 
-    @cached_property
+    @lazy
     def extent(self) -> Size:
         return self.outer.extent * self.inner.extent
 

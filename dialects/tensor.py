@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cache, cached_property
+from functools import cache
 from typing import Any, Self
 
 from fuser.dialects.algebra import Expr, Size, product
 from fuser.dialects.declaration import Spelling
 from fuser.dialects.indices import Index, Shape
+from fuser.dialects.lazy import lazy
 from fuser.dialects.requirement import Location, Requirement, error_at
 from fuser.errors import FuserAxisError, FuserValueError, UnsupportedError
 
@@ -77,11 +78,11 @@ class Tensor:
     def rank(self) -> int:
         return len(self.shape)
 
-    @cached_property
+    @lazy
     def size(self) -> Size:
         return product(self.shape)
 
-    @cached_property
+    @lazy
     def operands(self) -> tuple[Tensor, ...]:
         values = (getattr(self, name) for name in _field_names(type(self)))
         parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
-from fuser.dialects.algebra import Fact, Size, Symbol, choose, in_order, leaves, least, nested_atoms
+from fuser.dialects.algebra import Fact, Size, Symbol, choose, in_order, leaves, least, nested_atoms, product
 from fuser.dialects.context import diagnostic
-from fuser.dialects.division import Quotient
+from fuser.dialects.division import Quotient, split_multiples
 from fuser.dialects.function import Function, sizes_in
 from fuser.dialects.indices import Shape, dense_strides
 from fuser.dialects.movement_ops import Broadcast, Pad, Reshape, Slice
@@ -166,6 +167,8 @@ def _concrete(tensor: Tensor, new: dict[Tensor, Tensor], assumptions: Assumption
         return tensor.updated(new.__getitem__)
     for rule in tensor.rules():
         assumptions.require(rule)
+    if isinstance(tensor, Reshape):
+        _name_split_factors(tensor, assumptions)
     if isinstance(tensor, Reshape | Slice):
         _name_exact_quotients(tensor.extents, assumptions)
     shape = tuple(assumptions.extent(n, f"an extent of {tensor.name}") for n in tensor.shape)
@@ -186,11 +189,25 @@ def _concrete(tensor: Tensor, new: dict[Tensor, Tensor], assumptions: Assumption
     return tensor.updated(new.__getitem__, assumptions.resolve)
 
 
+def _name_split_factors(reshape: Reshape, assumptions: Assumptions) -> None:
+    """Where the example splits an axis, assumes that it always does: (n, c, h) to (n, g, -1) makes c = g * k."""
+    for order in (slice(None), slice(None, None, -1)):
+        old, new = reshape.source.shape[order], reshape.extents[order]
+        for axis, count in itertools.product(range(len(old)), range(1, len(new))):
+            extent, before = assumptions.resolve(old[axis]), assumptions.resolve(product(old[:axis]))
+            if not isinstance(extent, Symbol) or before == 0:
+                continue
+            factor, rest = split_multiples(assumptions.resolve(product(new[:count])), before)
+            plain = rest == 0 and all(isinstance(a, Symbol) and a is not extent for a in nested_atoms(factor))
+            if plain and assumptions.value(factor) > 1 and assumptions.value(extent % factor) == 0:
+                assumptions.factor(extent, factor)
+
+
 def _name_exact_quotients(extents: Shape, assumptions: Assumptions) -> None:
     """Rewrites n as d * (n // d) where the example divides exactly, so that splits and halves add up."""
     for atom in nested_atoms(*extents):
         if isinstance(atom, Quotient):
             dividend, divisor = map(assumptions.resolve, atom.fields)
-            exact = least(dividend) > 0 and assumptions.value(dividend % divisor) == 0
+            exact = divisor != 1 and least(dividend) > 0 and assumptions.value(dividend % divisor) == 0
             if exact and isinstance(dividend, Symbol) and dividend not in leaves(divisor):
                 assumptions.factor(dividend, divisor)

@@ -27,7 +27,7 @@ def print_conflicts(function: Function, *, target: str = "cpu") -> Function:
             conflicts.append(conflict)
             return "recompute" if len(conflict.indices) <= MAX_CLONES else "cut"
 
-        ConflictSweep(KernelSpace(kernel), target_named(target), record, paired=False)
+        ConflictSweep(KernelSpace(kernel), target_named(target), record)
         lines = [f"@{kernel.name}: {describe(c.tensor)} is {c}" for c in reversed(conflicts) if c.axes]
         print(*lines or [f"@{kernel.name}: no conflicts"], sep="\n", file=sys.stderr)
     return function

@@ -40,7 +40,8 @@ def _propagate(kernel: Function) -> Function:
     for tensor in reversed(kernel.tensors()):
         for operand in tensor.operands if tensor in loops else ():
             axes_map = _operand_axes(tensor, operand)
-            if operand not in loops and operand.rank and not is_tiled(operand) and axes_map is not None:
+            is_scalar = not (operand.source if isinstance(operand, Broadcast) else operand).rank
+            if operand not in loops and not is_scalar and not is_tiled(operand) and axes_map is not None:
                 loops[operand] = _replay(loops[tensor], operand, axes_map)
     return kernel if len(loops) == len(kernel.loops) else replace(kernel, loops=loops)
 

@@ -60,7 +60,7 @@ def _resolve(kernel: Function, target: Target, strategy: str) -> Function:
         return kernel
     space = KernelSpace(kernel)
     model = CostModel(space, target, strategy)
-    sweep = ConflictSweep(space, target, model, paired=True)
+    sweep = ConflictSweep(space, target, model)
     if not model.decisions:
         return kernel
     notes = list(kernel.attributes.get("notes", ()))
@@ -68,9 +68,6 @@ def _resolve(kernel: Function, target: Target, strategy: str) -> Function:
     if cuts:
         return _resolve_calls(_cut(kernel, cuts, target), target, strategy)
     staged = {conflict.tensor: conflict for conflict, way in model.decisions.items() if way == "stage"}
-    if space.unrolled:
-        always = dict.fromkeys(staged, "stage")
-        sweep = ConflictSweep(space, target, lambda c: always.get(c.tensor, "recompute"), paired=False)
     notes += (f"staged {describe(tensor)}: {conflict}" for tensor, conflict in reversed(staged.items()))
     notes += _recomputation_notes([c for c, way in model.decisions.items() if way == "recompute"])
     return replace(_clone(kernel, sweep, staged), attributes={**kernel.attributes, "notes": tuple(notes)})

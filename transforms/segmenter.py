@@ -15,7 +15,6 @@ from fuser.dialects.algebra import (
     Size,
     Substitution,
     Variable,
-    bounds,
     example,
     maximum,
     nested_atoms,
@@ -39,7 +38,7 @@ from fuser.transforms.analysis.demands import (
     reduced_index,
     variables,
 )
-from fuser.transforms.analysis.footprint import footprint
+from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
 from fuser.transforms.target import Target
 
@@ -108,8 +107,9 @@ def _stored_for_results(function: Function) -> list[Tensor]:
         while isinstance(chain[0], Reshape) and chain[0] not in function.loops:
             chain.insert(0, chain[0].source)
         chains.append(chain)
-    shapes = Counter(shape for chain in chains for shape in {tensor.shape for tensor in chain})
-    return [max(chain, key=lambda tensor: shapes[tensor.shape]) for chain in chains]
+    shape_of = {tensor: tuple(map(example, tensor.shape)) for chain in chains for tensor in chain}
+    shapes = Counter(shape for chain in chains for shape in {shape_of[tensor] for tensor in chain})
+    return [max(chain, key=lambda tensor: shapes[shape_of[tensor]]) for chain in chains]
 
 
 def _only_looked_up(tensors: list[Tensor], results: list[Tensor]) -> set[Tensor]:
@@ -318,12 +318,12 @@ def _misfit(reduce: Reduce, segment: Segment) -> str | None:
     rows = _rows(tile.origin)
     if segment.rows not in (None, rows):
         return "its users also need a reduction over other axes"
-    count = product(example(bounds(row)[1]) + 1 for row in rows)
+    count = max(points(rows, predicate) for predicate in wanted.values())
     length = example(reduce.source.size) // example(reduce.size)
     frame = example(product(segment.frame))
-    if example(count) > 2 * example(reduce.size) and example(count) * length > SMALL:
+    if count > 2 * example(reduce.size) and count * length > SMALL:
         return "each of its rows would be reduced many times over"
-    if frame > SMALL and frame > example(count) * max(8 * length, 1024):
+    if frame > SMALL and frame > points(rows, ()) * max(8 * length, 1024):
         return "its users have far more work than its rows could share among blocks"
     return None
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from fuser.dialects.algebra import Atom, Size, Substitution, Variable, example, in_order, product
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, delinearize, dense_strides, offset
+from fuser.dialects.indices import Index, conjoin, delinearize, dense_strides, offset
 from fuser.dialects.movement_ops import Concat, Pad
 from fuser.dialects.tensor import Tensor, View
 from fuser.transforms.analysis.demands import (
@@ -61,26 +61,22 @@ Resolver = Callable[[Conflict], str]
 
 
 class ConflictSweep:
-    """Goes from a kernel's results to its inputs. How a conflict is resolved decides what is wanted upstream.
+    """Goes from a kernel's results to its inputs. How a conflict is resolved decides what is wanted upstream."""
 
-    With `paired`, the sweep looks at one iteration of the schedule, in which unrolled parts share their work.
-    """
-
-    def __init__(self, space: KernelSpace, target: Target, resolve: Resolver, paired: bool) -> None:
+    def __init__(self, space: KernelSpace, target: Target, resolve: Resolver) -> None:
         self._space, self._resolve = space, resolve
         self._in_registers = target.is_gpu and bool(space.survey.reductions) and space.keeps_rows_in_registers
-        self._loops: list[Atom] = [dim.variable for dim in (space.looped if paired else space.dims)]
+        self._loops: list[Atom] = [dim.variable for dim in space.looped]
+        unrolled: list[Atom] = [dim.variable for dim in space.unrolled]
+        positions = itertools.product(*(range(example(dim.extent)) for dim in space.unrolled))
+        self._copies = [Substitution(dict(zip(unrolled, values)).get) for values in positions]
         self.kept: dict[Tensor, Index] = {}
         """The index at which each staged, cut or reduced tensor reads its operand."""
         self.demands = Demands()
-        self.roots: list[Use] = []
-        unrolled = space.unrolled if paired else []
-        for values in itertools.product(*(range(example(dim.extent)) for dim in unrolled)):
-            fix = Substitution(dict(zip((dim.variable for dim in unrolled), values)).get)  # type: ignore[arg-type]
-            index = tuple(map(fix, space.index))
-            for number, root in enumerate(space.frame.roots(index)):
-                predicate = self.demands.restrict((), space.frame.place(number, index)[1])
-                self.roots.append(root._replace(predicate=predicate or ()))
+        self.roots = [
+            root._replace(predicate=conjoin((), space.frame.place(number, space.index)[1]) or ())
+            for number, root in enumerate(space.frame.roots(space.index))
+        ]
         for root in self.roots:
             self.demands.want(root)
         self.demands.pull(space.order, self._visit)
@@ -131,16 +127,27 @@ class ConflictSweep:
     def _conflict(self, tensor: Tensor, wanted: Wanted) -> Conflict | None:
         if not tensor.operands or not variables(*(at for index in wanted for at in index)):
             return None
-        counts = [points(_counted(index), predicate) for index, predicate in wanted.items()]
-        repeats = [self._repeats(index) for index in wanted]
-        if len(wanted) == 1 and repeats == [1]:
+        evaluated = self._in_one_iteration(wanted)
+        counts = [points(_counted(index), predicate) for index, predicate in evaluated.items()]
+        repeats = [self._repeats(index) for index in evaluated]
+        if len(wanted) == 1 and max(repeats, default=1) == 1:
             return None
         evaluations = sum(count * repeat for count, repeat in zip(counts, repeats))
         near = footprint(wanted, tensor.shape, is_frame_variable)
         covered = points(_counted(near.origin), ()) * example(product(_beyond_halo(near)))
-        distinct = min(example(tensor.size), sum(counts), max(covered, *counts))
+        distinct = min(example(tensor.size), sum(counts), max([covered, *counts]))
         tile = footprint(wanted, tensor.shape, self._is_fixed)
-        return Conflict(tensor, tuple(wanted), evaluations, distinct, tile, max(repeats) > 1)
+        return Conflict(tensor, tuple(wanted), evaluations, distinct, tile, max(repeats, default=1) > 1)
+
+    def _in_one_iteration(self, wanted: Wanted) -> Wanted:
+        """The distinct elements that the unrolled copies of the body want between them."""
+        if len(self._copies) == 1:
+            return wanted
+        evaluated: Wanted = {}
+        for fix, (index, conditions) in itertools.product(self._copies, wanted.items()):
+            if (predicate := conjoin((), map(fix, conditions))) is not None:
+                evaluated[tuple(map(fix, index))] = predicate
+        return evaluated
 
     def _repeats(self, index: Index) -> int:
         """How often the loops that the index ignores go over it. It is hoisted out of the innermost."""

@@ -33,6 +33,8 @@ class Point:
     at: Index
     local: Index
     predicate: Predicate
+    in_tile: Predicate
+    """The part of the predicate that keeps `local` inside the tile, which may overhang the tensor."""
 
 
 @dataclass(frozen=True)
@@ -160,14 +162,14 @@ class KernelNests:
         unrolled = [axis for axis, binding in zip(axes, loops.bindings) if binding == "unroll"]
         counts = [self._static(axis.extent, "unroll", loops, MAX_UNROLL) for axis in unrolled]
         for values in itertools.islice(itertools.product(*map(range, counts)), MAX_UNROLL + 1):
-            local, inside = locate(positions | dict(zip(unrolled, values)), vector)
+            local, in_tile = locate(positions | dict(zip(unrolled, values)), vector)
             moved = [axis for axis, n in enumerate(shape) if (box.origin[axis], box.extents[axis]) != (0, n)]
-            at = list(local)
+            at, inside = list(local), in_tile
             for axis in moved:
                 position = box.origin[axis] + local[axis]
                 inside += unproven(in_range([position], [shape[axis]]))
                 at[axis] = within(position, shape[axis])
-            nest.points.append(Point(tuple(at), local, (*guards, *inside)))
+            nest.points.append(Point(tuple(at), local, (*guards, *inside), (*guards, *in_tile)))
         if len(nest.points) > MAX_UNROLL:
             raise diagnostic(f"loops: unrolling makes more than {MAX_UNROLL} copies", loops.location)
         return nest

@@ -133,7 +133,7 @@ class Accumulator:
                 value = code.fold_lanes(self._combiner, value)
             for distance in (1 << bit for bit in range(group.bit_length() - 1)):
                 value = code.apply(self._combiner, value, self._from_neighbour(value, distance))
-            own = [c for c in nest.points[numbers[0]].predicate if not variables(c) & self._reduced]
+            own = [c for c in nest.points[numbers[0]].in_tile if not variables(c) & self._reduced]
             height = bound_extent(nest.loops, "thread_y")
             own += [-(nest.thread % group), height - 1 - nest.thread_y] if self._target.is_gpu else []
             address = indexer.plain(self._layout.address(local) + self._part(group) * self._layout.size)

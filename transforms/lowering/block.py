@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from itertools import accumulate
 
 from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, example, leaves, product, substitute
-from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, Predicate, unwrapper
+from fuser.dialects.axis_ops import Split, split
+from fuser.dialects.compute_ops import Elementwise, Reduce
+from fuser.dialects.indices import Index, Predicate, in_range, unproven, unwrapper
+from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cost
 from fuser.transforms.analysis.demands import is_input
@@ -50,10 +53,7 @@ class BlockEmitter:
                 self.scratch.alignment,
             )
             self._tiles[nest] = Buffer(scratch_pointer(), dtype, alignment, layout.address)
-            parts = (_reader(nest, layout, part) for part in range(layout.parts))
-            emitter.buffers[nest.tensor] = [
-                Buffer(scratch_pointer(), dtype, alignment, part) for part in parts
-            ]
+            emitter.buffers[nest.tensor] = _readers(self._tiles[nest], nest, layout)
         # Values outlive a nest only if it emits them outside any branch, so rows in registers have no variants.
         reduces = any(isinstance(nest.tensor, Reduce) for nest in nests.tiles)
         self._keeps_values = target.is_gpu and reduces and len(self.scratch.levels[-1]) + len(nests.tiles) > 1
@@ -86,19 +86,15 @@ class BlockEmitter:
         loops = LoopNest(
             self._emitter, self._nests, first.serial, roots, bool(first.serial) or not self._keeps_values
         )
-        wanted = loops.likeliest.demands.wanted
-        moved = sum(ELEMENT_BYTES[use.tensor.dtype] for use in roots)
-        for tensor, elements in wanted.items():
-            each = ELEMENT_BYTES[tensor.dtype] if is_input(tensor) else cost(tensor) / self._target.byte_cost
-            moved += (
-                int(each * len(elements) * 16) / 16
-                if tensor.rank and (is_input(tensor) or cost(tensor) > 1)
-                else 0
-            )  # type: ignore[assignment]
-        iterations = (
-            self._nests.blocks * product(loop.extent for loop in first.serial) * (self._indexer.lanes or 1)
-        )
-        self.work += iterations * round(moved)
+        moved: float = sum(ELEMENT_BYTES[use.tensor.dtype] for use in roots)
+        for tensor, wanted in loops.likeliest.demands.wanted.items():
+            if is_input(tensor) or isinstance(tensor, Elementwise):
+                each = (
+                    ELEMENT_BYTES[tensor.dtype] if is_input(tensor) else cost(tensor) / self._target.byte_cost
+                )
+                moved += each * sum(bool(leaves(*index)) for index in wanted)
+        steps = product(loop.extent for loop in first.serial)
+        self.work += self._nests.blocks * steps * round(moved * (self._indexer.lanes or 1))
         return loops
 
     def _aligned(self, nest: Nest) -> Nest:
@@ -106,16 +102,10 @@ class BlockEmitter:
         buffer, lanes = self._results[0], self._indexer.lanes
         if nest is not self._nests.results[0] or buffer.streams == 0 or not lanes or not nest.serial:
             return nest
-        loop, (*_, steps, vector) = (
-            nest.serial[-1],
-            (None, None, *(a for a, b in zip(nest.loops.axes, nest.loops.bindings) if b != "unroll")),
-        )
-        first, step = self._indexer.across_lanes(self._indexer.plain(buffer.address(nest.writes[0].local)))
-        paired = (
-            getattr(steps, "axis", 0) == getattr(vector, "axis", 1)
-            and example(loop.extent) >= ALIGNED_ROW_VECTORS
-        )
-        if not paired or step != buffer.itemsize or nest.writes[0].result != 0:
+        loop, write = nest.serial[-1], nest.writes[0]
+        first, step = self._indexer.across_lanes(self._indexer.plain(buffer.address(write.local)))
+        long = example(loop.extent) >= ALIGNED_ROW_VECTORS
+        if not long or not _steps_by_vectors(nest.loops) or step != buffer.itemsize or write.result != 0:
             return nest
         head_start = substitute(first, {loop: 0}) // buffer.itemsize % lanes
         if head_start == 0 or loop in leaves(head_start):
@@ -171,13 +161,31 @@ class BlockEmitter:
         loops.enter(sums[0].outer, reduce_rows, clipped=not self._target.is_gpu)
 
 
-def _reader(nest: Nest, layout: TileLayout, part: int) -> Callable[[Index], Size]:
-    assert nest.tile is not None
-    origin = nest.tile.origin
-    unwrap = unwrapper()
-    return lambda index: (
-        layout.address(tuple(unwrap(at - start) for at, start in zip(index, origin))) + part * layout.size
-    )
+def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:
+    """The tile as its users address it, by the tensor's own indices: a buffer for each partial result."""
+    tile, unwrap = nest.tile, unwrapper()
+    assert tile is not None
+
+    def local(index: Index) -> Index:
+        return tuple(unwrap(at - start) for at, start in zip(index, tile.origin))
+
+    def holds(index: Index) -> bool:
+        # A reduction writes its whole tile, overhang and all.
+        return isinstance(nest.tensor, Reduce) and not unproven(in_range(local(index), tile.extents))
+
+    def part(number: int) -> Buffer:
+        return replace(
+            buffer, address=lambda at: layout.address(local(at)) + number * layout.size, holds=holds
+        )
+
+    return [part(number) for number in range(layout.parts)]
+
+
+def _steps_by_vectors(loops: Loops) -> bool:
+    """Whether the innermost serial loop and the vector are the two parts of one split."""
+    last = dict(zip(loops.bindings, loops.axes))
+    vector = last["vector"]
+    return isinstance(vector, Split) and split(vector.axis, vector.factor) == (last.get("serial"), vector)
 
 
 def _pass_key(nest: Nest) -> Hashable:

@@ -27,6 +27,8 @@ class Buffer:
     """The input that it holds, if it holds one."""
     streams: Size = 0
     """Whether stores should bypass the cache: 0, 1, or a size that is one of these at run time."""
+    holds: Callable[[Index], bool] = lambda index: False
+    """Whether reading this index is safe in every lane, so that it needs no guard."""
 
     @property
     def itemsize(self) -> int:

@@ -131,7 +131,7 @@ class Elements:
             # Strided loads that lie side by side are fetched as one.
             loops = variables(*index)
             together = [at for at, own in wanted.items() if own == predicate and variables(*at) == loops]
-        guard = indexer.guard(predicate)
+        guard = indexer.guard(() if all(map(buffers[0].holds, together)) else predicate)
         parts = [
             self._emitter.memory.load(buffer, [indexer.plain(buffer.address(at)) for at in together], guard)
             for buffer in buffers

@@ -32,7 +32,7 @@ from fuser.transforms.target import Target
 
 MAX_PARAMETERS = 32764 // 8
 RESULT_ALIGNMENT = 64
-NARROW_REACH = 1 << 31
+NARROW_REACH = (1 << 31) - (1 << 24)
 """Bytes and elements. Within this, with room for the last block's overshoot, a GPU's indices are 32 bits."""
 
 
@@ -92,10 +92,14 @@ class KernelLowering:
             return "i64"
         reaches = dict.fromkeys(reach for tensor in tensors for reach in _reaches(tensor))
         reaches |= dict.fromkeys(result.size * ELEMENT_BYTES[result.dtype] for result in self._kernel.results)
-        narrow = choose("lt", maximum(*reaches), NARROW_REACH - (1 << 24), 1, 0)
-        if not isinstance(narrow, int):
-            self._guards.append(assumption(narrow, "eq", example(narrow), "whether indices fit in 32 bits"))
-        return "i32" if example(narrow) else "i64"
+        longest = max(reaches, key=example)
+        narrow = example(longest) < NARROW_REACH
+        for reach in reaches if narrow else [longest]:
+            if not isinstance(reach, int):
+                self._guards.append(
+                    assumption(reach, "lt" if narrow else "ge", NARROW_REACH, "a tensor's span")
+                )
+        return "i32" if narrow else "i64"
 
     def _block_emitter(self, member: _Member, number: int) -> BlockEmitter:
         buffers: dict[Tensor, list[Buffer]] = {}

@@ -18,8 +18,8 @@ def power_of_two(count: int) -> int:
     return 1 << max(0, count - 1).bit_length()
 
 
-def lanes_along(space: Space, dim: Dim, target: Target) -> int:
-    return _gpu_lanes(space, dim, target) if target.is_gpu else _cpu_lanes(space, dim, target)
+def lanes_along(space: Space, dim: Dim, target: Target, allow_ragged: bool = True) -> int:
+    return _gpu_lanes(space, dim, target, allow_ragged) if target.is_gpu else _cpu_lanes(space, dim, target)
 
 
 def _moving(space: Space, dim: Dim) -> list[Access]:
@@ -40,7 +40,7 @@ def _cpu_lanes(space: Space, dim: Dim, target: Target) -> int:
     return lanes
 
 
-def _gpu_lanes(space: Space, dim: Dim, target: Target) -> int:
+def _gpu_lanes(space: Space, dim: Dim, target: Target, allow_ragged: bool) -> int:
     """16 bytes of the widest type, or fewer where alignment is not proven.
 
     Without alignment, one element per thread keeps a warp's accesses side by side, which vectors would not.
@@ -48,8 +48,10 @@ def _gpu_lanes(space: Space, dim: Dim, target: Target) -> int:
     accesses = _moving(space, dim)
     lanes = target.vector_bytes // max((access.itemsize for access in accesses), default=4)
     in_global = [access for access in accesses if access.kind != "tile"]
+    # A row may end within a vector if that is rare, and the body can branch to a masked one for it.
+    ragged = allow_ragged and example(dim.extent) >= 32 * lanes
     while lanes > 1 and not (
-        divides(lanes, dim.extent) and all(_fits(a, space, dim, lanes) for a in in_global)
+        (ragged or divides(lanes, dim.extent)) and all(_fits(a, space, dim, lanes) for a in in_global)
     ):
         lanes //= 2
     return lanes

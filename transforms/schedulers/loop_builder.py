@@ -11,6 +11,7 @@ from fuser.dialects.requirement import Requirement, assumption
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.space import Dim, Space
+from fuser.transforms.schedulers.lanes import lanes_along
 from fuser.transforms.target import Target
 
 POINTWISE_THREADS = 128
@@ -42,6 +43,11 @@ class LoopBuilder:
         self.space, self.style = space, style
         self._bound: list[tuple[Axis, str]] = []
         self._units = list(space.units)
+
+    def lanes(self, dim: Dim) -> int:
+        style = self.style
+        masks_every_vector = style.row_capacity is not None and not isinstance(dim.extent, int)
+        return min(style.most_lanes, lanes_along(self.space, dim, style.target, not masks_every_vector))
 
     def bind(self, axis: Axis, binding: str) -> None:
         self._bound.append((axis, binding))
@@ -110,7 +116,8 @@ class LoopBuilder:
         self.bind(slots, "unroll")
         if not isinstance(slots.extent, int):
             most = max(ceildiv(style.row_capacity, lanes * style.row_threads), 1, key=example)
-            most = most if example(slots.extent) * 2 > example(most) else example(slots.extent)
+            if example(slots.extent) * 2 <= example(most):  # A row that is shorter than the kernel's longest.
+                most = example(slots.extent)
             style.guards.append(assumption(slots.extent, "le", most, "the number of vectors in a thread"))
 
     @property

@@ -9,7 +9,7 @@ from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.frame import is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
-from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
+from fuser.transforms.schedulers.lanes import power_of_two
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
 
 CPU_BLOCK = 8192
@@ -34,7 +34,7 @@ def schedule_pointwise(space: KernelSpace, style: Style, shrink: int) -> Loops:
 
 def _spread_over_threads(space: KernelSpace, builder: LoopBuilder) -> None:
     *outer, last = space.looped
-    lanes = lanes_along(space, last, builder.style.target)
+    lanes = builder.lanes(last)
     threads = builder.style.threads
     repeats = max(1, builder.repeats // lanes)
     vectors = builder.peel(last.axis, lanes, "vector")
@@ -65,7 +65,7 @@ def _stream_rows(space: KernelSpace, builder: LoopBuilder) -> None:
             if load.weight > target.tile_budget and load.step(outer[-1].variable) != 0:
                 revisiting = revisiting or [dim for dim in outer[:-1] if load.step(dim.variable) == 0]
     dims = [dim for dim in (*outer, last) if dim not in revisiting]
-    builder.sweep(builder.tile(dims, extents, revisiting), lanes_along(space, last, target))
+    builder.sweep(builder.tile(dims, extents, revisiting), builder.lanes(last))
 
 
 def _tile_for_stages(space: KernelSpace, builder: LoopBuilder, shrink: int) -> None:
@@ -91,5 +91,5 @@ def _tile_for_stages(space: KernelSpace, builder: LoopBuilder, shrink: int) -> N
         taken = example(product(min(n or example(d.extent), example(d.extent)) for d, n in extents.items()))
         least = 8 * halos.get(dim, 0) if dim is not dims[-1] or style.target.is_gpu else 256
         extents.setdefault(dim, power_of_two(max(wanted // taken, least // shrink)))
-    lanes = min(style.most_lanes, lanes_along(space, dims[-1], style.target))
+    lanes = builder.lanes(dims[-1])
     builder.sweep(builder.tile(dims, extents), min(lanes, extents[dims[-1]] or lanes))

@@ -11,7 +11,7 @@ from fuser.dialects.requirement import assumption
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.kernel_space import ROW_THREADS, KernelSpace
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
-from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
+from fuser.transforms.schedulers.lanes import power_of_two
 from fuser.transforms.schedulers.loop_builder import POINTWISE_THREADS, LoopBuilder, Style
 from fuser.transforms.target import Target
 
@@ -31,7 +31,7 @@ def schedule_reduction(space: KernelSpace, style: Style, shrink: int) -> Loops:
     else:
         # Rows go one at a time, so that each is still in the first-level cache for its later passes.
         inner = builder.tile(space.looped, dict.fromkeys(_within_row(space)))
-        builder.sweep(inner, lanes_along(space, _within_row(space)[-1], style.target) if inner else 1)
+        builder.sweep(inner, builder.lanes(_within_row(space)[-1]) if inner else 1)
     return builder.finish(space.reference)
 
 
@@ -57,7 +57,7 @@ def _vectors_across_rows(space: KernelSpace, builder: LoopBuilder, shrink: int) 
     for dim in reversed(_within_row(space)):
         dim.unrolled = isinstance(dim.extent, int) and dim.extent * space.copies <= MAX_UNROLLED
     if style.target.is_gpu:
-        lanes = lanes_along(space, column, style.target)
+        lanes = builder.lanes(column)
         height = 1 if length <= MAX_UNROLLED else min(power_of_two(length // 4), GPU_COLUMN_THREADS)
         width = max(style.target.warp_size, POINTWISE_THREADS // height) // shrink or 1
         width = min(width, power_of_two(-(-example(column.extent) // lanes)))
@@ -71,18 +71,29 @@ def _vectors_across_rows(space: KernelSpace, builder: LoopBuilder, shrink: int) 
         columns = max(1, max(64, power_of_two(min(in_cache, shared_out, CPU_COLUMNS))) // shrink)
     dims = [*(dim for dim in space.looped if dim is not column), column]
     inner = builder.tile(dims, {**dict.fromkeys(_within_row(space)), column: columns})
-    builder.sweep(inner, min(columns, lanes_along(space, column, style.target)))
+    builder.sweep(inner, min(columns, builder.lanes(column)))
+
+
+def _length_class(length: int, warp: int) -> tuple[int, int]:
+    """The run-time lengths that share a kernel: above the first and up to the second.
+
+    A row's unused slots still cost their arithmetic, so long rows have two classes to each doubling.
+    """
+    high = max(warp, power_of_two(length))
+    if high < 1024:
+        return high // 2 if high > warp else 0, high
+    middle = high * 3 // 4
+    return (middle, high) if length > middle else (high // 2, middle)
 
 
 def _threads_along_rows(space: KernelSpace, builder: LoopBuilder) -> None:
     style, length, within = builder.style, space.row_length, _within_row(space)
     warp = style.target.warp_size
-    # A run-time length is served by a range: up to the next power of two, or anything past the longest.
-    planned = example(length) if isinstance(length, int) else max(warp, power_of_two(example(length)))
+    low, planned = _length_class(example(length), warp) if not isinstance(length, int) else (0, length)
     longest = space.register_capacity if space.revisits_rows else ROW_THREADS * ELEMENTS_PER_THREAD
     if not isinstance(length, int):
-        low, high = min(planned // 2, longest) if planned > warp else 0, planned
-        inside = choose("gt", length, low, choose("le", length, high, 1, 0) if high <= longest else 1, 0)
+        short_enough = choose("le", length, planned, 1, 0) if planned <= longest else 1
+        inside = choose("gt", length, min(low, longest), short_enough, 0)
         style.guards.append(
             assumption(inside, "eq", 1, f"whether a row's length is in the class of {planned}")
         )
@@ -97,5 +108,5 @@ def _threads_along_rows(space: KernelSpace, builder: LoopBuilder) -> None:
         rows = min(rows, power_of_two(space.rows[-1].extent))
     style.threads = max(warp, rows * style.row_threads)
     inner = builder.tile(space.rows, dict.fromkeys(space.rows[-1:], rows))
-    lanes = min(style.most_lanes, lanes_along(space, within[-1], style.target)) if within else 1
+    lanes = builder.lanes(within[-1]) if within else 1
     builder.sweep_rows(inner, [dim.axis for dim in within], lanes)

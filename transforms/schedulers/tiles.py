@@ -47,10 +47,6 @@ def tile_loops(tensor: Tensor, tile: Tile, order: Mapping[Tensor, int], style: S
     return builder.finish(tensor)
 
 
-def _lanes(builder: LoopBuilder, dim: Dim) -> int:
-    return min(builder.style.most_lanes, lanes_along(builder.space, dim, builder.style.target))
-
-
 def _fill(builder: LoopBuilder, tensor: Tensor, whole: list[Dim]) -> None:
     space, style = builder.space, builder.style
     last = space.dims[-1]
@@ -59,9 +55,9 @@ def _fill(builder: LoopBuilder, tensor: Tensor, whole: list[Dim]) -> None:
         _fill_transposed(builder, ELEMENT_BYTES[tensor.dtype])
     elif style.row_capacity is not None and last in whole:
         rows = [dim.axis for dim in space.dims if dim not in whole]
-        builder.sweep_rows(rows, [dim.axis for dim in whole], _lanes(builder, last))
+        builder.sweep_rows(rows, [dim.axis for dim in whole], builder.lanes(last))
     else:
-        builder.sweep([dim.axis for dim in space.dims], _lanes(builder, last))
+        builder.sweep([dim.axis for dim in space.dims], builder.lanes(last))
 
 
 def _fill_transposed(builder: LoopBuilder, itemsize: int) -> None:
@@ -85,7 +81,7 @@ def _reduce_along_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim])
     space, style = builder.space, builder.style
     last = space.streaming_dim(within, "load", "tile")
     along = [dim.axis for dim in within if dim is not last] + ([last.axis] if last else [])
-    lanes = _lanes(builder, last) if last else 1
+    lanes = builder.lanes(last) if last else 1
     if style.target.is_gpu:
         style.row_threads = style.row_threads or style.target.warp_size
         builder.sweep_rows([dim.axis for dim in rows], along, lanes)
@@ -104,7 +100,7 @@ def _reduce_across_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim]
         dim.unrolled = isinstance(dim.extent, int) and dim.extent * space.copies <= MAX_UNROLLED
     looped = [dim.axis for dim in within if not dim.unrolled]
     builder.serial([dim.axis for dim in rows if dim is not column])
-    vectors = builder.peel(column.axis, _lanes(builder, column), "vector")
+    vectors = builder.peel(column.axis, builder.lanes(column), "vector")
     repeats = builder.repeats
     if style.target.is_gpu:
         width = style.row_threads or style.threads

@@ -47,7 +47,7 @@ class Compute:
 
 @dataclass(frozen=True)
 class Require:
-    """Refuses the call unless `lhs predicate rhs`. `{lhs}` and `{rhs}` in the message stand for the values."""
+    """Refuses the call unless `lhs predicate rhs`. In the message, `{lhs}` and `{rhs}` are the values."""
 
     lhs: Register
     predicate: Literal["eq", "ne", "lt", "le", "gt", "ge"]
