@@ -57,6 +57,17 @@ class Draft:
     def recent(self):
         return self.arrays[-1] if self.chance(0.6) else self.random.choice(self.arrays)
 
+    def can_broadcast(self, x, y):
+        """Whether the two broadcast in every call, to a size that is allowed."""
+        try:
+            shapes = list(map(np.broadcast_shapes, self.shapes(x), self.shapes(y)))
+        except ValueError:
+            return False
+        return max(map(math.prod, shapes)) <= self.most_elements
+
+    def size(self, name):
+        return max(map(math.prod, self.shapes(name)))
+
     def add(self, expression):
         """Appends a step, and gives its name. Now and then it keeps one that a later call must refuse."""
         values = []

@@ -54,12 +54,7 @@ def _number(d, x):
 def _partner(d, x):
     """An array that broadcasts with `x`: one that exists, one cut to fit, or a new argument."""
     shapes = d.shapes(x)
-
-    def fits(y):
-        pairs = [pair for a, b in zip(shapes, d.shapes(y)) for pair in zip(a[::-1], b[::-1])]
-        return y != x and all(m == n or 1 in (m, n) for m, n in pairs)
-
-    existing = list(filter(fits, d.arrays))
+    existing = [y for y in d.arrays if y != x and d.can_broadcast(x, y)]
     if existing and d.chance(0.6):
         return d.pick(*existing)
     y = d.pick(*d.arrays)
@@ -73,6 +68,8 @@ def _partner(d, x):
 
 
 def _combine(d, x, y):
+    if x in d.arrays and y in d.arrays and not d.can_broadcast(x, y):
+        raise Rejected
     if d.chance(0.75):
         return d.add(f"{x} {d.pick('+', '+', '-', '*')} {y}")
     return d.add(f"np.{d.pick(*BINARY)}({x}, {y})")
@@ -244,6 +241,8 @@ def gather(d, x):
     else:
         shapes = [(*s[:axis], *(count[:1] or s[axis : axis + 1]), *s[axis + 1 :]) for s in d.shapes(x)]
         indices = d.argument(shapes if along else [count] * len(shapes), dtype)
+    if d.size(indices) * d.size(x) > 100 * d.most_elements:
+        raise Rejected
     wrapped = d.chance(0.4) and d.dtype(indices).kind == "i"
     indices = d.add(f"{indices} % (2 * {extent}) - {extent}" if wrapped else f"{indices} % {extent}")
     if along:

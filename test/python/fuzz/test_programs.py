@@ -51,7 +51,7 @@ def test_enclosures_hold_numpys_answers_and_little_else():
     shares = []
     for seed in range(200):
         case = generate(random.Random(seed), "sim")
-        if "float16" in case.script():  # NumPy sums halves less accurately than fuser must.
+        if "float16" in repr(case):  # NumPy sums halves less accurately than fuser must.
             continue
         program = case.function()
         args = [x.values(seed) if isinstance(x, Array) else x for x in case.calls[0].values()]
