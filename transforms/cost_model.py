@@ -31,9 +31,7 @@ class CostModel:
         self._cones = cones(space.order, lambda tensor: is_input(tensor) or is_tiled(tensor))
         traffic = {(a.tensor, a.kind): a.weight for a in space.accesses if a.kind != "tile"}
         self._spare_arithmetic = sum(traffic.values()) * target.byte_cost
-        # A row cannot be made shorter, so it may take all the room there is.
-        whole_budget = target.shared_limit - (8 << 10) if target.is_gpu else 8 * target.tile_budget
-        self._budget = self._room = whole_budget
+        self._room = target.row_budget - space.staged_bytes
         self._across_rows = bool(space.survey.reductions) and space.reduces_across_rows
         self.decisions: dict[Conflict, str] = {}
 
@@ -48,7 +46,9 @@ class CostModel:
         if best == "recompute":
             self._spare_arithmetic = max(0, self._spare_arithmetic - self._extra_arithmetic(conflict))
         else:
-            self._room = self._room - self._tile_bytes(conflict) if best == "stage" else self._budget
+            self._room = (
+                self._room - self._tile_bytes(conflict) if best == "stage" else self._target.row_budget
+            )
         self.decisions[conflict] = best
         return best
 

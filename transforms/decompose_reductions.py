@@ -81,8 +81,8 @@ def _choose_chunks(reduction: Reduction, target: Target, guards: list[Requiremen
     # A block takes one row, or when the last axis is kept, a run of columns wide enough to stream.
     run, enough_blocks = (128, 256) if target.is_gpu else (2048, 16)
     blocks = reduction.size if columns == 1 else reduction.size // columns * ceildiv(columns, run)
-    # Up to `whole`, a row fits a block's registers or a core's cache, and one kernel is quicker than two.
-    whole, chunk = (1 << 15, 1 << 13) if target.is_gpu else (1 << 17, 1 << 15)
+    # Up to `whole`, a row fits on a multiprocessor or in a core's cache, and one kernel is quicker than two.
+    whole, chunk = (72 << 10, 1 << 13) if target.is_gpu else (1 << 17, 1 << 15)
     width = 1 if columns == 1 else choose("lt", columns, run, columns, run)
     long_rows = choose("gt", length * width, whole, choose("ge", length, 512, 1, 0), 0)
     splits = choose("lt", blocks, enough_blocks, long_rows, 0)

@@ -14,6 +14,7 @@ from fuser.transforms.analysis.demands import is_input, is_tiled
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.cost_model import CostModel
 from fuser.transforms.fuse import call_kernels
+from fuser.transforms.long_rows import stage_row_tails
 from fuser.transforms.outlining import inline, name_kernels
 from fuser.transforms.registry import choice, expect_fused, expect_unscheduled, function_pass
 from fuser.transforms.segmenter import describe
@@ -59,6 +60,8 @@ def _resolve(kernel: Function, target: Target, strategy: str) -> Function:
     if any(tensor.copy for tensor in kernel.tensors()):
         return kernel
     space = KernelSpace(kernel)
+    if divided := stage_row_tails(space, target):
+        kernel, space = divided, KernelSpace(divided)
     model = CostModel(space, target, strategy)
     sweep = ConflictSweep(space, target, model)
     if not model.decisions:

@@ -33,6 +33,11 @@ class Target:
     def is_gpu(self) -> bool:
         return self.cpu is None
 
+    @property
+    def row_budget(self) -> int:
+        """A row cannot be made shorter, so it may take all the room there is, but for partial results."""
+        return self.shared_limit - (2 << 10) if self.is_gpu else 8 * self.tile_budget
+
 
 @cache
 def target_named(name: str) -> Target:

@@ -9,6 +9,7 @@ from fuser.dialects.axis_ops import axes_of
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.function import Function
 from fuser.dialects.movement_ops import Pad, Reshape
+from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.analysis.demands import is_input, is_tiled
@@ -19,6 +20,7 @@ from fuser.transforms.analysis.survey import Access, Survey, positions_of
 ROW_THREADS = 512
 ROW_BYTES_PER_THREAD = 256
 """Half of the 128 registers that each of `ROW_THREADS` threads may have."""
+ROW_TAIL = "the row is longer than the registers"
 
 
 class KernelSpace(Space):
@@ -80,6 +82,11 @@ class KernelSpace(Space):
         return 2 * sum(a.weight for a in along) > sum(a.weight for a in loads)
 
     @property
+    def staged_bytes(self) -> int:
+        """The least that a block needs for the tiles that the kernel already has."""
+        return sum(example(tile.size) * ELEMENT_BYTES[t.dtype] for t, tile in self.survey.tiles.items())
+
+    @property
     def register_capacity(self) -> int:
         """The longest row that a GPU block can keep in its registers."""
         elements = example(product(dim.extent for dim in self.rows) * self.row_length)
@@ -95,7 +102,11 @@ class KernelSpace(Space):
 
     @property
     def keeps_rows_in_registers(self) -> bool:
-        fits = example(self.row_length) <= self.register_capacity
+        stages = (tensor for tensor in self.survey.tiles if isinstance(tensor, Stage))
+        fits = (
+            any(stage.reason == ROW_TAIL for stage in stages)
+            or example(self.row_length) <= self.register_capacity
+        )
         return self.revisits_rows and not self.reduces_across_rows and fits
 
 

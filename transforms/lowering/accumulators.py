@@ -12,7 +12,7 @@ from fuser.transforms.analysis.demands import Use, variables
 from fuser.transforms.analysis.nests import Nest, bound_extent
 from fuser.transforms.combiners import combiner, identity
 from fuser.transforms.lowering.buffers import Buffer
-from fuser.transforms.lowering.elements import Elements, Emitter, combine_in_pairs
+from fuser.transforms.lowering.elements import BATCH, Elements, Emitter, batches, combine_in_pairs
 from fuser.transforms.lowering.scratch import TileLayout, shuffled_threads
 from fuser.transforms.target import Target
 
@@ -91,21 +91,19 @@ class Accumulator:
             self._write(self._pointers(row), [self._identity] * 2)
 
     def add(self, roots: list[Use | None], elements: Elements) -> None:
-        code = self._code
         for row, numbers in enumerate(self._rows.values()):
             uses = [use for use in (roots[number] for number in numbers) if use is not None]
-            if not uses:
-                continue
-            values = [self._masked(elements.value(use.tensor, use.at), use.predicate) for use in uses]
-            value = code.fold_lanes(
-                self._combiner, combine_in_pairs(code, self._combiner, values), self._lanes
-            )
-            pointers = self._pointers(row)
-            old = self._read(pointers)
-            new = [code.apply(self._combiner, old[0], value)]
-            if self._compensated:
-                new.append(code.apply("arith.addf", old[1], self._rounding_error(old[0], value, new[0])))
-            self._write(pointers, new)
+            for batch in batches(uses, BATCH):
+                values = [self._masked(elements.value(use.tensor, use.at), use.predicate) for use in batch]
+                self._add_to(row, combine_in_pairs(self._code, self._combiner, values))
+
+    def _add_to(self, row: int, value: ir.Value) -> None:
+        code, pointers = self._code, self._pointers(row)
+        value, old = code.fold_lanes(self._combiner, value, self._lanes), self._read(pointers)
+        new = [code.apply(self._combiner, old[0], value)]
+        if self._compensated:
+            new.append(code.apply("arith.addf", old[1], self._rounding_error(old[0], value, new[0])))
+        self._write(pointers, new)
 
     def _masked(self, value: ir.Value, predicate: Predicate) -> ir.Value:
         # Masks that keep lanes from other rows out of bounds need not touch the value: those are never stored.

@@ -19,7 +19,7 @@ from fuser.transforms.analysis.demands import is_input
 from fuser.transforms.analysis.nests import KernelNests, Nest
 from fuser.transforms.lowering.accumulators import Accumulator
 from fuser.transforms.lowering.buffers import Buffer
-from fuser.transforms.lowering.elements import Elements, Emitter
+from fuser.transforms.lowering.elements import BATCH, Elements, Emitter, batches
 from fuser.transforms.lowering.loops import LoopNest
 from fuser.transforms.lowering.prefetch import Prefetcher
 from fuser.transforms.lowering.scratch import Scratch, TileLayout
@@ -63,6 +63,7 @@ class BlockEmitter:
         for number, level in enumerate(self.scratch.levels):
             if number and self._target.is_gpu:
                 self._code.create("gpu.barrier", [])
+                self._emitter.release_staged()
             passes: dict[Hashable, list[Nest]] = {}
             for nest in level:
                 passes.setdefault(_pass_key(nest), []).append(nest)
@@ -116,17 +117,20 @@ class BlockEmitter:
         layout = self.scratch.layouts[nest.tensor] if nest in self._tiles else None
 
         def store(body: Body, elements: Elements) -> None:
-            stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
-            for write, use in zip(nest.writes, body.roots):
-                if use is not None:
+            self._prefetcher.emit(nest, body)
+            live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
+            for batch in batches(live, len(live) if layout and layout.padded else BATCH):
+                stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
+                for write, use in batch:
                     predicate = () if layout and layout.padded else use.predicate
                     address = self._indexer.plain(self._buffer(nest, write.result).address(write.local))
                     stores.setdefault((write.result, predicate), {})[address] = elements.value(
                         use.tensor, use.at
                     )
-            self._prefetcher.emit(nest, body)
-            for (result, predicate), values in stores.items():
-                self._emitter.memory.store(self._buffer(nest, result), values, self._indexer.guard(predicate))
+                for (result, predicate), values in stores.items():
+                    self._emitter.memory.store(
+                        self._buffer(nest, result), values, self._indexer.guard(predicate)
+                    )
 
         self._loop_nest([nest]).run(nest.serial, store)
 
@@ -169,14 +173,11 @@ def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:
     def local(index: Index) -> Index:
         return tuple(unwrap(at - start) for at, start in zip(index, tile.origin))
 
-    def holds(index: Index) -> bool:
-        # A reduction writes its whole tile, overhang and all.
-        return isinstance(nest.tensor, Reduce) and not unproven(in_range(local(index), tile.extents))
+    if isinstance(nest.tensor, Reduce):  # It writes its whole tile, overhang and all.
+        buffer = replace(buffer, readable=lambda index: unproven(in_range(local(index), tile.extents)))
 
     def part(number: int) -> Buffer:
-        return replace(
-            buffer, address=lambda at: layout.address(local(at)) + number * layout.size, holds=holds
-        )
+        return replace(buffer, address=lambda at: layout.address(local(at)) + number * layout.size)
 
     return [part(number) for number in range(layout.parts)]
 

@@ -10,7 +10,7 @@ from mlir import ir
 
 from fuser.dialects.algebra import Atom, Size, Substitution, common_factor
 from fuser.dialects.division import Remainder
-from fuser.dialects.indices import Index
+from fuser.dialects.indices import Index, Predicate
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 
@@ -27,8 +27,8 @@ class Buffer:
     """The input that it holds, if it holds one."""
     streams: Size = 0
     """Whether stores should bypass the cache: 0, 1, or a size that is one of these at run time."""
-    holds: Callable[[Index], bool] = lambda index: False
-    """Whether reading this index is safe in every lane, so that it needs no guard."""
+    readable: Callable[[Index], Predicate] | None = None
+    """Where an index may be read, if that is known to be more than where it is in its tensor."""
 
     @property
     def itemsize(self) -> int:

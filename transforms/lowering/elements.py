@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
+from typing import TypeVar
 
 from mlir import ir
 
@@ -13,6 +14,7 @@ from fuser.dialects.compute_ops import Elementwise, Reduce
 from fuser.dialects.indices import Index, implies
 from fuser.dialects.movement_ops import Concat, Pad
 from fuser.dialects.requirement import Location
+from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Constant, Iota, SizeValue, Undefined
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.analysis.demands import Demands, Lookup, is_input, is_tiled, variables
@@ -24,6 +26,10 @@ from fuser.transforms.lowering.lookups import LookupChecker
 from fuser.transforms.lowering.memory import Memory
 
 Element = tuple[Tensor, Index]
+Item = TypeVar("Item")
+
+BATCH = 8
+"""Unrolled values are used up this many at a time: enough for their loads to overlap, but not to spill."""
 _DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi")}
 
 
@@ -38,6 +44,13 @@ class Emitter:
     buffers: dict[Tensor, list[Buffer]]
     scalars: dict[Tensor, ir.Value]
     locate: Callable[[Location | None], ir.Location]
+    from_stages: set[Element] = field(default_factory=set)
+
+    def release_staged(self) -> None:
+        """Forgets what came from staged tiles: it is there to be read again, and need not hold registers."""
+        for element in self.from_stages:
+            self.code.remember(element, None)
+        self.from_stages.clear()
 
 
 class Elements:
@@ -119,6 +132,8 @@ class Elements:
             self._bind(lookup)
         self._code.location = self._emitter.locate(tensor.location)
         predicate = self._demands.wanted[tensor][index]
+        if isinstance(tensor, Stage) or not self._emitter.from_stages.isdisjoint(self._needs(element)):
+            self._emitter.from_stages.add(element)
         if tensor in self._emitter.buffers:
             self._load(tensor, index)
         else:
@@ -131,7 +146,8 @@ class Elements:
             # Strided loads that lie side by side are fetched as one.
             loops = variables(*index)
             together = [at for at, own in wanted.items() if own == predicate and variables(*at) == loops]
-        guard = indexer.guard(() if all(map(buffers[0].holds, together)) else predicate)
+        readable = buffers[0].readable
+        guard = indexer.guard(tuple(c for at in together for c in readable(at)) if readable else predicate)
         parts = [
             self._emitter.memory.load(buffer, [indexer.plain(buffer.address(at)) for at in together], guard)
             for buffer in buffers
@@ -177,6 +193,10 @@ class Elements:
                 traps = code.apply("arith.ori", traps, overflows)
             values = [a, code.select(traps, code.integer(1, dtype), b)]
         return code.apply(tensor.op, *values, to=dtype)
+
+
+def batches(items: list[Item], size: int) -> Iterator[list[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), max(1, size)))
 
 
 def combine_in_pairs(code: Code, name: str, values: list[ir.Value]) -> ir.Value:

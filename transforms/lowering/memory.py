@@ -158,31 +158,19 @@ class Memory:
     def _read(self, buffer: Buffer, address: Size, lanes: int | None) -> ir.Value:
         code, width = self._code, (lanes or 1) * buffer.itemsize
         skip = constant_part(address) % width
-        if (
-            self._target.is_gpu
-            and lanes
-            and skip
-            and width <= 16
-            and buffer.source
-            and can_overread(buffer.source, width)
-        ):
-            # Two aligned vectors beat a load per lane, and the second is a neighbour's first, in cache.
-            if buffer.alignment_at(address - skip) >= width:
-                low, high = (self._read(buffer, address - skip + k, lanes) for k in (0, width))
-                return code.shuffle(
-                    *map(self._whole, (low, high)), [skip // buffer.itemsize + k for k in range(lanes)]
-                )
-        pointer = self.pointer(buffer, address)
-        return code.op(
-            "llvm.load",
-            code.type(_stored(buffer), lanes),
-            pointer,
-            alignment=self._alignment(buffer, address),
-        )
+        if lanes and skip and self._reads_around(buffer, address - skip, width):
+            low, high = (self._read(buffer, address - skip + k, lanes) for k in (0, width))
+            return code.shuffle(low, high, [skip // buffer.itemsize + k for k in range(lanes)])
+        declared, pointer = code.type(_stored(buffer), lanes), self.pointer(buffer, address)
+        value = code.op("llvm.load", declared, pointer, alignment=self._alignment(buffer, address))
+        # Freezing keeps LLVM from splitting a vector load whose lanes are used one by one.
+        return code.op("llvm.freeze", declared, value) if lanes and self._target.is_gpu else value
 
-    def _whole(self, vector: ir.Value) -> ir.Value:
-        """Keeps LLVM from narrowing a load to the lanes that are used, which would split it."""
-        return self._code.op("llvm.freeze", vector.type, vector)
+    def _reads_around(self, buffer: Buffer, start: Size, width: int) -> bool:
+        """On a GPU, two aligned vectors beat a load per lane: the second is a neighbour's first, in cache."""
+        if not self._target.is_gpu or buffer.source is None or width > self._target.vector_bytes:
+            return False
+        return can_overread(buffer.source, width) and buffer.alignment_at(start) >= width
 
     def _write(self, buffer: Buffer, address: Size, value: ir.Value) -> None:
         code, pointer, alignment = self._code, self.pointer(buffer, address), self._alignment(buffer, address)

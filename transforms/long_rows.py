@@ -1,0 +1,51 @@
+"""Divides a row that is too long for a GPU block's registers between them and shared memory."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+from fuser.dialects.compute_ops import Elementwise, Reduce
+from fuser.dialects.function import Function
+from fuser.dialects.movement_ops import Concat, narrow
+from fuser.dialects.schedule_ops import Stage
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.transforms.analysis.kernel_space import ROW_TAIL, KernelSpace
+from fuser.transforms.segmenter import describe
+from fuser.transforms.target import Target
+
+
+def stage_row_tails(space: KernelSpace, target: Target) -> Function | None:
+    """Rewrites the row x as concat(x[:n], stage(x[n:])), where n is what the registers hold.
+
+    It gives None if the row fits already, or would not fit even so, and is to be read again instead.
+    """
+    reductions = space.survey.reductions
+    if not target.is_gpu or not reductions or not space.revisits_rows or space.reduces_across_rows:
+        return None
+    first, length, head = reductions[-1], space.row_length, space.register_capacity
+    if space.keeps_rows_in_registers or not isinstance(length, int):
+        return None
+    row, axis = _shared_row(space, first), first.axes[-1]
+    if row.shape[axis] != length or (length - head) * ELEMENT_BYTES[row.dtype] > target.row_budget:
+        return None
+    new: dict[Tensor, Tensor] = {}
+    for tensor in space.order:
+        new[tensor] = tensor.updated(new.__getitem__)
+        if tensor is row:
+            tail = Stage(narrow(row, axis, head, length - head), "shared", ROW_TAIL, location=first.location)
+            new[tensor] = Concat((narrow(row, axis, 0, head), tail), axis, location=first.location)
+    kernel = space.kernel.with_tensors(new)
+    note = f"staged all but the first {head} elements of each row of {describe(row)}: {ROW_TAIL}"
+    return replace(
+        kernel, attributes={**kernel.attributes, "notes": (*kernel.attributes.get("notes", ()), note)}
+    )
+
+
+def _shared_row(space: KernelSpace, first: Reduce) -> Tensor:
+    """The nearest tensor behind the first reduction that a later pass uses too."""
+    users = Counter(operand for tensor in space.order for operand in set(tensor.operands))
+    row = first.source
+    while users[row] == 1 and isinstance(row, Elementwise) and len(set(row.inputs)) == 1:
+        row = row.inputs[0]
+    return row
