@@ -87,7 +87,7 @@ def bytes_of(arrays: Any) -> int:
 def _error_bound(array: NDArray[Any]) -> NDArray[np.float32]:
     magnitude = abs(array.astype(np.float32, copy=False))
     bound: NDArray[np.float32] = magnitude + magnitude.mean()
-    bound *= max(1e-4, float(ml_dtypes.finfo(array.dtype).eps))
+    bound *= 2**-7 if array.dtype == ml_dtypes.bfloat16 else 1e-4
     return bound
 
 

@@ -1,5 +1,6 @@
 """How time and memory follow the number of threads and the amount of data."""
 
+import ctypes
 import re
 from functools import partial
 from pathlib import Path
@@ -61,7 +62,7 @@ def data(settings: Settings) -> Report:
 
 
 def memory(settings: Settings) -> Report:
-    """Peak resident memory during a call that starts with an empty pool. It needs Linux."""
+    """Peak resident memory during a call that starts with an empty pool. It needs Linux and glibc."""
     return allocator.with_defaults(_peak_memory, settings)
 
 
@@ -72,6 +73,7 @@ def _peak_memory(settings: Settings) -> Report:
         function = jit(WORKLOADS[name].function)
         inputs, results = bytes_of(arguments), bytes_of(function(*arguments))
         pool.empty()
+        ctypes.CDLL(None).malloc_trim(0)  # Or the call could grow unseen, into freed pages.
         Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from the present size.
         before = _peak_bytes()
         function(*arguments)

@@ -1,6 +1,6 @@
 """Whole calls in the steady state, beside the peers and beside a copy of the same bytes."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from fuser.tools.bench import allocator
 from fuser.tools.bench.contenders import CONTENDERS, bytes_moved, check_results
@@ -60,7 +60,8 @@ def _race(
     expected = workload.function(*arguments)
     check_results(name, runs, expected)
     moved = bytes_moved(workload, arguments, expected)
-    with copies(moved) if with_copy else nullcontext({}) as limits:
+    with ExitStack() as stack:
+        limits = stack.enter_context(copies(moved)) if with_copy else {}
         times = interleave(runs | limits, rounds or settings.rounds)
     row: dict[str, Cell] = {"MB": moved / 1e6, **{contender: times[contender] for contender in runs}}
     if limits:

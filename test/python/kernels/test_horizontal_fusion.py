@@ -8,7 +8,7 @@ from inspection import checked, fused, schedules
 import fuser
 from fuser.tools.workloads import embeddings, rope
 
-CUDA_PARAMETER_BYTES = 4096
+CUDA_PARAMETER_BYTES = 32_764
 
 
 def tables_and_ids(count, widths=(16,), dtypes=(np.float32,), shape=(33,)):

@@ -2,8 +2,6 @@
 
 import platform
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +9,9 @@ from agreement import assert_same, sample
 from inspection import assert_no_spills, checked, total_bytes
 
 import fuser
+from fuser.ops import softmax
 from fuser.runtime import pool
+from fuser.tools import opt
 from fuser.tools.bench.programs import chain
 from fuser.tools.workloads import WORKLOADS
 
@@ -24,11 +24,11 @@ def test_a_chain_of_ten_thousand_ops(target):
 
 def test_identical_kernels_compile_once(target):
     def layers(x):
-        for _ in range(6):
-            x = x - x.max(axis=0) + x.max(axis=1, keepdims=True)
+        for _ in range(8):
+            x = softmax(softmax(x), axis=0)
         return x
 
-    program = checked(layers, sample(300, 300), target=target)
+    program = checked(layers, sample(300, 300), target=target, ulps=64)
     assert len(program.kernels) >= 6
     assert len({kernel.name for kernel in program.kernels}) <= len(program.kernels) // 2
 
@@ -89,12 +89,14 @@ def test_the_simulator_reaches_past_32_bits():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX2 is an x86 extension")
 @pytest.mark.parametrize("name", ["rope_qkv_bf16", "stencil", "transpose", "embeddings", "cat_softmax"])
-def test_code_for_avx2_alone(name):
+def test_code_for_avx2_alone(name, tmp_path):
     arguments = WORKLOADS[name].arguments(scale=1 / 256)
     ulps = 16 if name == "cat_softmax" else 0
     program = checked(WORKLOADS[name].function, *arguments, arch="x86-64-v3", ulps=ulps)
     assert not any("avx512" in feature for feature in program.artifact.cpu_features)
-    command = [sys.executable, "-m", "fuser.tools.opt", *program.pipeline, "--emit=asm"]
-    assembly = subprocess.run(command, input=program.ir(), capture_output=True, text=True, check=True).stdout
+    source, output = tmp_path / "traced.mlir", tmp_path / "kernels.s"
+    source.write_text(program.ir())
+    assert opt.main([str(source), *program.pipeline, "--emit=asm", "-o", str(output)]) == 0
+    assembly = output.read_text()
     assert "ymm" in assembly
     assert "zmm" not in assembly
