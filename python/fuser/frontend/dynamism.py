@@ -18,7 +18,8 @@ def is_integer(leaf: Any) -> bool:
 def family_of(call: Call) -> tuple[Any, ...]:
     """What calls must share for their sizes to be compared, or for one Program to serve them."""
     kinds = [
-        type(leaf) if a is None else (a.dtype, len(a.shape)) for leaf, a in zip(call.leaves, call.arrays)
+        (type(leaf), is_integer(leaf)) if a is None else (a.dtype, len(a.shape))
+        for leaf, a in zip(call.leaves, call.arrays)
     ]
     return call.structure, call.device, tuple(kinds)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -102,10 +103,13 @@ def test_group_statistics_with_a_run_time_count(both, target):
 
 def test_only_what_changes_is_generalized():
     jitted = fuser.jit(lambda x, start, stop: x[:, start:stop] * 2)
-    assert "?" not in jitted.compile(sample(4, 8), 1, 5).ir()
-    text = jitted.compile(sample(6, 8), 1, 5).ir()
-    assert "tensor<?x8xf32>) ->" in text
-    assert "tensor<?x8xf32>, %arg1: index) ->" in jitted.compile(sample(6, 8), 1, 6).ir()
+
+    def argument_types(*args):
+        return re.findall(r"%arg\d+: (\S+)", jitted.compile(*args).ir())
+
+    assert argument_types(sample(4, 8), 1, 5) == ["tensor<4x8xf32>"]
+    assert argument_types(sample(6, 8), 1, 5) == ["tensor<?x8xf32>"]
+    assert argument_types(sample(6, 8), 1, 6) == ["tensor<?x8xf32>", "index"]
     jitted.compile(sample(9, 8), 1, 7)
     assert jitted.cache_info().compiles == 3
 
@@ -145,7 +149,7 @@ def test_integers_used_as_python_ints():
         """
         len(x), [0] * y, list(range(y)), {2: "a", 3: "b"}[y]
         f"{y:02}", y & 1, 2 ** y, y.bit_length(), y == None
-        x / math.sqrt(x.shape[0]), x + np.arange(x.shape[0]), np.zeros(y), x * np.prod(x.shape), x.sum(y - y)
+        x / math.sqrt(x.shape[0]), x + np.arange(x.shape[0]), np.zeros(y), x * np.prod(x.shape), x.max(2 - y)
         x[: int(y / 2)], x[: np.minimum(y, 2)], x[: round(y * 0.9)]
         np.linspace(0, y, 3), np.cumsum(np.ones(3) * y)
         isinstance(y, int), isinstance(y / 2, float), isinstance(x, np.ndarray), np.isscalar(x[0])
