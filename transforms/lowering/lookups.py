@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from mlir import ir
 
+from fuser.dialects.algebra import leaves
 from fuser.dialects.indices import Predicate
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.requirement import located
@@ -35,6 +36,9 @@ class LookupChecker:
     def position(self, lookup: Lookup, raw: ir.Value, predicate: Predicate) -> ir.Value:
         """The index with a negative one wrapped, clamped into the table."""
         code, (gather, number, extent) = self._code, lookup.fields[:3]
+        # Indices that are broadcast come as a scalar, but addresses expect one for each lane.
+        if self._indexer.lane in leaves(self._indexer.plain(lookup)):
+            raw = code.splat(raw, self._indexer.lanes)
         size, zero = code.resized(self._indexer.value(extent), "i64"), code.zero("i64")
         wrapped = code.select(code.compare("slt", raw, zero), code.apply("arith.addi", raw, size), raw)
         last = code.apply("arith.subi", size, code.integer(1, "i64"))
