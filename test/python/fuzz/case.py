@@ -1,6 +1,7 @@
 """A program with its calls and options, and the check of what fuser makes of it."""
 
 import contextlib
+import math
 import re
 import warnings
 from dataclasses import dataclass, field, replace
@@ -51,7 +52,7 @@ class Case:
         return namespace["program"]
 
     def check(self):
-        return check(self.function(), *(list(call.values()) for call in self.calls), **self.options)
+        check(self.function(), *(list(call.values()) for call in self.calls), **self.options)
 
     def script(self):
         """A file that repeats the check when run from `test/python`."""
@@ -85,32 +86,48 @@ def quietly():
         yield
 
 
-def check(program, *calls, guard="after", strategy="auto", small_caches=False, **options):
+class _NeedsCompile(Exception):
+    pass
+
+
+def check(program, *calls, guard="after", strategy="auto", small_caches=False, compiles=math.inf, **options):
     """Makes each call of one jitted `program`, and raises unless it behaves as NumPy does.
 
     `strategy` is forced on `--recompute`. With `small_caches`, small arrays get the streaming stores and
-    tiles of large ones. Gives the jitted function.
+    tiles of large ones. After `compiles` compiles, calls that need another are skipped: the rest cost little,
+    and test that a Program is right for all that it accepts.
     """
     jitted = fuser.jit(program, **options)
-    with (
-        guard_pages(guard),
-        _forcing(strategy),
-        _shrunken_caches() if small_caches else contextlib.nullcontext(),
-    ):
+    usual = compiler.pipeline_for
+
+    def pipeline_for(*args):
+        if jitted.cache_info().compiles >= compiles:
+            raise _NeedsCompile
+        return tuple(f"{f} strategy={strategy}" if f.startswith("--recompute=") else f for f in usual(*args))
+
+    caches = _shrunken_caches() if small_caches else contextlib.nullcontext()
+    with guard_pages(guard), caches, mock.patch.object(compiler, "pipeline_for", pipeline_for):
         for number, call in enumerate(calls):
             args = [x.build([number, k], guard) if isinstance(x, Array) else x for k, x in enumerate(call)]
             try:
-                with quietly():
-                    expected = program(*args)
-            except (ValueError, IndexError, OverflowError) as error:
-                _expect_refusal(jitted, args, error)
+                _check_call(jitted, program, args)
+            except _NeedsCompile:
                 continue
-            for position, results in enumerate(
-                zip(jitted(*args), expected, enclose(program, args), strict=True)
-            ):
-                with quietly():
-                    _compare(*results, f"call {number}, result {position}")
-    return jitted
+            except Exception as error:
+                error.add_note(f"in call {number}")
+                raise
+
+
+def _check_call(jitted, program, args):
+    try:
+        with quietly():
+            expected = program(*args)
+    except (ValueError, IndexError, OverflowError, ZeroDivisionError) as error:
+        _expect_refusal(jitted, args, error)
+        return
+    for position, results in enumerate(zip(jitted(*args), expected, enclose(program, args), strict=True)):
+        with quietly():
+            _compare(*results, f"result {position}")
 
 
 def enclose(program, args):
@@ -146,15 +163,6 @@ def _compare(actual, expected, enclosure, where):
             f"wrong values\n{where}: {wrong.sum()} of {actual.shape}, at {np.argwhere(wrong)[:4].tolist()}\n"
             f"got {got}\nlow {low}\nhigh {high}"
         )
-
-
-def _forcing(strategy):
-    usual = compiler.pipeline_for
-
-    def pipeline_for(*args):
-        return tuple(f"{f} strategy={strategy}" if f.startswith("--recompute=") else f for f in usual(*args))
-
-    return mock.patch.object(compiler, "pipeline_for", usual if strategy == "auto" else pipeline_for)
 
 
 @contextlib.contextmanager

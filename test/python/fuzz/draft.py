@@ -21,14 +21,16 @@ class Rejected(Exception):
 
 
 class Draft:
-    def __init__(self, random, calls, most_elements):
+    def __init__(self, random, calls, spare_calls, most_elements):
+        """Steps must suit the first `calls`. NumPy may refuse the spare ones that follow."""
         self.random = random
+        self.valid_calls = calls
         self.most_elements = most_elements
         self.steps = {}
-        self.calls = [{} for _ in range(calls)]
+        self.calls = [{} for _ in range(calls + spare_calls)]
         self.arrays = []
         self.dtype_bias = random.choice(DTYPES)
-        self._stand_ins = [{} for _ in range(calls)]
+        self._stand_ins = [{} for _ in self.calls]
 
     def chance(self, probability):
         return self.random.random() >= 1 - probability
@@ -58,25 +60,28 @@ class Draft:
         return self.arrays[-1] if self.chance(0.6) else self.random.choice(self.arrays)
 
     def can_broadcast(self, x, y):
-        """Whether the two broadcast in every call, to a size that is allowed."""
-        try:
-            shapes = list(map(np.broadcast_shapes, self.shapes(x), self.shapes(y)))
-        except ValueError:
-            return False
-        return max(map(math.prod, shapes)) <= self.most_elements
+        """Whether the two broadcast in the valid calls, and never to a size that is not allowed."""
+        for number, pair in enumerate(zip(self.shapes(x), self.shapes(y))):
+            try:
+                if math.prod(np.broadcast_shapes(*pair)) > self.most_elements:
+                    return False
+            except ValueError:
+                if number < self.valid_calls:
+                    return False
+        return True
 
     def size(self, name):
         return max(map(math.prod, self.shapes(name)))
 
     def add(self, expression):
-        """Appends a step, and gives its name. Now and then it keeps one that a later call must refuse."""
+        """Appends a step, and gives its name."""
         values = []
         for stand_ins in self._stand_ins:
             try:
                 with quietly():
                     value = np.asarray(eval(expression, NAMESPACE, stand_ins))
-            except (ValueError, IndexError, TypeError, OverflowError, ZeroDivisionError) as error:
-                if not (values and isinstance(error, ValueError) and self.chance(0.1)):
+            except (ValueError, IndexError, TypeError, OverflowError, ZeroDivisionError):
+                if len(values) < self.valid_calls:
                     raise Rejected from None
                 value = values[0]
             if value.size > self.most_elements or value.ndim > MAX_RANK or value.dtype.name not in DTYPES:
@@ -114,9 +119,8 @@ class Draft:
             Array(dtype, shapes[0], self.pick("small", "small", "small", "normal", "wild"))
         )
         for call, shape in zip(self.calls, shapes):
-            if self.chance(0.1):
-                array = self._laid_out(Array(dtype, shape, array.fill))
-            call[name] = replace(array, shape=shape)
+            own = self._laid_out(Array(dtype, shape, array.fill)) if self.chance(0.1) else array
+            call[name] = replace(own, shape=shape)
         self._define(name, [np.zeros(shape, dtype) for shape in shapes])
         self.arrays.append(name)
         return name

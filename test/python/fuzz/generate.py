@@ -2,9 +2,11 @@
 
 import contextlib
 import math
+from dataclasses import replace
 
 from hypothesis import strategies
 
+from fuzz.arguments import Array
 from fuzz.case import NAME, Case
 from fuzz.draft import Draft, Rejected
 from fuzz.moves import WEIGHTS
@@ -19,6 +21,13 @@ BUDGETS = {
     "sim": (600, 600, 3000, 3000, 10_000, 70_000),
 }
 """How many elements the first argument may have."""
+SPARE_ELEMENTS = {"cpu": 600_000, "sim": 20_000}
+POLICIES = (
+    *[(False, 1, 2), (None, 1, 2)] * 3,
+    *[(True, 1, 16)] * 5,
+    *[(False, 2, 0), (True, 2, 12), (None, 2, 12), (None, 3, 12)],
+)
+"""`dynamic`, the calls that may compile, and the spare calls that run only if a Program accepts them."""
 
 
 def cases(target):
@@ -28,7 +37,9 @@ def cases(target):
 
 def generate(random, target):
     budget = random.choice(BUDGETS[target])
-    d = Draft(random, calls=random.choice((1, 1, 1, 2, 2, 3)), most_elements=3 * budget)
+    dynamic, calls, spare_calls = random.choice(POLICIES)
+    spare_calls = min(spare_calls, SPARE_ELEMENTS[target] // budget)
+    d = Draft(random, calls, spare_calls, most_elements=4 * budget)
     d.argument(_shapes(d, budget))
     # Leaving some moves out of each program makes long runs of the others likelier.
     moves = [move for move, weight in WEIGHTS.items() for _ in range(weight * d.chance(0.6))] or list(WEIGHTS)
@@ -43,7 +54,8 @@ def generate(random, target):
     results = [name for name in made if name not in used][-4:]
     if not results or d.chance(0.25):
         results.insert(d.random.randint(0, len(results)), d.pick(*d.arrays))
-    return Case(d.steps, tuple(results), tuple(d.calls), _options(d, target)).pruned()
+    options = {"target": target, "dynamic": dynamic, "compiles": calls, **_options(d, target)}
+    return Case(d.steps, tuple(results), tuple(_with_odd_sizes(d)), options).pruned()
 
 
 def _extent(d, most):
@@ -56,25 +68,40 @@ def _extent(d, most):
 
 def _shapes(d, budget):
     """One shape for each call. Some axes stay as they are, so that not all of them become run-time values."""
-    rank = d.pick(2, 2, 2, 2, 1, 1, 3, 3, 3, 4)
-    changing = [axis for axis in range(rank) if d.chance(0.5)]
-    shape, shapes = [1] * rank, []
-    for _ in d.calls:
-        axes = changing if shapes else range(rank)
-        shape = [1 if axis in axes else extent for axis, extent in enumerate(shape)]
+    rank = d.pick(2, 2, 2, 2, 1, 1, 3, 3, 3, 4) if d.chance(0.99) else 0
+    changing = [axis for axis in range(rank) if d.chance(0.6)]
+    shapes = []
+    for number in range(len(d.calls)):
+        last = shapes[min(number, d.valid_calls) - 1] if shapes else None
+        axes = changing if last else range(rank)
+        shape = [1 if axis in axes else last[axis] for axis in range(rank)]
         for axis in d.random.sample(axes, len(axes)):
-            shape[axis] = _extent(d, budget // math.prod(max(1, extent) for extent in shape))
-            if shapes and d.chance(0.5):  # A size close to the last is likelier to reuse its Program.
-                shape[axis] = max(0, shapes[-1][axis] + d.pick(-16, -4, -2, -1, 1, 2, 4, 8))
-                shape[axis] = min(
-                    shape[axis], budget // math.prod(max(1, n) for n in shape[:axis] + shape[axis + 1 :])
-                )
+            most = 2 * budget // math.prod(max(1, extent) for extent in shape)
+            near = last and d.chance(0.5 if number < d.valid_calls else 0.8)
+            shape[axis] = min(most, _near(d, last[axis])) if near else _extent(d, max(1, most // 2))
         shapes.append(tuple(shape))
     return shapes
 
 
+def _near(d, extent):
+    """Likely to be served by the Program that was compiled for `extent`."""
+    unit = math.gcd(extent, d.pick(32, 32, 4, 2, 1))
+    return unit * d.random.randint(d.pick(0, extent // unit // 2), extent // unit * 3 // 2 + 3)
+
+
+def _with_odd_sizes(d):
+    """The calls, where now and then a spare one has an argument that no longer matches the others."""
+    for number, call in enumerate(d.calls):
+        name = d.pick(*call)
+        if number >= d.valid_calls and isinstance(call[name], Array) and call[name].shape and d.chance(0.15):
+            shape, axis = list(call[name].shape), d.axis(name)
+            shape[axis] = d.pick(1, shape[axis] + 1, shape[axis] // 2)
+            call = call | {name: replace(call[name], shape=tuple(shape))}
+        yield call
+
+
 def _options(d, target):
-    options = {"target": target, "dynamic": d.pick(None, None, True, True, False)}
+    options = {}
     if d.chance(0.5):
         options["guard"] = "before"
     if d.chance(0.3):

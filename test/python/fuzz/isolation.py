@@ -60,7 +60,9 @@ def _report(case, sender, stack):
     try:
         case.check()
     except Mismatch as mismatch:
-        sender.send(Failure(str(mismatch).splitlines()[0], str(mismatch)))
+        sender.send(
+            Failure(str(mismatch).splitlines()[0], "".join(traceback.format_exception_only(mismatch)))
+        )
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         gist = re.sub(r"-?\d+", "N", " ".join(str(error).split()))[:40]

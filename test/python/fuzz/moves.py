@@ -137,7 +137,8 @@ def join(d, x):
 
     def others(name):
         return [
-            shape if stacks else (len(shape), *shape[:axis], *shape[axis + 1 :]) for shape in d.shapes(name)
+            shape if stacks else (len(shape), *shape[:axis], *shape[axis + 1 :])
+            for shape in d.shapes(name)[: d.valid_calls]
         ]
 
     parts = [x]
@@ -189,6 +190,7 @@ def rearrange(d, x):
         lambda: f"np.broadcast_to({x}, ({d.integer(1, 5)}, *{x}.shape))",
         lambda: f"np.expand_dims({x}, {axis})",
         lambda: f"np.array_split({x}, 3, axis={axis})[{d.random.randrange(3)}]",
+        lambda: f"np.outer({x}[..., :3], {x}[..., -1:])" if d.size(x) < 300 else x,
         lambda: f"np.rot90({x}, {d.pick(1, 2, 3)})",
         lambda: f"np.arange({x}.shape[-1], dtype=np.int16, like={x}) + {x}",
         lambda: f"np.arange({d.shape(x)[-1]}, dtype=np.int8) * {x}",
@@ -231,6 +233,13 @@ def gather(d, x):
     extent, dtype = f"{x}.shape[{axis}]", d.pick("int64", "int64", "int32", "int16", "uint32")
     if d.chance(0.15):
         return d.add(f"{x}[{_key(axis, str([d.random.randint(-2, 1) for _ in range(d.pick(1, 3, 8))]))}]")
+    if axis and d.chance(0.15):
+        rows, columns = (
+            d.argument([d.pick((5,), (5,), (4, 1), (1,))] * len(d.calls), dtype) for _ in range(2)
+        )
+        first = d.random.randrange(axis)
+        between = ":, " * (axis - first - 1)
+        return d.add(f"{x}[{_key(first, f'{rows} % {x}.shape[{first}]')}, {between}{columns} % {extent}]")
     along = d.chance(0.3)
     count = d.pick((), (1,), (5,), (16,), (33,), (3, 4), (0,))
     computed = [y for y in d.arrays if d.dtype(y).kind == "i"]

@@ -13,8 +13,13 @@ from fuzz.case import NAME, NAMESPACE, quietly
 from fuzz.isolation import failure_of
 
 
-def shrink(case, failure, attempts=80):
+def shrink(case, failure, attempts=50):
     """The smallest case found, and its failure."""
+    if culprit := re.search(r"in call (\d+)", failure.detail):
+        number, compiles = int(culprit[1]), case.options.get("compiles", len(case.calls))
+        fewer = replace(case, calls=(*case.calls[: min(number, compiles)], case.calls[number]))
+        found = failure_of(fewer)
+        case, failure = (fewer, found) if found and found.kind == failure.kind else (case, failure)
     tried = {case.script()}
     progress = True
     while progress:
@@ -60,9 +65,9 @@ def _without(items):
 
 
 def _fewer_calls(case):
-    for calls in _without(case.calls):
+    halves = (case.calls[: len(case.calls) // 2], case.calls[::2]) if len(case.calls) > 3 else ()
+    for calls in *halves, *_without(case.calls):
         yield replace(case, calls=calls)
-        yield replace(case, calls=calls, options=case.options | {"dynamic": True})
 
 
 def _fewer_results(case):
@@ -90,7 +95,7 @@ def _fewer_steps(case):
 
 def _fewer_options(case):
     for dropped in case.options:
-        if dropped != "target":
+        if dropped not in ("target", "compiles"):
             yield replace(
                 case, options={name: value for name, value in case.options.items() if name != dropped}
             )
