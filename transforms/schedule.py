@@ -65,11 +65,12 @@ def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> 
         scheduled = _with_tiles(kernel, written, [], Style(target, threads), runs_across_rows(space, target))[
             0
         ]
-        verified_nests(scheduled, target)
     else:
         if not space.survey.reductions:
             space.unroll_short_axes()
         scheduled, name = _choose(space, target, transposes, side, name)
+    if kernel.loops:
+        verified_nests(scheduled, target)
     notes = (traffic, *kernel.attributes.get("notes", ()))
     return replace(scheduled, attributes={**kernel.attributes, "schedule": name, "notes": notes})
 
