@@ -23,4 +23,4 @@ config.environment["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), 
 config.environment["PYTHONPATH"] = os.pathsep.join(
     filter(None, [str(root / "Inputs"), os.environ.get("PYTHONPATH")])
 )
-config.environment["FUSER_CACHE_DIR"] = ""
+config.environment["FUSER_CACHE_DIR"] = os.path.join(config.test_exec_root, "cache")

@@ -6,6 +6,7 @@ import argparse
 import os
 import re
 import shutil
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,10 +19,12 @@ from fuser.dialects.reader import verify_module
 from fuser.dialects.requirement import Location
 from fuser.errors import FuserError
 from fuser.tools.diagnostics import Diagnostic, unmet_expectations
+from fuser.tools.isolation import in_child_process
 from fuser.transforms.emission import emit_text
 from fuser.transforms.pipeline import PASSES, dump_header, flags_of, pass_manager, run_passes
 
 SEPARATOR = "// -----"
+CRASHED = "MLIR or LLVM could not process this input"
 OPTIONS = {
     "-o FILE": "write here, not to standard output; a failed run leaves the old file whole",
     "--emit=FORM": "mlir (the default), or from lowered IR: llvm, ptx or asm",
@@ -40,6 +43,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "--emit": {"choices": ["mlir", "llvm", "ptx", "asm"], "default": "mlir"},
     "--mlir-elide-elementsattrs-if-larger": {"type": int},
 }
+_OWN_FILE = re.compile(rf'"(?:-|{TEXT})"(?=:\d+:\d)')
 
 
 class _Parser(argparse.ArgumentParser):
@@ -85,8 +89,6 @@ def _command_line(parser: _Parser, arguments: Sequence[str]) -> tuple[argparse.N
         parser.error(f"--pass-pipeline cannot be mixed with pass flags such as {flags[0]}")
     if options.pass_pipeline is not None:
         flags = flags_of(options.pass_pipeline)
-    with new_context():
-        pass_manager(flags)  # A bad flag is reported once, before any input is awaited.
     return options, flags
 
 
@@ -106,12 +108,14 @@ def process(
     start = Location(TEXT, first_line, 1)
 
     def show(module: ir.Operation) -> str:
-        return print_module(
+        printed = print_module(
             module,
             enable_debug_info=options.mlir_print_debuginfo,
             print_generic_op_form=options.mlir_print_op_generic,
             large_elements_limit=options.mlir_elide_elementsattrs_if_larger,
         )
+        file = str(ir.StringAttr.get(os.fsencode(_input_name(options))))
+        return _OWN_FILE.sub(lambda _: file, printed) if options.mlir_print_debuginfo else printed
 
     def dump(name: str, module: ir.Operation) -> None:
         print(dump_header(name), show(module), sep="\n", file=sys.stderr)
@@ -135,6 +139,10 @@ def process(
             return emit_text(module.operation, options.emit), diagnostics
     except Exception as error:
         return None, [*diagnostics, Diagnostic.of(error, start)]
+
+
+def _input_name(options: argparse.Namespace) -> str:
+    return "<stdin>" if options.file == "-" else str(options.file)
 
 
 def _read(path: str) -> str:
@@ -165,6 +173,8 @@ def _write(path: str, text: str) -> None:
 
 def _run(parser: _Parser, arguments: Sequence[str]) -> int:
     options, flags = _command_line(parser, arguments)
+    with new_context():
+        pass_manager(flags)  # A bad flag is reported once, before any input is awaited.
     try:
         text = _read(options.file)
     except OSError as error:
@@ -175,9 +185,7 @@ def _run(parser: _Parser, arguments: Sequence[str]) -> int:
         if options.verify_diagnostics:
             diagnostics = unmet_expectations(piece, first_line, diagnostics)
         for diagnostic in diagnostics:
-            print(
-                diagnostic.render("<stdin>" if options.file == "-" else options.file, text), file=sys.stderr
-            )
+            print(diagnostic.render(_input_name(options), text), file=sys.stderr)
         failed |= any(diagnostic.severity == "error" for diagnostic in diagnostics)
         outputs.append(output or "")
     if not failed or options.output == "-":
@@ -190,14 +198,27 @@ def _run(parser: _Parser, arguments: Sequence[str]) -> int:
     return int(failed)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def run(arguments: Sequence[str]) -> int:
+    """The tool's exit status for a command line."""
     parser = _parser()
     try:
-        return _run(parser, sys.argv[1:] if arguments is None else arguments)
+        return _run(parser, arguments)
     except FuserError as error:
-        parser.error(str(error))
-    except KeyboardInterrupt:
-        return 130
+        print(f"{parser.prog}: error: {error}", file=sys.stderr)
+        return 1
+    except SystemExit as stop:  # How argparse ends --help, and a bad command line.
+        return int(bool(stop.code))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs in a child process, as upstream passes and LLVM abort on some IR that MLIR's verifier accepts."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    status = in_child_process(lambda: run(arguments))
+    if status >= 0:
+        return status
+    name = _input_name(_command_line(_parser(), arguments)[0])
+    print(f"{name}:1:1: error: {CRASHED} ({signal.strsignal(-status)})", file=sys.stderr)
+    return 1
 
 
 if __name__ == "__main__":

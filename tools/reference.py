@@ -35,13 +35,13 @@ _INTRODUCTION = """\
 `python -m fuser.tools.reference > docs/reference.md` makes this page from the source. Do not edit it.
 
 ```sh
-fuser-opt examples/scheduled.mlir --fuse --schedule=target=sm_80 --lower-to-gpu --expand-arithmetic=target=sm_80 \\
-    --emit=ptx
+fuser-opt examples/scheduled.mlir --fuse --schedule=target=sm_80 --lower-to-gpu \\
+    --expand-arithmetic=target=sm_80 --emit=ptx
 ```
 
 A program is a `func.func` of one block. It takes tensors, scalars and `index` values, and returns tensors.
-`iterdomain` ops are written in MLIR's generic form, and `!id` is short for `!iterdomain.id`, the type of an axis.
-An operand or result marked `...` is variadic. A `flag` is a unit attribute, false when absent."""
+`iterdomain` ops are written in MLIR's generic form, and `!id` is short for `!iterdomain.id`, the type of
+an axis. An operand or result marked `...` is variadic. A `flag` is a unit attribute, false when absent."""
 
 
 def reference() -> str:
@@ -95,14 +95,15 @@ def _passes() -> Iterator[str]:
         yield f"### `--{name}`"
         yield PASSES[name].documentation
         if defaults := PASSES[name].defaults:
-            yield f"Options and defaults: {_names(f'{option}={value}' for option, value in defaults.items())}."
+            options = (f"{option}={value}" for option, value in defaults.items())
+            yield f"Options and defaults: {_names(options)}."
 
 
 def _tool() -> Iterator[str]:
     yield "## `fuser-opt`"
     yield _wrapped(
-        "It reads a file or standard input, and runs our passes and upstream ones in the order given. An error "
-        "in the IR is printed as `file:line:column: error: ...`, and every failure has exit status 1."
+        "It reads a file or standard input, and runs our passes and upstream ones in the order given. An "
+        "error in the IR is printed as `file:line:column: error: ...`, and every failure has exit status 1."
     )
     yield _table(["Option", "Meaning"], ((f"`{flag}`", meaning) for flag, meaning in OPTIONS.items()))
 

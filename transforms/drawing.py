@@ -120,7 +120,7 @@ def _type(tensor: Tensor) -> str:
 
 
 def _label(*lines: str) -> str:
-    """A quoted string. Graphviz would read backslashes and HTML entities in it, and refuses a very long one."""
+    """A quoted string. Graphviz reads backslashes and HTML entities in one, and refuses a very long one."""
     wrapped = (part for line in lines[:8] for part in wrap(line, _LINE_WIDTH, max_lines=4))
     printable = ("".join(c if c.isprintable() else "?" for c in part) for part in wrapped)
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})

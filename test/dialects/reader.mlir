@@ -31,7 +31,6 @@ func.func private @declared()
 
 // expected-error @+1 {{the type tensor<8xcomplex<f32>> is not supported}}
 func.func @complex(%x: tensor<8xcomplex<f32>>) {
-
   return
 }
 
@@ -39,7 +38,6 @@ func.func @complex(%x: tensor<8xcomplex<f32>>) {
 
 // expected-error @+1 {{the type tensor<*xf32> is not supported}}
 func.func @unranked(%x: tensor<*xf32>) {
-
   return
 }
 
@@ -103,7 +101,6 @@ func.func @sparse_constant() {
 // -----
 
 func.func @callee() {
-
   return
 }
 func.func @calls_a_function() {

@@ -1,0 +1,59 @@
+# RUN: %python %s sm_80 --decompose-reductions | filecheck %s
+import numpy as np
+from tracing import case, f32
+
+import fuser
+
+
+# CHECK-LABEL: func.func @welford
+# CHECK-NOT:     "iterdomain.welford"
+# CHECK:         "iterdomain.reduce"(%arg0) {axes = [1], kind = "sum"}
+# CHECK:         %[[GAP:.*]] = arith.subf %arg0,
+# CHECK:         %[[SQUARE:.*]] = arith.mulf %[[GAP]], %[[GAP]]
+# CHECK:         "iterdomain.reduce"(%[[SQUARE]]) {axes = [1], kind = "sum"}
+@case(f32(64, 512))
+def welford(x):
+    return fuser.ops.welford(x, axis=-1)[1]
+
+
+# CHECK-LABEL: func.func @only_the_count
+# CHECK-NOT:     {{"iterdomain.(reduce|welford)"}}
+# CHECK:         dense<512> : tensor<i64>
+@case(f32(64, 512))
+def only_the_count(x):
+    return fuser.ops.welford(x, axis=-1)[2]
+
+
+# The least position that holds the maximum, or a NaN.
+# CHECK-LABEL: func.func @argmax
+# CHECK:         "iterdomain.reduce"(%arg0) {axes = [1], kind = "max"}
+# CHECK:         arith.cmpf uno, %arg0, %arg0
+# CHECK:         "iterdomain.reduce"{{.*}}kind = "min"} : (tensor<64x512xi64>)
+@case(f32(64, 512))
+def argmax(x):
+    return x.argmax(axis=-1)
+
+
+# CHECK-LABEL: func.func @halves_accumulate_in_f32
+# CHECK:         "iterdomain.reduce"{{.*}} -> tensor<64xf32>
+# CHECK:         arith.truncf
+@case(np.zeros((64, 512), np.float16))
+def halves_accumulate_in_f32(x):
+    return x.sum(axis=-1)
+
+
+# CHECK-LABEL: func.func @few_long_rows
+# CHECK:         %[[PARTS:.*]] = "iterdomain.reduce"{{.*}}axes = [2]
+# CHECK-NEXT:    %[[KEPT:.*]] = "iterdomain.stage"(%[[PARTS]]) {memory = "global", reason = "too few rows
+# CHECK-NEXT:    "iterdomain.reduce"(%[[KEPT]]) {axes = [1]
+@case(f32(2, 1 << 20))
+def few_long_rows(x):
+    return x.sum(axis=-1)
+
+
+# CHECK-LABEL: func.func @few_short_rows
+# CHECK-NEXT:    "iterdomain.reduce"(%arg0)
+# CHECK-NEXT:    return
+@case(f32(2, 512))
+def few_short_rows(x):
+    return x.sum(axis=-1)

@@ -1,0 +1,36 @@
+"""Runs code that may crash in a process of its own, so that the crash can be reported."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def in_child_process(work: Callable[[], int]) -> int:
+    """The status that `work` returns, or minus the signal that it crashed with.
+
+    A request to stop is passed on to the child, and gives the shell's status for it: 130 for Ctrl-C.
+    """
+    sys.stdout.flush()
+    child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for LLVM to return.
+            status = work()
+            sys.stdout.flush()
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+        finally:
+            os._exit(status)
+    handlers = {stop: signal.signal(stop, lambda number, _: os.kill(child, number)) for stop in _STOPS}
+    try:
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+    return 128 - status if -status in _STOPS else status
