@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fuser.dialects.algebra import Fact, Size, Symbol, leaves
+from fuser.dialects.compute_ops import Elementwise
 from fuser.dialects.declaration import Callee, Spelling, spell
 from fuser.dialects.indices import Shape
+from fuser.dialects.lazy import lazy
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.schedule_ops import Launch, Loops
 from fuser.dialects.source_ops import Argument, Scalar, Strided
@@ -38,6 +40,11 @@ class Function:
     """Where the text that this was read from has a symbolic axis."""
 
     def tensors(self) -> list[Tensor]:
+        """The live ops, operands first. The results must not change once this has been asked."""
+        return self._tensors
+
+    @lazy
+    def _tensors(self) -> list[Tensor]:
         return topological(self.results)
 
     def calls(self) -> list[Call]:
@@ -89,7 +96,7 @@ def sizes_in(tensor: Tensor) -> frozenset[Any]:
     def flatten(value: Any) -> list[Any]:
         return [part for item in value for part in flatten(item)] if isinstance(value, tuple) else [value]
 
-    return leaves(*tensor.shape, *flatten(tensor.identity()))
+    return leaves(*tensor.shape, *(() if isinstance(tensor, Elementwise) else flatten(tensor.identity())))
 
 
 @dataclass(eq=False, repr=False)

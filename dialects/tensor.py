@@ -123,7 +123,7 @@ class View(Tensor):
 
 
 @cache
-def _field_names(kind: type[Tensor]) -> tuple[str, ...]:
+def _field_names(kind: Any) -> tuple[str, ...]:
     return tuple(member.name for member in fields(kind) if not member.kw_only)
 
 
@@ -134,10 +134,12 @@ def topological(roots: Iterable[Tensor], is_leaf: Callable[[Tensor], bool] = lam
     stack: list[tuple[Tensor | None, Iterator[Tensor]]] = [(None, iter(roots))]
     while stack:
         tensor, operands = stack[-1]
-        operand = next((operand for operand in operands if operand not in seen), None)
-        if operand is not None:
-            seen.add(operand)
-            stack.append((operand, iter(() if is_leaf(operand) else operand.operands)))
-        elif stack.pop() and tensor is not None:
-            order.append(tensor)
+        for operand in operands:
+            if operand not in seen:
+                seen.add(operand)
+                stack.append((operand, iter(() if is_leaf(operand) else operand.operands)))
+                break
+        else:
+            stack.pop()
+            order += [tensor] if tensor is not None else []
     return order

@@ -7,7 +7,7 @@ import math
 from fuser.dialects.algebra import example
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cones
-from fuser.transforms.analysis.conflicts import MAX_CLONES, Conflict
+from fuser.transforms.analysis.conflicts import BROADCAST_TILE, MAX_CLONES, Conflict
 from fuser.transforms.analysis.demands import is_input, is_tiled, variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.target import Target
@@ -75,21 +75,16 @@ class CostModel:
         return elements * ELEMENT_BYTES[conflict.tensor.dtype]
 
     def _stage_cost(self, conflict: Conflict) -> float:
-        if conflict.repeated and len(conflict.indices) == 1 or self._tile_bytes(conflict) > self._room:
-            return math.inf
-        if conflict.repeated and self._strategy != "stage" and len(conflict.indices) <= MAX_CLONES:
+        if self._tile_bytes(conflict) > self._room:
             return math.inf
         # A GPU also pays for barriers, and for the blocks that no longer fit on a multiprocessor.
         store, load = (4, 1.5) if self._target.is_gpu else (2, 1)
-        unwanted = conflict.distinct * 2 < example(conflict.tensor.size) and not variables(
-            *conflict.tile.origin[-1:]
-        )
-        waste = (example(conflict.tensor.size) - conflict.distinct) * unwanted
-        return (
-            conflict.distinct * store
-            + conflict.evaluations * load
-            + waste * self._cones[conflict.tensor].arithmetic
-        )
+        # Each block fills its own tile, so a broadcast is still repeated once for every tile of its users.
+        filled = max(conflict.distinct, conflict.evaluations / BROADCAST_TILE)
+        if not variables(*conflict.tile.origin[-1:]):
+            filled = max(filled, example(conflict.tensor.size))  # Rows are staged whole, wanted or not.
+        arithmetic = (filled - conflict.distinct) * self._cones[conflict.tensor].arithmetic
+        return filled * store + conflict.evaluations * load + arithmetic
 
     def _cut_cost(self, conflict: Conflict) -> float:
         tensor, target = conflict.tensor, self._target

@@ -10,7 +10,9 @@ from fuser.dialects.function import Function
 from fuser.dialects.movement_ops import Concat, narrow
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.kernel_space import ROW_TAIL, KernelSpace
+from fuser.transforms.analysis.survey import Access
 from fuser.transforms.segmenter import describe
 from fuser.transforms.target import Target
 
@@ -26,6 +28,10 @@ def stage_row_tails(space: KernelSpace, target: Target) -> Function | None:
     first, length, head = reductions[-1], space.row_length, space.register_capacity
     if space.keeps_rows_in_registers or not isinstance(length, int):
         return None
+    # Beyond this, or with weights to load along the row as well, ptxas fetches too far ahead and spills.
+    along_rows = (load for load in space.accesses if load.kind == "load" and not _per_row(space, load))
+    if length > 2 * head or len({load.tensor for load in along_rows}) > 1:
+        return None
     row, axis = _shared_row(space, first), first.axes[-1]
     if row.shape[axis] != length or (length - head) * ELEMENT_BYTES[row.dtype] > target.row_budget:
         return None
@@ -40,6 +46,10 @@ def stage_row_tails(space: KernelSpace, target: Target) -> Function | None:
     return replace(
         kernel, attributes={**kernel.attributes, "notes": (*kernel.attributes.get("notes", ()), note)}
     )
+
+
+def _per_row(space: KernelSpace, load: Access) -> bool:
+    return variables(load.address) <= {dim.variable for dim in space.rows}
 
 
 def _shared_row(space: KernelSpace, first: Reduce) -> Tensor:

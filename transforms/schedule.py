@@ -88,7 +88,8 @@ def _choose(
 ) -> tuple[Function, str]:
     """Tries smaller and smaller tiles until they fit."""
     kernel, own = space.kernel, []
-    transposition = find_transposition(space) if transposes else None
+    found = find_transposition(space)
+    transposition = found if transposes else None
     if transposition:
         kernel, new = stage_inputs(space, transposition)
         own, name = (
@@ -99,7 +100,8 @@ def _choose(
     for shrink in SHRINKS:
         lanes = 64
         while True:
-            style = Style(target, most_lanes=lanes)
+            # Unrolling over rows would make a small tile of the plain schedule, which is there for comparison.
+            style = Style(target, most_lanes=lanes, unrolls=transposition is found)
             if transposition:
                 tile = max(1, (side or default_side(transposition, style)) // shrink)
                 loops = schedule_transpose(space, transposition, style, tile)

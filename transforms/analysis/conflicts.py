@@ -25,6 +25,8 @@ from fuser.transforms.analysis.frame import frame_variables, is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace, reduced_length
 from fuser.transforms.target import Target
 
+BROADCAST_TILE = 32
+"""How many positions of an axis that a staged tensor is broadcast over share its tile."""
 MAX_CLONES = 64
 """Past this many indices, recomputing is ruled out even when asked for, so chains cannot grow exponentially."""
 
@@ -39,8 +41,6 @@ class Conflict:
     distinct: int
     tile: Tile
     """The least that a block would have to keep."""
-    repeated: bool
-    """Whether whole loops repeat it, as under a broadcast. Staging in a block does not help with that."""
 
     @property
     def axes(self) -> list[int]:
@@ -137,7 +137,7 @@ class ConflictSweep:
         covered = points(_counted(near.origin), ()) * example(product(_beyond_halo(near)))
         distinct = min(example(tensor.size), sum(counts), max([covered, *counts]))
         tile = footprint(wanted, tensor.shape, self._is_fixed)
-        return Conflict(tensor, tuple(wanted), evaluations, distinct, tile, max(repeats, default=1) > 1)
+        return Conflict(tensor, tuple(wanted), evaluations, distinct, tile)
 
     def _in_one_iteration(self, wanted: Wanted) -> Wanted:
         """The distinct elements that the unrolled copies of the body want between them."""

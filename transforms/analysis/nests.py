@@ -21,7 +21,7 @@ from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.loop_index import locate
 from fuser.transforms.analysis.survey import positions_of
 
-MAX_UNROLL = 512
+MAX_UNROLL = 256
 MAX_LANES = 64
 MAX_INDICES = 4096
 

@@ -12,7 +12,7 @@ from fuser.transforms.analysis.demands import Use, variables
 from fuser.transforms.analysis.nests import Nest, bound_extent
 from fuser.transforms.combiners import combiner, identity
 from fuser.transforms.lowering.buffers import Buffer
-from fuser.transforms.lowering.elements import BATCH, Elements, Emitter, batches, combine_in_pairs
+from fuser.transforms.lowering.elements import Elements, Emitter, batches, combine_in_pairs
 from fuser.transforms.lowering.scratch import TileLayout, shuffled_threads
 from fuser.transforms.target import Target
 
@@ -93,7 +93,7 @@ class Accumulator:
     def add(self, roots: list[Use | None], elements: Elements) -> None:
         for row, numbers in enumerate(self._rows.values()):
             uses = [use for use in (roots[number] for number in numbers) if use is not None]
-            for batch in batches(uses, BATCH):
+            for batch in batches(uses):
                 values = [self._masked(elements.value(use.tensor, use.at), use.predicate) for use in batch]
                 self._add_to(row, combine_in_pairs(self._code, self._combiner, values))
 

@@ -19,7 +19,7 @@ from fuser.transforms.analysis.demands import is_input
 from fuser.transforms.analysis.nests import KernelNests, Nest
 from fuser.transforms.lowering.accumulators import Accumulator
 from fuser.transforms.lowering.buffers import Buffer
-from fuser.transforms.lowering.elements import BATCH, Elements, Emitter, batches
+from fuser.transforms.lowering.elements import Elements, Emitter, batches
 from fuser.transforms.lowering.loops import LoopNest
 from fuser.transforms.lowering.prefetch import Prefetcher
 from fuser.transforms.lowering.scratch import Scratch, TileLayout
@@ -84,9 +84,8 @@ class BlockEmitter:
 
     def _loop_nest(self, group: list[Nest]) -> LoopNest:
         first, roots = group[0], [write.value for nest in group for write in nest.writes]
-        loops = LoopNest(
-            self._emitter, self._nests, first.serial, roots, bool(first.serial) or not self._keeps_values
-        )
+        straight = self._keeps_values and not first.serial
+        loops = LoopNest(self._emitter, self._nests, first.serial, roots, splits=not straight)
         moved: float = sum(ELEMENT_BYTES[use.tensor.dtype] for use in roots)
         for tensor, wanted in loops.likeliest.demands.wanted.items():
             if is_input(tensor) or isinstance(tensor, Elementwise):
@@ -119,7 +118,7 @@ class BlockEmitter:
         def store(body: Body, elements: Elements) -> None:
             self._prefetcher.emit(nest, body)
             live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
-            for batch in batches(live, len(live) if layout and layout.padded else BATCH):
+            for batch in [live] if layout and layout.padded else batches(live):
                 stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
                 for write, use in batch:
                     predicate = () if layout and layout.padded else use.predicate

@@ -29,7 +29,6 @@ Element = tuple[Tensor, Index]
 Item = TypeVar("Item")
 
 BATCH = 8
-"""Unrolled values are used up this many at a time: enough for their loads to overlap, but not to spill."""
 _DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi")}
 
 
@@ -195,8 +194,9 @@ class Elements:
         return code.apply(tensor.op, *values, to=dtype)
 
 
-def batches(items: list[Item], size: int) -> Iterator[list[Item]]:
-    return (items[start : start + size] for start in range(0, len(items), max(1, size)))
+def batches(items: list[Item]) -> Iterator[list[Item]]:
+    """Unrolled values are used up a few at a time: enough for their loads to overlap, but not to spill."""
+    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
 
 
 def combine_in_pairs(code: Code, name: str, values: list[ir.Value]) -> ir.Value:

@@ -27,6 +27,7 @@ class Style:
     target: Target
     threads: int = POINTWISE_THREADS
     most_lanes: int = 64
+    unrolls: bool = True
     row_threads: int | None = None
     """On a GPU, how many threads share a row."""
     row_capacity: int | None = None
@@ -124,7 +125,7 @@ class LoopBuilder:
     def repeats(self) -> int:
         """How far to unroll so that loads overlap. A long body has enough of them, or hides them anyway."""
         loads = sum(access.kind == "load" for access in self.space.accesses) * self.space.copies
-        if not loads or self.space.survey.arithmetic > LONG_BODY:
+        if not loads or not self.style.unrolls or self.space.survey.arithmetic > LONG_BODY:
             return 1
         return max(1, LOADS_IN_FLIGHT // self.space.copies)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fuser.dialects.algebra import example, leaves, product
 from fuser.dialects.axis_ops import merge
 from fuser.dialects.schedule_ops import Loops
+from fuser.transforms.analysis.conflicts import BROADCAST_TILE
 from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.frame import is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace
@@ -73,6 +74,7 @@ def _tile_for_stages(space: KernelSpace, builder: LoopBuilder, shrink: int) -> N
     style, dims = builder.style, space.looped
     extents: dict[Dim, int | None] = {}
     halos: dict[Dim, int] = {}
+    repeats: dict[Dim, int] = {}
     for access in (access for access in space.accesses if access.kind == "tile"):
         tile = space.survey.tiles[access.tensor]
         for at, origin, extent in zip(access.index, tile.origin, tile.extents):
@@ -81,6 +83,11 @@ def _tile_for_stages(space: KernelSpace, builder: LoopBuilder, shrink: int) -> N
                     extents[dim] = None
                 elif extent != 1:
                     halos[dim] = max(halos.get(dim, 0), example(extent) - 1)
+        repeating = [dim for dim in dims[:-1] if dim not in space.dims_in(access.index)]
+        for dim in reversed(repeating):
+            shared = example(product(min(repeats[d], example(d.extent)) for d in repeating if d in repeats))
+            repeats.setdefault(dim, max(1, BROADCAST_TILE // shared))
+    extents = repeats | extents
     if halos and style.target.is_gpu:
         style.most_lanes = 1  # Shifted vectors would fall in the same banks.
     wanted = (GPU_STAGED_BLOCK if style.target.is_gpu else CPU_STAGED_BLOCK) // shrink
@@ -90,6 +97,8 @@ def _tile_for_stages(space: KernelSpace, builder: LoopBuilder, shrink: int) -> N
     for dim in reversed(dims):
         taken = example(product(min(n or example(d.extent), example(d.extent)) for d, n in extents.items()))
         least = 8 * halos.get(dim, 0) if dim is not dims[-1] or style.target.is_gpu else 256
-        extents.setdefault(dim, power_of_two(max(wanted // taken, least // shrink)))
+        extents.setdefault(
+            dim, power_of_two(max(wanted // taken, least // shrink, 128 * (dim is dims[-1]) // shrink))
+        )
     lanes = builder.lanes(dims[-1])
     builder.sweep(builder.tile(dims, extents), min(lanes, extents[dims[-1]] or lanes))

@@ -101,9 +101,7 @@ def _threads_along_rows(space: KernelSpace, builder: LoopBuilder) -> None:
     threads = max(
         power_of_two(planned // ELEMENTS_PER_THREAD + 1) // 2, min(warp, power_of_two(-(-planned // lanes)))
     )
-    # A row that also fills shared memory has half the threads, so that each has more registers to spare.
-    overflows = space.keeps_rows_in_registers and example(length) > longest
-    style.row_threads = min(threads, ROW_THREADS // 2 if overflows else ROW_THREADS)
+    style.row_threads = min(threads, ROW_THREADS)
     style.row_capacity = planned if space.keeps_rows_in_registers else None
     rows = max(1, POINTWISE_THREADS // style.row_threads) if space.rows else 1
     if space.rows and isinstance(space.rows[-1].extent, int):

@@ -55,7 +55,9 @@ def find_transposition(space: KernelSpace) -> Transposition | None:
     found = []
     for across in space.looped[:-1]:
         sides = example(inner.extent), example(across.extent)
-        loads = [a for a in space.heavy("load") if disagrees(a, across) and _tiled_view(a, inner, across)]
+        loads = [
+            a for a in space.heavy("load") if disagrees(a, across) and _tiled_view(space, a, inner, across)
+        ]
         stores = [
             a for a in space.heavy("store") if disagrees(a, across) and a.tensor.size == space.reference.size
         ]
@@ -64,7 +66,9 @@ def find_transposition(space: KernelSpace) -> Transposition | None:
     return max(found, key=lambda t: sum(access.weight for access in (*t.loads, *t.stores)), default=None)
 
 
-def _tiled_view(load: Access, inner: Dim, across: Dim) -> tuple[Shape, tuple[int, ...]] | None:
+def _tiled_view(
+    space: KernelSpace, load: Access, inner: Dim, across: Dim
+) -> tuple[Shape, tuple[int, ...]] | None:
     """A reshape and a permutation of the input that make these dims its last two axes."""
     shape: list[Shape] = []
     index: list[Index] = []
@@ -79,9 +83,9 @@ def _tiled_view(load: Access, inner: Dim, across: Dim) -> tuple[Shape, tuple[int
     ends = [[k for k, at in enumerate(positions) if dim.variable in variables(at)] for dim in (across, inner)]
     if any(len(axes) != 1 for axes in ends) or ends[0] == ends[1]:
         return None
-    last = ends[0][0], ends[1][0]
+    last, looped = (ends[0][0], ends[1][0]), {dim.variable for dim in space.looped}
     if _divides(tuple(positions[axis] for axis in last)) or any(
-        len(variables(positions[k])) > 1 for k in last
+        len(variables(positions[k]) & looped) > 1 for k in last
     ):
         return None
     return tuple(map(product, shape)), (*(k for k in range(len(shape)) if k not in last), *last)
@@ -91,21 +95,30 @@ def _divides(index: Index) -> bool:
     return any(isinstance(atom, Quotient | Remainder) for atom in nested_atoms(*index))
 
 
+def _are_near(a: Index, b: Index) -> bool:
+    """Whether one tile with a halo serves both."""
+    return all(isinstance(x - y, int) and abs(example(x - y)) <= SHORTEST_SIDE for x, y in zip(a, b))
+
+
+def _through_stage(tensor: Tensor, shape: Shape, order: tuple[int, ...], earlier: int) -> Tensor:
+    reason = "its innermost axis is not the result's" + (f" (use {earlier + 1})" if earlier else "")
+    stage = Stage(
+        fold(Permute(fold(Reshape(tensor, shape)), order)), "shared", reason, location=tensor.location
+    )
+    return fold(Reshape(fold(Permute(stage, tuple(map(order.index, range(len(order)))))), tensor.shape))
+
+
 def stage_inputs(space: KernelSpace, transposition: Transposition) -> tuple[Function, dict[Tensor, Tensor]]:
     """The kernel with the loads that disagree going through a stage, and what became of each tensor."""
     loads = [access for access in space.accesses if access.kind == "load"]
     surveyed = [access for access in space.survey.accesses if access.kind == "load"]
     staged: dict[tuple[Tensor, Index], Tensor] = {}
     for load, original in zip(loads, surveyed):
-        view = _tiled_view(load, transposition.inner, transposition.across)
+        view = _tiled_view(space, load, transposition.inner, transposition.across)
         if view and any(load is chosen for chosen in transposition.loads):
-            shape, order = view
-            turned = fold(Permute(fold(Reshape(load.tensor, shape)), order))
-            stage = Stage(
-                turned, "shared", "its innermost axis is not the result's", location=load.tensor.location
-            )
-            back = Permute(stage, tuple(map(order.index, range(len(order)))))
-            staged[load.tensor, original.index] = fold(Reshape(fold(back), load.tensor.shape))
+            others = [(at, stage) for (tensor, at), stage in staged.items() if tensor is load.tensor]
+            near = next((stage for at, stage in others if _are_near(at, original.index)), None)
+            staged[load.tensor, original.index] = near or _through_stage(load.tensor, *view, len(others))
     redirected: dict[Tensor, dict[Tensor, Tensor | None]] = {}
     for (user, _), uses in space.survey.demands.uses.items():
         for use in filter(lambda use: is_input(use.tensor), uses):
