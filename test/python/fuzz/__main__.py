@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from fuzz.generate import generate
-from fuzz.isolation import failure_of, warm_up
+from fuzz.isolation import TOO_SLOW, failure_of, warm_up
 from fuzz.shrink import shrink
 
 
@@ -28,7 +28,7 @@ def main():
             case = generate(random.Random(seed), options.target)
             if failure := failure_of(case):
                 failures[failure.kind].append(seed)
-                if len(failures[failure.kind]) <= options.shrink:
+                if len(failures[failure.kind]) <= options.shrink and failure.kind != TOO_SLOW:
                     case, failure = shrink(case, failure)
                 _save(case, failure, options.out / f"{options.target}_{seed}.py")
             done += 1

@@ -15,6 +15,7 @@ from fuzz.arguments import Array
 from fuzz.case import Mismatch, check
 
 CPU_SECONDS = 60
+TOO_SLOW = "too slow"
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def failure_of(case):
                 "".join(re.findall(r'(\w+\.py)", line \d+ in( \w+)', detail)[0]) if "line" in detail else ""
             )
             if child.exitcode == -signal.SIGPROF:
-                return Failure("too slow", detail)
+                return Failure(TOO_SLOW, detail)
             return Failure(f"exit {child.exitcode} in {place}", detail)
         finally:
             child.join()
