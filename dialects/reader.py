@@ -85,18 +85,21 @@ def read_module(module: ir.Operation, lowered: bool = False) -> list[Function]:
 
 
 def verify_module(module: ir.Operation) -> None:
-    """Applies the rules that IRDL cannot state. A module with no op of ours is MLIR's business alone."""
-    found = []
+    """Applies the rules that IRDL cannot state. A module with nothing of ours is MLIR's business alone."""
+    if uses_dialect(module):
+        read_module(module, lowered=True)
+
+
+def uses_dialect(module: ir.Operation) -> bool:
+    found = False
 
     def look(op: ir.Operation) -> ir.WalkResult:
-        if op.name not in DECLARATIONS:
-            return ir.WalkResult.ADVANCE
-        found.append(op.name)
-        return ir.WalkResult.INTERRUPT
+        nonlocal found
+        found = op.name in DECLARATIONS or "iterdomain.kernel" in op.attributes
+        return ir.WalkResult.INTERRUPT if found else ir.WalkResult.ADVANCE
 
     module.walk(look)
-    if found:
-        read_module(module, lowered=True)
+    return found
 
 
 @contextmanager

@@ -27,7 +27,9 @@ class Diagnostic:
         message = getattr(error, "reason", str(error))
         if not isinstance(error, FuserError):
             message = f"{INTERNAL}, please report it with this input: {type(error).__name__}: {error}"
-        return cls("error", message, getattr(error, "location", None) or default)
+        location = getattr(error, "location", None)
+        # MLIR puts a module that the text only implies at line 0.
+        return cls("error", message, location if location and location.line else default)
 
     def render(self, path: str, text: str) -> str:
         """`text` is the contents of `path`. Traced IR has locations in Python files, which are not quoted."""

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from mlir import ir
 from mlir.passmanager import PassManager
 
-from fuser.dialects.context import from_mlir_error, new_context, parse, print_module
+from fuser.dialects.context import diagnostic, from_mlir_error, location_of, new_context, parse, print_module
+from fuser.dialects.reader import uses_dialect
 from fuser.errors import FuserValueError
 from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
     concretize,
@@ -26,6 +27,7 @@ from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
     simplify,
 )
 from fuser.transforms.compiler import LOCK
+from fuser.transforms.emission import lowered_target
 from fuser.transforms.expand_arithmetic import expand_arithmetic
 from fuser.transforms.registry import PASSES as PASSES
 from fuser.transforms.registry import module_pass
@@ -41,7 +43,17 @@ def _expand_arithmetic(module: ir.Operation, *, target: str = "cpu") -> None:
 
     Half-precision ops compute in `f32` and round after each. On a CPU, `math` ops become vector routines.
     """
-    cpu = target_named(target).cpu
+    cpu, place = target_named(target).cpu, location_of(module.location)
+    if "iterdomain.target" in module.attributes:
+        lowered = lowered_target(module)
+        if lowered.is_gpu != (cpu is None):
+            raise diagnostic(
+                f"--expand-arithmetic needs target={lowered.name}, as lowered, not {target}", place
+            )
+    elif uses_dialect(module):
+        raise diagnostic(
+            "--expand-arithmetic found tensors; run --lower-to-cpu or --lower-to-gpu first", place
+        )
     expand_arithmetic(module, "cpu" if cpu else "gpu", cpu.features if cpu else ())
 
 

@@ -11,7 +11,7 @@ from fuser.dialects.schedule_ops import Loops, looped_over
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import is_tiled
 from fuser.transforms.analysis.frame import Frame
-from fuser.transforms.registry import expect_fused, function_pass, map_kernels
+from fuser.transforms.registry import expect_fused, expect_scheduled, function_pass, kernels_of, map_kernels
 from fuser.transforms.schedule_rules import reference_loops
 
 
@@ -26,6 +26,8 @@ def propagate_schedule(function: Function) -> Function:
     if not function.calls() and function.loops:
         return _propagate(function)
     expect_fused("propagate-schedule", function)
+    if not any(kernel.loops for kernel in kernels_of(function)):
+        expect_scheduled("propagate-schedule", function)
     return map_kernels(function, _propagate)
 
 

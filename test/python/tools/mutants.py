@@ -1,4 +1,4 @@
-"""Damages textual IR. Most changes keep it well formed, so that they get past the parser to our own checks."""
+"""Damages textual IR. Most changes keep it well formed, so as to get past the parser to our own checks."""
 
 import re
 

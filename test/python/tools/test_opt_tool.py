@@ -136,6 +136,10 @@ def test_a_bad_command_line(opt, flags, message):
     [
         (["--emit=ptx"], "there is no code to emit"),
         (["--fuse", "--schedule", "--lower-to-cpu", "--emit=ptx"], "lowered for a CPU, so it has no PTX"),
+        (
+            ["--fuse", "--schedule", "--lower-to-cpu", "--expand-arithmetic=target=sm_80"],
+            "as lowered, not sm_80",
+        ),
         (["--lower-to-cpu=target=sm_90"], "--lower-to-cpu cannot compile for sm_90"),
         (["--fuse", "--recompute=strategy=guess"], "strategy is one of auto, recompute, stage, cut"),
         (["--concretize=args=8,8"], "@sine takes 1 arguments, not 2"),
