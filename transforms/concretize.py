@@ -76,7 +76,7 @@ def _examples(function: Function, args: str) -> dict[Fact, int]:
 
     if len(facts) != len(function.arguments):
         raise refuse(f"@{function.name} takes {len(function.arguments)} arguments, not {len(facts)}")
-    examples = {}
+    examples: dict[Fact, int] = {}
     for position, (argument, given) in enumerate(zip(function.arguments, facts)):
         declared = argument.shape if isinstance(argument, Argument) else (argument,)
         static = tuple(n for n in declared if isinstance(n, int))

@@ -31,6 +31,8 @@ class CostModel:
         self._cones = cones(space.order, lambda tensor: is_input(tensor) or is_tiled(tensor))
         traffic = {(a.tensor, a.kind): a.weight for a in space.accesses if a.kind != "tile"}
         self._spare_arithmetic = sum(traffic.values()) * target.byte_cost
+        # The model is rough, so a second kernel must promise a gain that shows.
+        self._launch_cost = target.launch_cost + self._spare_arithmetic / 16
         self._room = target.row_budget - space.staged_bytes
         self._across_rows = bool(space.survey.reductions) and space.reduces_across_rows
         self.decisions: dict[Conflict, str] = {}
@@ -91,4 +93,4 @@ class CostModel:
         size = example(tensor.size)
         traffic = 2 * size * ELEMENT_BYTES[tensor.dtype] * target.byte_cost
         unwanted = (size - conflict.distinct) * self._cones[tensor].arithmetic
-        return traffic + unwanted + conflict.evaluations + target.launch_cost
+        return traffic + unwanted + conflict.evaluations + self._launch_cost

@@ -13,7 +13,7 @@ from fuser.transforms.target import Target, target_named
 
 
 def lowered_target(module: ir.Operation) -> Target:
-    attribute = module.attributes["iterdomain.target"] if "iterdomain.target" in module.attributes else None
+    attribute = module.attributes.get("iterdomain.target")
     if not isinstance(attribute, ir.StringAttr):
         raise diagnostic(
             "there is no code to emit; run --lower-to-cpu or --lower-to-gpu", location_of(module.location)

@@ -106,7 +106,8 @@ class _Planner:
     def _polynomial(self, size: Expr) -> int:
         terms = []
         for atoms, c in size.terms:
-            term, *factors = map(self._register, (*atoms, *([c] if c != 1 or not atoms else [])))
+            sizes: list[Size] = [*atoms] if c == 1 and atoms else [*atoms, c]
+            term, *factors = map(self._register, sizes)
             for factor in factors:
                 term = self._compute("mul", term, factor)
             terms.append(term)

@@ -18,6 +18,7 @@ from fuser.transforms.long_rows import stage_row_tails
 from fuser.transforms.outlining import inline, name_kernels
 from fuser.transforms.registry import choice, expect_fused, expect_unscheduled, function_pass
 from fuser.transforms.segmenter import describe
+from fuser.transforms.specialize import specialize
 from fuser.transforms.target import Target, target_named
 
 
@@ -112,24 +113,13 @@ def _cut(kernel: Function, cuts: dict[Tensor, Conflict], target: Target) -> Func
 
 
 def _clone(kernel: Function, sweep: ConflictSweep, staged: dict[Tensor, Conflict]) -> Function:
-    clones: dict[tuple[Tensor, Index], Tensor] = {}
-    first: dict[Tensor, Tensor] = {}
     copies: Counter[Tensor] = Counter()
-    for tensor in kernel.tensors():
-        single = is_input(tensor) or not tensor.operands or tensor not in sweep.demands.wanted
-        for index in (
-            [sweep.kept[tensor]] if tensor in sweep.kept else [()] if single else sweep.demands.wanted[tensor]
-        ):
-            uses = {use.tensor: use.at for use in sweep.demands.uses.get((tensor, index), ())}
-            uses = {tensor.operands[0]: index} if is_tiled(tensor) else uses
-            clone = tensor.updated(lambda operand: clones.get((operand, uses.get(operand)), first[operand]))  # type: ignore[arg-type]  # noqa: B023
-            if copies[tensor]:
-                clone = replace(clone, copy=copies[tensor])
-            if tensor in staged:
-                clone = Stage(clone, "shared", str(staged[tensor]), location=tensor.location)
-            copies[tensor] += 1
-            clones[tensor, index] = clone
-            first.setdefault(tensor, clone)
-    return kernel.with_tensors(
-        first | {root.tensor: clones.get(root[:2], first[root.tensor]) for root in sweep.roots}
-    )
+
+    def finish(tensor: Tensor, index: Index, clone: Tensor) -> Tensor:
+        if tensor in staged:
+            return Stage(clone, "shared", str(staged[tensor]), location=tensor.location)
+        copies[tensor] += 1
+        is_computed = bool(tensor.operands) and not is_input(tensor)
+        return replace(clone, copy=copies[tensor] - 1) if is_computed and copies[tensor] > 1 else clone
+
+    return kernel.with_tensors(specialize(kernel, sweep.demands, sweep.roots, finish, sweep.kept))

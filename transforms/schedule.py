@@ -29,7 +29,7 @@ from fuser.transforms.schedulers.transpose import (
     default_side,
     find_transposition,
     schedule_transpose,
-    stage_inputs,
+    stage_disagreeing,
 )
 from fuser.transforms.target import Target, target_named
 
@@ -87,15 +87,11 @@ def _choose(
     space: KernelSpace, target: Target, transposes: bool, side: int, name: str
 ) -> tuple[Function, str]:
     """Tries smaller and smaller tiles until they fit."""
-    kernel, own = space.kernel, []
+    kernel, own = space.kernel, list[Tensor]()
     found = find_transposition(space)
     transposition = found if transposes else None
     if transposition:
-        kernel, new = stage_inputs(space, transposition)
-        own, name = (
-            [new[store.tensor] for store in transposition.stores if not is_tiled(store.tensor)],
-            "transpose",
-        )
+        (kernel, own), name = stage_disagreeing(space, transposition), "transpose"
     attempts = []
     for shrink in SHRINKS:
         lanes = 64

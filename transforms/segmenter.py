@@ -201,7 +201,7 @@ class Segmenter:
     ) -> list[Segment]:
         """Has a kernel write the tensor, and returns the segments that compute it."""
         axes = tuple(-1 if extent == 1 else axis for axis, extent in enumerate(tensor.shape))
-        written = [Written(tensor, axes) for _ in slots or [None]]
+        written = [Written(tensor, axes) for _ in range(len(slots) or 1)]
         self.outputs.update(zip(slots, written))
         self.in_memory[tensor] = written[0]
         writer = Segment(1 << len(self._all), tensor.shape, written, exclusive=self._has_own_schedule(tensor))

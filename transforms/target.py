@@ -34,6 +34,12 @@ class Target:
         return self.cpu is None
 
     @property
+    def streaming_bytes(self) -> int:
+        """A CPU's results of this size would not stay in its cache beside their inputs, so they bypass it."""
+        assert self.cpu is not None
+        return self.cpu.l3_bytes // 4
+
+    @property
     def row_budget(self) -> int:
         """A row cannot be made shorter, so it may take all the room there is, but for partial results."""
         return self.shared_limit - (2 << 10) if self.is_gpu else 8 * self.tile_budget

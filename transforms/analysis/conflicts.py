@@ -77,6 +77,7 @@ class ConflictSweep:
             root._replace(predicate=conjoin((), space.frame.place(number, space.index)[1]) or ())
             for number, root in enumerate(space.frame.roots(space.index))
         ]
+        self._in_main_loops = {root.tensor for root in self.roots}
         for root in self.roots:
             self.demands.want(root)
         self.demands.pull(space.order, self._visit)
@@ -103,6 +104,8 @@ class ConflictSweep:
             cut = resolution == "cut"
             self.kept[tensor] = frame_variables(tensor.shape) if cut else self._tile_index(tensor, wanted)
             wanted = {self.kept[tensor]: ()}
+        elif tensor in self._in_main_loops:
+            self._in_main_loops.update(tensor.operands)
         return self.demands.inline(tensor, wanted)
 
     def _tile_index(self, tensor: Tensor, wanted: Wanted) -> Index:
@@ -129,7 +132,7 @@ class ConflictSweep:
             return None
         evaluated = self._in_one_iteration(wanted)
         counts = [points(_counted(index), predicate) for index, predicate in evaluated.items()]
-        repeats = [self._repeats(index) for index in evaluated]
+        repeats = [self._repeats(index) if tensor in self._in_main_loops else 1 for index in evaluated]
         if len(wanted) == 1 and max(repeats, default=1) == 1:
             return None
         evaluations = sum(count * repeat for count, repeat in zip(counts, repeats))

@@ -166,7 +166,7 @@ class Space:
 def _cut(condition: Size, variable: Atom) -> Size | None:
     """The position at which a condition on this variable alone changes its mind."""
     step = slope(condition, variable)
-    rest = condition - step * variable if step in (1, -1) else None  # type: ignore[operator]
+    rest = condition - step * variable if step in (1, -1) else None
     if rest is None or any(leaf.varying for leaf in leaves(rest)):
         return None
     return -rest if step == 1 else rest + 1

@@ -38,7 +38,9 @@ class Buffer:
         def expand(atom: Atom) -> Size | None:
             # x - x % n is a multiple of n, which shows only when the remainder is written out.
             if isinstance(atom, Remainder):
-                return atom.fields[0] - atom.fields[0] // atom.fields[1] * atom.fields[1]
+                x: Size = atom.fields[0]
+                n: Size = atom.fields[1]
+                return x - x // n * n
             return atom
 
         spellings = address, Substitution(expand)(address)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 
 from mlir import ir
@@ -115,20 +115,15 @@ class KernelLowering:
             else:
                 strides, alignment = layout_of(tensor)
                 buffers[tensor] = [
-                    Buffer(slot, tensor.dtype, alignment, lambda at, s=strides: offset(at, s), tensor)
-                ]  # type: ignore[misc]
+                    Buffer(slot, tensor.dtype, alignment, partial(offset, strides=strides), tensor)
+                ]
         written = total(result.size * ELEMENT_BYTES[result.dtype] for result in self._kernel.results)
-        cpu = self._target.cpu
-        streams = choose("ge", written, cpu.l3_bytes // 4, 1, 0) if cpu else 0
+        streams = choose("ge", written, self._target.streaming_bytes, 1, 0) if self._target.cpu else 0
         results = []
         for result, position in zip(member.kernel.results, member.results):
-            strides = dense_strides(result.shape, ELEMENT_BYTES[result.dtype])
+            address = partial(offset, strides=dense_strides(result.shape, ELEMENT_BYTES[result.dtype]))
             slot = self._slots[len(self._slot_of) + position]
-            results.append(
-                Buffer(
-                    slot, result.dtype, RESULT_ALIGNMENT, lambda at, s=strides: offset(at, s), None, streams
-                )
-            )  # type: ignore[misc]
+            results.append(Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=streams))
         emitter = Emitter(
             self.abi.code, self._indexer, self._memory, self._checker, buffers, scalars, self._locate
         )

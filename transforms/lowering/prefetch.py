@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fuser.dialects.algebra import Atom, Size, Substitution, example, maximum, minimum, product, substitute
+from fuser.dialects.algebra import Size, example, maximum, minimum, product, substitute
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.tensor import topological
 from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled, variables
@@ -62,8 +62,8 @@ class Prefetcher:
         demands = Demands()
         self._nests.pull([Use(lookup.indices, index, ())], demands)
         raw = Elements(self._emitter, demands).value(lookup.indices, index)
-        ahead: Atom = Lookup(*lookup.fields[:3], *index)
+        ahead = Lookup(*lookup.fields[:3], *index)
         self._emitter.code.remember(ahead, raw)
-        address = Substitution({lookup: ahead}.get)(address)  # type: ignore[dict-item]
+        address = substitute(address, {lookup: ahead})
         self._fetch(buffer, address)
         self._emitter.memory.prefetch(buffer, address + (self._indexer.lanes or 1) * buffer.itemsize - 1)

@@ -13,7 +13,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from fuser.dialects.algebra import (
     Atom,
@@ -121,12 +120,11 @@ def _intervals(form: Size, cuts: list[Size], indexer: Indexer) -> list[tuple[int
     low, high = map(typical, bounds(form))
     span = abs(typical(indexer.across_lanes(form)[1] or 0)) * ((indexer.lanes or 1) - 1)
     edges = sorted(set(map(typical, cuts)))
-    intervals = []
-    for start, stop in pairwise([edges[0] - 1, *edges, None]):
-        begin = low if start < edges[0] else max(low, start)  # type: ignore[operator]
-        width = (high + 1 if stop is None else min(high + 1, stop)) - begin
-        intervals.append((start, width / max(1, high + 1 - low) if width > span else 0))
-    return intervals  # type: ignore[return-value]
+    starts, stops = [edges[0] - 1, *edges], [*edges, high + 1]
+    widths = (min(high + 1, stop) - max(low, begin) for begin, stop in zip([low, *edges], stops))
+    return [
+        (start, width / max(1, high + 1 - low) if width > span else 0) for start, width in zip(starts, widths)
+    ]
 
 
 def _cells(intervals: dict[Size, list[tuple[int, float]]], complete: bool) -> list[dict[Size, int]]:

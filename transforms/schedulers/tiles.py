@@ -27,7 +27,7 @@ def tile_loops(tensor: Tensor, tile: Tile, order: Mapping[Tensor, int], style: S
     value = Use(tensor.operands[0] if is_tiled(tensor) else tensor, index, ())
     survey = Survey(order, [value], through_tiles=False)
     reduced = tensor.axes if isinstance(tensor, Reduce) else ()
-    along = [axis for axis, at in enumerate(box.origin) if not variables(at)] if not reduced else reduced
+    along = reduced or [axis for axis, at in enumerate(box.origin) if not variables(at)]
     # Pinning the two kinds of axis keeps them from being merged with each other.
     flat = [offset([local[axis] for axis in along], dense_strides([box.extents[axis] for axis in along]))]
     stores = [] if is_tiled(tensor) else [Access.of(value, "store")]

@@ -2,7 +2,7 @@
 
 Each input that disagrees is staged: a block reads a tile of it along its own innermost axis, and transposes
 small squares in registers on the way to shared memory or scratch. The rest of the kernel then finds it laid out
-like the result.
+like the first result. Another result that disagrees is staged in the same way, on its way out.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from fuser.dialects.indices import Index, Shape, dense_strides, offset
 from fuser.dialects.movement_ops import Permute, Reshape
 from fuser.dialects.schedule_ops import Loops, Stage
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import Lookup, is_input, variables
+from fuser.transforms.analysis.demands import Lookup, variables
 from fuser.transforms.analysis.frame import frame_variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
@@ -24,6 +24,7 @@ from fuser.transforms.analysis.survey import Access
 from fuser.transforms.schedulers.lanes import lanes_along
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
 from fuser.transforms.simplify import fold
+from fuser.transforms.specialize import specialize
 
 SHORTEST_SIDE = 8
 """With a shorter side, most of a tile would be empty."""
@@ -108,8 +109,8 @@ def _through_stage(tensor: Tensor, shape: Shape, order: tuple[int, ...], earlier
     return fold(Reshape(fold(Permute(stage, tuple(map(order.index, range(len(order)))))), tensor.shape))
 
 
-def stage_inputs(space: KernelSpace, transposition: Transposition) -> tuple[Function, dict[Tensor, Tensor]]:
-    """The kernel with the loads that disagree going through a stage, and what became of each tensor."""
+def stage_disagreeing(space: KernelSpace, transposition: Transposition) -> tuple[Function, list[Tensor]]:
+    """The kernel with each access that disagrees going through a stage, and the results that need own loops."""
     loads = [access for access in space.accesses if access.kind == "load"]
     surveyed = [access for access in space.survey.accesses if access.kind == "load"]
     staged: dict[tuple[Tensor, Index], Tensor] = {}
@@ -119,19 +120,16 @@ def stage_inputs(space: KernelSpace, transposition: Transposition) -> tuple[Func
             others = [(at, stage) for (tensor, at), stage in staged.items() if tensor is load.tensor]
             near = next((stage for at, stage in others if _are_near(at, original.index)), None)
             staged[load.tensor, original.index] = near or _through_stage(load.tensor, *view, len(others))
-    redirected: dict[Tensor, dict[Tensor, Tensor | None]] = {}
-    for (user, _), uses in space.survey.demands.uses.items():
-        for use in filter(lambda use: is_input(use.tensor), uses):
-            choices = redirected.setdefault(user, {})
-            stage = staged.get((use.tensor, use.at))  # type: ignore[assignment]
-            choices[use.tensor] = stage if choices.get(use.tensor, stage) is stage else None
-    new: dict[Tensor, Tensor] = {}
-    for tensor in space.order:
-        choices = redirected.get(tensor, {})
-        new[tensor] = tensor.updated(lambda operand: choices.get(operand) or new[operand])  # noqa: B023
-    for root in space.frame.roots(frame_variables(space.frame.shape)):
-        new[root.tensor] = staged.get(root[:2], new[root.tensor])
-    return space.kernel.with_tensors(new), new
+    roots = list(space.frame.roots(frame_variables(space.frame.shape)))
+    new = specialize(space.kernel, space.survey.demands, roots, lambda t, at, own: staged.get((t, at), own))
+    own = []
+    for store in transposition.stores:
+        view = _tiled_view(space, store, transposition.across, transposition.inner)
+        if view and store.tensor is not space.frame.results[0] and new[store.tensor] not in own:
+            turned = _through_stage(new[store.tensor], *view, 0)
+            new[store.tensor] = Reshape(turned, turned.shape, location=store.tensor.location)
+            own.append(new[store.tensor])
+    return space.kernel.with_tensors(new), own
 
 
 def schedule_transpose(space: KernelSpace, transposition: Transposition, style: Style, side: int) -> Loops:
