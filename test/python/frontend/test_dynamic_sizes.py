@@ -90,15 +90,16 @@ def test_a_sweep_of_strided_bounds(step):
     assert check(lambda x, a, b: x[a:b:step], *calls, dynamic=True).cache_info().compiles <= 3
 
 
-@pytest.mark.parametrize("both", [False, True], ids=["variance", "cut"])
-def test_group_statistics_with_a_run_time_count(both, target):
+@pytest.mark.parametrize("cut", [False, True], ids=["variance", "cut"])
+def test_group_statistics_with_a_run_time_count(cut, target):
     def statistics(x, groups):
         # Centring on the batch first needs a kernel of its own, so a cut falls after the reshape.
         grouped = x.reshape(x.shape[0], groups, -1, x.shape[2])
-        return fuser.ops.welford(grouped - grouped.mean(axis=0) if both else grouped, (2, 3))[1]
+        return fuser.ops.welford(grouped - grouped.mean(axis=0) if cut else grouped, (2, 3))[1]
 
     calls = [(sample(2, 12, 5), 3), (sample(3, 12, 7), 2), (sample(2, 12, 5), 12), (sample(2, 6, 5), 1)]
-    check(statistics, *calls, target=target, dynamic=True, ulps=64)
+    jitted = check(statistics, *calls, target=target, dynamic=True, ulps=64)
+    assert (len(jitted.compile(*calls[0]).kernels) > 1) == cut
 
 
 def test_only_what_changes_is_generalized():

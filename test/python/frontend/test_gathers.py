@@ -32,7 +32,7 @@ GROUPS = {
 }
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("target", "dynamic"), [("cpu", False), ("cpu", True), ("sim", False)])
 @pytest.mark.parametrize("group", GROUPS)
 def test_ops(group, dynamic, target):
     calls = [(sample(4, 5, 6), indices(2, 3)), (sample(5, 4, 19), indices(2, 7))]

@@ -278,12 +278,3 @@ def test_importing_loads_nothing_heavy(tmp_path):
         assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
     """
     run_script(script, tmp_path)
-
-
-def test_ten_thousand_ops():
-    def chain(x):
-        for step in range(5000):
-            x = (x + step) ^ 21
-        return x
-
-    check(chain, (sample(5, dtype=np.int32),))

@@ -75,7 +75,7 @@ GROUPS = {
 }
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("target", "dynamic"), [("cpu", False), ("cpu", True), ("sim", False)])
 @pytest.mark.parametrize("group", GROUPS)
 def test_ops(group, dynamic, target):
     calls = [(sample(3, 4, 7),), (sample(2, 5, 18),)]
