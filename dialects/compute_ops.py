@@ -33,9 +33,10 @@ ELEMENTWISE_COSTS = {
 }
 """The supported upstream ops, each with roughly the number of instructions that it takes."""
 
+_ORDERED = ["oeq", "ogt", "oge", "olt", "ole", "one", "ord"]
 PREDICATES = {
-    "arith.cmpf": "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split(),  # noqa: SIM905
-    "arith.cmpi": "eq ne slt sle sgt sge ult ule ugt uge".split(),  # noqa: SIM905
+    "arith.cmpf": ["false", *_ORDERED, "ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"],
+    "arith.cmpi": ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"],
 }
 _TESTS = {"arith.cmpf", "arith.cmpi", "math.isnan", "math.isinf", "math.isfinite"}
 

@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 class lazy(Generic[Value]):
-    """Like `functools.cached_property`, which in Python 3.11 takes a lock that costs more than our values do."""
+    """Like `functools.cached_property`, which in Python 3.11 takes a lock that outweighs our values."""
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:
         self._compute, self.__doc__ = compute, compute.__doc__

@@ -129,11 +129,11 @@ class Loops:
 @declare("launch", {"sizes...": "index"}, {}, {"code": "string", "threads": "integer", "checks": "strings"})
 @dataclass(frozen=True)
 class Launch:
-    """Stands for the body of a kernel that has been lowered to the function named `code`, and fills its results.
+    """Stands for the body of a kernel that was lowered to the function `code`, and fills its results.
 
     The operands are the number of blocks, the bytes of shared or scratch memory, an estimate of the work, and
-    then the sizes that the code takes. Its parameters are the kernel's tensor and scalar arguments, the results,
-    a status word if there are `checks` (the messages of its index errors), and those sizes.
+    then the sizes that the code takes. Its parameters are the kernel's tensor and scalar arguments, the
+    results, a status word if there are `checks` (the messages of its index errors), and those sizes.
 
         "iterdomain.launch"(%blocks, %c0, %work, %n) {code = "f_0", threads = 128, checks = []}
             : (index, index, index, index) -> ()

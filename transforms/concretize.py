@@ -5,7 +5,18 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from fuser.dialects.algebra import Fact, Size, Symbol, choose, in_order, leaves, least, nested_atoms, product
+from fuser.dialects.algebra import (
+    Fact,
+    Size,
+    Symbol,
+    choose,
+    example,
+    in_order,
+    least,
+    leaves,
+    nested_atoms,
+    product,
+)
 from fuser.dialects.context import diagnostic
 from fuser.dialects.division import Quotient, split_multiples
 from fuser.dialects.function import Function, sizes_in
@@ -30,8 +41,8 @@ def concretize(function: Function, *, args: str = "") -> Function:
     """Given an example of the arguments, decides each symbolic axis, and guards what it assumed.
 
     Every extent becomes 0, 1, or a run-time value of at least 2. Extents that must agree become one symbol,
-    and reshapes become splits and merges. Each argument gets a `view` with its stride order and alignment, and
-    a long row is known to be a multiple of 32 or not. Every op's rules on sizes are checked and guarded.
+    and reshapes become splits and merges. Each argument gets a `view` with its stride order and alignment,
+    and a long row is known to be a multiple of 32 or not. Every op's rules on sizes are checked and guarded.
 
     `args` has an entry per argument, separated by commas: a shape (`4x8`), perhaps with strides in bytes and
     the address modulo 16 (`4x8/4x16+8`); an `index` value (`-3`); or `_` if the type says all.
@@ -93,7 +104,7 @@ def _examples(function: Function, args: str) -> dict[Fact, int]:
             if min(shape, default=0) < 0:
                 raise refuse(f"argument {position} has a negative extent")
             strides = given.strides or dense_strides(shape, ELEMENT_BYTES[argument.dtype])
-            examples |= {Fact("stride", position, axis): int(n) for axis, n in enumerate(strides)}  # type: ignore[arg-type]
+            examples |= {Fact("stride", position, axis): example(n) for axis, n in enumerate(strides)}
             examples[Fact("misalignment", position, 0)] = given.misalignment
     return examples
 
@@ -190,7 +201,7 @@ def _concrete(tensor: Tensor, new: dict[Tensor, Tensor], assumptions: Assumption
 
 
 def _name_split_factors(reshape: Reshape, assumptions: Assumptions) -> None:
-    """Where the example splits an axis, assumes that it always does: (n, c, h) to (n, g, -1) makes c = g * k."""
+    """Assumes that an axis always splits as in the example: (n, c, h) to (n, g, -1) makes c = g * k."""
     for order in (slice(None), slice(None, None, -1)):
         old, new = reshape.source.shape[order], reshape.extents[order]
         for axis, count in itertools.product(range(len(old)), range(1, len(new))):

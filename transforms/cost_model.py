@@ -21,7 +21,7 @@ LEAST_TILE = 256
 
 
 class CostModel:
-    """Resolves the conflicts of one kernel in turn, as they share its spare arithmetic and its on-chip memory.
+    """Resolves the conflicts of one kernel in turn, as they share its spare arithmetic and its tiles.
 
     `strategy` is "auto", or the resolution to take wherever it is possible.
     """

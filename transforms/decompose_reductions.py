@@ -23,8 +23,8 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
     """Rewrites `welford`, `argmax` and `argmin` as two plain passes over a row, which stays on chip between.
 
     When there are too few rows to fill the machine, it also splits the reduced axis into chunks of a fixed
-    length. One kernel reduces each chunk and a second combines them in order, so the result does not depend on
-    the number of threads.
+    length. One kernel reduces each chunk and a second combines them in order, so the result does not depend
+    on the number of threads.
     """
     expect_unfused("decompose-reductions", function)
     expect_concrete("decompose-reductions", function)
@@ -49,7 +49,7 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
 
 @dataclass(frozen=True)
 class _Chunks:
-    """Cuts one reduced axis into pieces. `inner` are then the axes within a chunk, and `outer` those across."""
+    """Cuts one reduced axis into pieces. `inner` are the axes within a chunk, and `outer` those across."""
 
     axis: int
     length: int

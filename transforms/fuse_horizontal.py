@@ -20,7 +20,7 @@ SMALL_BYTES = 4 << 20
 
 
 def share_a_launch(calls: list[Call], name: str) -> Call:
-    """One kernel that calls them all. Each gets its own range of blocks, so they need have nothing in common."""
+    """One kernel that calls them all. Each gets its own range of blocks, so they need not be alike."""
     members = set(calls)
 
     def outside(tensor: Tensor) -> Tensor | None:

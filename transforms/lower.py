@@ -22,7 +22,7 @@ CPU_MODULE = "cpu.kernels"
 
 @module_pass("lower-to-cpu")
 def lower_to_cpu(module: ir.Operation, *, target: str = "cpu") -> None:
-    """Turns each kernel into a function of `scf`, `vector`, `arith` and `llvm` ops that runs a range of blocks.
+    """Turns each kernel into a function of `scf`, `vector`, `arith` and `llvm` ops over a range of blocks.
 
     Loops are split at resize boundaries, so the interior runs unmasked in full vectors. Large results are
     written with streaming stores. The functions go into a nested module, and an `iterdomain.launch` takes the
@@ -33,10 +33,11 @@ def lower_to_cpu(module: ir.Operation, *, target: str = "cpu") -> None:
 
 @module_pass("lower-to-gpu")
 def lower_to_gpu(module: ir.Operation, *, target: str = "sm_80") -> None:
-    """Turns each kernel into a `gpu.module`, with barriers between the waves that fill and read shared memory.
+    """Turns each kernel into a `gpu.module`, with barriers between filling and reading shared memory.
 
     Indices are 32 bits wide where the sizes allow, and division by a run-time size is a multiplication. An
-    `iterdomain.launch` takes the place of each kernel's body. Kernels that come out identical share their code.
+    `iterdomain.launch` takes the place of each kernel's body. Kernels that come out identical share their
+    code.
     """
     _lower(module, "lower-to-gpu", target_named(target), is_gpu=True)
 

@@ -14,7 +14,7 @@ from fuser.transforms.target import target_named
 
 @function_pass("print-conflicts")
 def print_conflicts(function: Function, *, target: str = "cpu") -> Function:
-    """Prints each conflict to standard error: the tensor, the competing indices, and the axes that they differ on.
+    """Prints each conflict to standard error: the tensor, the competing indices, and where they differ.
 
     A producer may be computed at its consumer's resized index only if nothing else needs it at another. The
     indices are in terms of the kernel's loops, `i0`, `i1` and so on. The IR is left alone.

@@ -26,8 +26,8 @@ from fuser.transforms.target import Target, target_named
 def recompute(function: Function, *, target: str = "cpu", strategy: str = "auto") -> Function:
     """Finds tensors wanted through conflicting resizes, and resolves each conflict in the cheapest way.
 
-    - `recompute` clones the producers, one clone per distinct index, marked `iterdomain.copy`. Clones that meet
-      at the same element in one iteration are evaluated once.
+    - `recompute` clones the producers, one clone per distinct index, marked `iterdomain.copy`. Clones that
+      meet at the same element in one iteration are evaluated once.
     - `stage` computes a tile and its halo once per block, in shared memory or a scratch buffer.
     - `cut` writes the tensor to memory, and moves its users to another kernel.
 

@@ -40,9 +40,9 @@ SHRINKS = (1, 2, 4, 8, 32, 1024)
 def schedule(function: Function, *, target: str = "cpu", transpose: str = "auto", tile: int = 0) -> Function:
     """Chooses a scheduler for each kernel, names it in `iterdomain.schedule`, and writes `iterdomain.loops`.
 
-    The reference tensor gets loops, and so does each staged tensor and reduction. Loops that are already there
-    are kept, and checked. `transpose=never` forces the plain schedule on a kernel that transposes, and `tile`
-    sets the side of a transposed tile, in elements.
+    The reference tensor gets loops, and so does each staged tensor and reduction. Loops that are already
+    there are kept, and checked. `transpose=never` forces the plain schedule on a kernel that transposes, and
+    `tile` sets the side of a transposed tile, in elements.
     """
     choice("schedule", "transpose", transpose, "auto", "never")
     expect_fused("schedule", function)
@@ -96,7 +96,8 @@ def _choose(
     for shrink in SHRINKS:
         lanes = 64
         while True:
-            # Unrolling over rows would make a small tile of the plain schedule, which is there for comparison.
+            # Unrolling over rows would make a small tile of the plain schedule, which is there for
+            # comparison.
             style = Style(target, most_lanes=lanes, unrolls=transposition is found)
             if transposition:
                 tile = max(1, (side or default_side(transposition, style)) // shrink)

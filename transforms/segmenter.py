@@ -1,7 +1,7 @@
 """Decides which tensors go to memory, and which of those one kernel writes together.
 
-One sweep from the results back to the arguments settles each tensor when all its users are settled, knowing at
-which indices each kernel wants it. That makes it linear in the size of the graph.
+One sweep from the results back to the arguments settles each tensor when all its users are settled, knowing
+at which indices each kernel wants it. That makes it linear in the size of the graph.
 """
 
 from __future__ import annotations
@@ -122,7 +122,7 @@ def _only_looked_up(tensors: list[Tensor], results: list[Tensor]) -> set[Tensor]
 
 
 class Segmenter:
-    """After construction, `segments` are the kernels, and `outputs` says where each of the results is written."""
+    """After construction, `segments` are the kernels, and `outputs` says where each result is written."""
 
     def __init__(self, function: Function, target: Target) -> None:
         self._function, self._target = function, target
@@ -299,7 +299,7 @@ def _weight(segment: Segment) -> tuple[int, int]:
 
 
 def _rows(index: Index) -> frozenset[Atom]:
-    """The frame's variables that an index depends on, or `v // d` where it depends on no more of v than that."""
+    """The frame's variables that an index depends on, or `v // d` where that is all it needs of v."""
     found: set[Atom] = set()
     for position in index:
         for atom in () if isinstance(position, int) else position.atoms:

@@ -20,7 +20,7 @@ MAX_FLATTENED_PIECES = 32
 
 @function_pass("simplify")
 def simplify(function: Function) -> Function:
-    """Removes empty tensors, folds chains of movement and slices of concats, merges equal ops, drops dead ones.
+    """Removes empty tensors, folds movement chains and slices of concats, and drops equal or dead ops.
 
     Arithmetic is left exactly as written, so no rounding is lost.
     """
@@ -72,7 +72,7 @@ def _join_permutes(permute: Permute) -> Tensor | None:
 
 
 def _join_slices(outer: Slice) -> Tensor | None:
-    """Both slices are already clamped, so position j of the outer is inner.start + (start + j*step)*inner.step."""
+    """Both are already clamped, so position j of the outer is inner.start + (start + j*step)*inner.step."""
     inner = outer.source
     if not isinstance(inner, Slice):
         return None

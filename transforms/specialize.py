@@ -17,7 +17,7 @@ def specialize(
     finish: Callable[[Tensor, Index, Tensor], Tensor],
     kept: Mapping[Tensor, Index] | None = None,
 ) -> dict[Tensor, Tensor]:
-    """What stands for each tensor. `finish` is given a tensor, an index, and the tensor over its new operands.
+    """What stands for each tensor. `finish` is given a tensor, an index, and that tensor on new operands.
 
     A tensor in `kept` is computed once, at that index, for all its users. Every version of a tensor has the
     same elements, so an operand that an index never reaches may be any of them.

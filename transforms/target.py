@@ -25,7 +25,7 @@ class Target:
     """Of moving a byte to or from memory: the machine's arithmetic rate over its bandwidth."""
     launch_cost: float
     tile_budget: int
-    """What a block's tiles should stay within: a share of the cache, or of a multiprocessor's shared memory."""
+    """What a block's tiles should stay within: a share of the cache, or of shared memory."""
     shared_limit: int = 0
     warp_size: int = 32
 

@@ -28,12 +28,12 @@ from fuser.transforms.target import Target
 BROADCAST_TILE = 32
 """How many positions of an axis that a staged tensor is broadcast over share its tile."""
 MAX_CLONES = 64
-"""Past this many indices, recomputing is ruled out even when asked for, so chains cannot grow exponentially."""
+"""Past this many indices, recomputing is ruled out even when asked for, or chains could explode."""
 
 
 @dataclass(frozen=True)
 class Conflict:
-    """A computed tensor that inlining would evaluate more often than it has elements, or at several indices."""
+    """A computed tensor that inlining would evaluate at several indices, or over and over at one."""
 
     tensor: Tensor
     indices: tuple[Index, ...]
@@ -61,7 +61,7 @@ Resolver = Callable[[Conflict], str]
 
 
 class ConflictSweep:
-    """Goes from a kernel's results to its inputs. How a conflict is resolved decides what is wanted upstream."""
+    """Goes from a kernel's results to its inputs. Each resolution decides what is wanted upstream."""
 
     def __init__(self, space: KernelSpace, target: Target, resolve: Resolver) -> None:
         self._space, self._resolve = space, resolve
@@ -94,7 +94,8 @@ class ConflictSweep:
                 self._row_index(tensor, index) if isinstance(tensor, Reduce) else index
             )
             return [Use(tensor.operands[0], index, ())]
-        # Movement costs nothing to repeat, so its conflicts pass on to its operands, until they grow too many.
+        # Movement costs nothing to repeat, so its conflicts pass on to its operands, until they grow too
+        # many.
         passes_on = isinstance(tensor, View) or (
             isinstance(tensor, Pad | Concat) and len(wanted) <= MAX_CLONES
         )
@@ -161,7 +162,7 @@ class ConflictSweep:
 
 
 def _counted(index: Index) -> list[Atom]:
-    """The loops that multiply the work. A halo hardly does, as the schedule makes tiles much larger than it."""
+    """The loops that multiply the work. A halo hardly does, as tiles are made much larger than it."""
     loops = (leaf for leaf in variables(*index) if isinstance(leaf, Variable))
     return in_order(loop for loop in loops if not loop.fields[0].startswith("halo"))
 

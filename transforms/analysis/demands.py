@@ -1,7 +1,7 @@
 """Pulls indices back through a kernel: which elements of each tensor are needed, and under what condition.
 
-This is the one index generator. Fusion, recomputation and scheduling run it to see what a kernel would do, and
-the lowering runs it to find what to emit.
+This is the one index generator. Fusion, recomputation and scheduling run it to see what a kernel would do,
+and the lowering runs it to find what to emit.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ class Lookup(Atom):
 
 
 class Use(NamedTuple):
-    """An element that another needs. Of a pad's or a concat's uses, the first whose `selector` holds is taken."""
+    """An element that another needs. A pad or a concat takes its first use whose `selector` holds."""
 
     tensor: Tensor
     at: Index

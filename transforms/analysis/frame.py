@@ -28,7 +28,7 @@ def frame_index(shape: Shape, axes: Sequence[int]) -> Index:
 
 @dataclass(frozen=True)
 class Frame:
-    """For each result, `axes` gives the frame axis that each of its own follows, or -1 for one of extent 1."""
+    """For each result, `axes` gives the frame axis that each of its own follows, or -1 for extent 1."""
 
     shape: Shape
     results: tuple[Tensor, ...]
@@ -41,7 +41,7 @@ class Frame:
         if len(listed) != sum(ranks) or not ranks or max(listed, default=0) >= MAX_RANK:
             raise diagnostic("iterdomain.frame_axes must place each axis of each result", kernel.location)
         axes = tuple(tuple(listed.pop(0) for _ in range(rank)) for rank in ranks)
-        shape: list[Size] = [1] * max(ranks[0], 1 + max((max(own, default=-1) for own in axes)))
+        shape: list[Size] = [1] * max(ranks[0], 1 + max(max(own, default=-1) for own in axes))
         for result, own in zip(kernel.results, axes):
             moving = [axis for axis in own if axis >= 0]
             if len(set(moving)) < len(moving) or any(a < 0 and n != 1 for a, n in zip(own, result.shape)):

@@ -15,7 +15,7 @@ from fuser.dialects.indices import Index, Predicate, Shape, in_range, unproven, 
 from fuser.dialects.schedule_ops import Loops, looped_over
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_tiled, variable, variables
+from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_input, is_tiled, variable, variables
 from fuser.transforms.analysis.footprint import Tile, footprint
 from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.loop_index import locate
@@ -28,7 +28,7 @@ MAX_INDICES = 4096
 
 @dataclass(frozen=True)
 class Point:
-    """One unrolled copy of a nest's body: an index into the tensor that it loops over, and one into its tile."""
+    """One unrolled copy of a nest's body: an index into the tensor looped over, and one into its tile."""
 
     at: Index
     local: Index
@@ -48,7 +48,7 @@ class Write:
 
 @dataclass(eq=False)
 class Nest:
-    """`thread` and `thread_y` are the block's threads as this nest divides them; either may be the constant 0."""
+    """`thread` and `thread_y` are the block's threads as this nest divides them; either may be just 0."""
 
     loops: Loops
     tile: Tile | None
@@ -59,6 +59,9 @@ class Nest:
     points: list[Point] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     needs: set[Tensor] = field(default_factory=set)
+    """The tiles that it reads."""
+    reads: set[Tensor] = field(default_factory=set)
+    """The inputs that it reads, in a kernel that has tiles."""
 
     @property
     def tensor(self) -> Tensor:
@@ -218,7 +221,7 @@ class KernelNests:
         return bound
 
     def pull(self, roots: Iterable[Use], demands: Demands) -> Iterator[Use | None]:
-        """Fills in `demands` as far as the tiles. Gives each root as it was wanted, or None if it never is."""
+        """Fills in `demands` as far as the tiles. Gives each root as wanted, or None if it never is."""
         wanted = []
         for root in roots:
             predicate = demands.restrict((), root.predicate)
@@ -240,6 +243,7 @@ class KernelNests:
             return
         demands = Demands()
         self.pull((write.value for write in nest.writes), demands)
+        nest.reads.update(filter(is_input, demands.wanted))
         for tensor, wanted in demands.wanted.items():
             if is_tiled(tensor):
                 nest.needs.add(tensor)

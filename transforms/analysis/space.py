@@ -40,8 +40,8 @@ class Dim:
 class Space:
     """`dims` are the axes that are not of extent 1, outermost first, and `units` are the rest.
 
-    `pinned` are expressions that must stay free of division, like the addresses and the conditions. `index` is
-    the tensor's index in terms of the dims.
+    `pinned` are expressions that must stay free of division, like the addresses and the conditions. `index`
+    is the tensor's index in terms of the dims.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class Space:
                         yield dim, divisor
 
     def pair(self) -> None:
-        """Unrolls over the equal parts of an axis that resizes cut it into, so that the parts share their work.
+        """Unrolls over the equal parts of an axis that resizes cut it into, so that they share their work.
 
         For a rotation, one iteration then makes positions j and j + half, from the same two elements.
         """

@@ -1,4 +1,4 @@
-"""The function that a kernel becomes on each target, and how it gets its parameters, blocks and scratch memory."""
+"""The function that a kernel becomes on each target, and how it gets its parameters and blocks."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def _create(
 
 
 class CpuAbi(Abi):
-    """`void (const int64_t *parameters, int64_t begin, int64_t end, void *scratch)` runs a range of blocks."""
+    """`void (const int64_t *parameters, int64_t begin, int64_t end, void *scratch)` runs those blocks."""
 
     pointer_type = "!llvm.ptr"
 

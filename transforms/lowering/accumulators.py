@@ -1,4 +1,4 @@
-"""Emits a reduction: each lane and thread accumulates its share, and the shares are combined in a fixed order."""
+"""Emits a reduction: each lane and thread accumulates a share, and these combine in a fixed order."""
 
 from __future__ import annotations
 
@@ -21,8 +21,9 @@ PLAIN_SUM_STEPS = 8
 
 
 class Accumulator:
-    """`outer` loops pick rows, and enclose the reduction. `spread` loops pick rows inside it, so each of their
-    iterations has a slot of its own. Slots are on the stack; LLVM keeps those with a fixed place in registers.
+    """`outer` loops pick rows around the reduction. `spread` loops pick rows inside it, so each of their
+    iterations has a slot of its own. Slots are on the stack; LLVM keeps those with a fixed place in
+    registers.
     """
 
     def __init__(
@@ -106,7 +107,8 @@ class Accumulator:
         self._write(pointers, new)
 
     def _masked(self, value: ir.Value, predicate: Predicate) -> ir.Value:
-        # Masks that keep lanes from other rows out of bounds need not touch the value: those are never stored.
+        # Masks that keep lanes from other rows out of bounds need not touch the value: those are never
+        # stored.
         relevant = tuple(condition for condition in predicate if variables(condition) & self._reduced)
         value = self._code.select(self._indexer.condition(relevant), value, self._identity)
         return self._code.splat(value, self._indexer.lanes)

@@ -54,7 +54,8 @@ class BlockEmitter:
             )
             self._tiles[nest] = Buffer(scratch_pointer(), dtype, alignment, layout.address)
             emitter.buffers[nest.tensor] = _readers(self._tiles[nest], nest, layout)
-        # Values outlive a nest only if it emits them outside any branch, so rows in registers have no variants.
+        # Values outlive a nest only if it emits them outside any branch, so rows in registers have no
+        # variants.
         reduces = any(isinstance(nest.tensor, Reduce) for nest in nests.tiles)
         self._keeps_values = target.is_gpu and reduces and len(self.scratch.levels[-1]) + len(nests.tiles) > 1
         self._prefetcher = Prefetcher(emitter, nests, target)

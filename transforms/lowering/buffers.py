@@ -48,7 +48,7 @@ class Buffer:
 
 
 def can_overread(tensor: Tensor, width: int) -> bool:
-    """Whether every aligned run of `width` bytes that holds one of the input's elements holds nothing else."""
+    """Whether every aligned run of `width` bytes with one of the input's elements has nothing else."""
     strides, alignment = layout_of(tensor)
     itemsize = ELEMENT_BYTES[tensor.dtype]
     spans = [

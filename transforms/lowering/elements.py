@@ -34,7 +34,7 @@ _DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "
 
 @dataclass
 class Emitter:
-    """All that emitting one kernel's body takes. `buffers` has one entry for each partial result of a tile."""
+    """What emitting a kernel's body takes. `buffers` has an entry for each partial result of a tile."""
 
     code: Code
     indexer: Indexer
@@ -87,7 +87,7 @@ class Elements:
                 self._bind(lookup)  # type: ignore[arg-type]
 
     def _stands_alone(self, tensor: Tensor, index: Index, loop: Atom) -> bool:
-        """False if sharing with another user has given something upstream a predicate that involves the loop."""
+        """False if sharing with another user gave something upstream a predicate on the loop."""
         pending, seen = [(tensor, index)], set()
         while pending:
             element = pending.pop()

@@ -38,7 +38,7 @@ class Guard:
 
 
 class Indexer:
-    """Loop variables and lookups are found in the code's scopes. Whatever is fixed at launch is a `parameter`."""
+    """Loop variables and lookups are found in the code's scopes. Launch-time sizes are `parameter`s."""
 
     def __init__(self, code: Code, dtype: str, parameter: Callable[[Size], ir.Value], is_gpu: bool) -> None:
         self.code, self.dtype, self.parameter, self._is_gpu = code, dtype, parameter, is_gpu
@@ -74,7 +74,8 @@ class Indexer:
         if any(isinstance(loop, Lookup) for loop in loops):
             return self._compute(size)  # A lookup may be bound again, under another predicate.
         if isinstance(size, Quotient | Remainder):
-            # LLVM will not move a division that might trap out of a loop, so it is put in the right place here.
+            # LLVM will not move a division that might trap out of a loop, so it is put in the right place
+            # here.
             with code.hoisted(
                 max((code.depth_of(loop) for loop in loops if loop is not self.lane), default=0)
             ):

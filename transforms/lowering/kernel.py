@@ -46,7 +46,7 @@ class _Member:
 
 
 class KernelLowering:
-    """After construction, `abi.op` is the code, and `stub(name)` gives what stands for the kernel in the host."""
+    """After construction, `abi.op` is the code, and `stub(name)` stands for the kernel in the host."""
 
     def __init__(self, kernel: Function, target: Target, first_check: int) -> None:
         self._kernel, self._target = kernel, target

@@ -12,8 +12,8 @@ from fuser.dialects.movement_ops import Gather
 from fuser.dialects.requirement import located
 from fuser.transforms.analysis.demands import Lookup
 from fuser.transforms.lowering.buffers import Buffer
-from fuser.transforms.lowering.memory import Memory
 from fuser.transforms.lowering.indexer import Indexer
+from fuser.transforms.lowering.memory import Memory
 
 _MONOTONIC = 2  # LLVM's AtomicOrdering
 
@@ -52,7 +52,7 @@ class LookupChecker:
         return code.resized(code.apply("arith.minui", wrapped, last), self._indexer.dtype)
 
     def _report(self, check: int, raw: ir.Value, outside: ir.Value, size: ir.Value) -> None:
-        """Only the thread that claims the status word describes its index, so the description is of one piece."""
+        """Only the thread that claims the status word describes its index, so that reports never mix."""
         code, status = self._code, self._status()
         index = code.fold_lanes("arith.maxsi", code.select(outside, raw, code.integer(-(1 << 63), "i64")))
         ordering = code.attribute(_MONOTONIC)

@@ -54,7 +54,8 @@ class LoopNest:
                 isinstance(step, int) and step < 0 and all(isinstance(s, int) and s <= 0 for s in others)
             )
             if shrinks and all(any(least(guard - own) >= 0 for own in each) for each in guards):
-                trips = minimum(trips, substitute(guard, dict.fromkeys([loop, *inner], 0)) // -step + 1)  # type: ignore[operator]
+                slack = substitute(guard, dict.fromkeys([loop, *inner], 0))
+                trips = minimum(trips, slack // -step + 1)
                 self._certain |= {guard} if not any(others) else set()
         return trips
 
@@ -97,7 +98,7 @@ class LoopNest:
             code.when(code.compare("eq", taken, no), lambda: self._emit(generic, sink))
 
     def _run_innermost(self, loop: Variable, sink: Sink) -> None:
-        """Each variant runs on for as long as its assumptions hold, in a loop of its own that tests nothing."""
+        """Each variant runs for as long as its assumptions hold, in a loop that tests nothing."""
         code, indexer = self._code, self._indexer
         stop = indexer.value(self._trips[loop])
 

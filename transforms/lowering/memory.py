@@ -1,4 +1,4 @@
-"""Loads and stores, in the widest form that the addresses allow. A lane whose guard fails touches no memory."""
+"""Loads and stores, in the widest form that the addresses allow. A masked lane touches no memory."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Memory:
         return self._indexer.across_lanes(address)[1] not in (None, 0, buffer.itemsize, -buffer.itemsize)
 
     def _runs(self, buffer: Buffer, addresses: Sequence[Size], guard: Guard) -> Iterator[list[Size]]:
-        """Groups strided accesses that lie side by side in each lane, as the rows of a transposed square do."""
+        """Groups strided accesses that lie side by side in each lane, as a transposed square's rows do."""
         runs: dict[Size, list[Size]] = {}
         for address in sorted(dict.fromkeys(addresses), key=constant_part):
             joins = guard.mask is None and self.is_strided(buffer, address)
@@ -138,7 +138,7 @@ class Memory:
         return self._code.shuffle(vector, vector, range(vector.type.shape[0])[::-1]) if backwards else vector
 
     def pointer(self, buffer: Buffer, address: Size) -> ir.Value:
-        """The constant goes on last, so that neighbouring accesses share a register and differ by an immediate."""
+        """The constant goes on last, so that neighbours share a register and differ by an immediate."""
         pointer = buffer.pointer
         for part in (address - constant_part(address), constant_part(address)):
             pointer = pointer if part == 0 else self._advance(pointer, self._indexer.value(part))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from fuser.dialects.algebra import Size, example, maximum, minimum, product, substitute
 from fuser.dialects.movement_ops import Gather
-from fuser.dialects.tensor import topological
+from fuser.dialects.schedule_ops import Stage
+from fuser.dialects.tensor import Tensor, topological
 from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled, variables
 from fuser.transforms.analysis.nests import KernelNests, Nest
 from fuser.transforms.lowering.buffers import Buffer
@@ -24,6 +26,12 @@ class Prefetcher:
 
     def __init__(self, emitter: Emitter, nests: KernelNests, target: Target) -> None:
         self._emitter, self._indexer, self._nests, self._target = emitter, emitter.indexer, nests, target
+        self._last_reader: dict[Tensor | None, Tensor] = {
+            tensor: nest.tensor for nest in (*nests.tiles, *nests.results) for tensor in nest.reads
+        }
+        self._readers: Counter[Tensor | None] = Counter(
+            tensor for nest in (*nests.tiles, *nests.results) for tensor in nest.reads
+        )
 
     def emit(self, nest: Nest, body: Body) -> None:
         if self._target.cpu is None:
@@ -32,6 +40,14 @@ class Prefetcher:
             lookups = [leaf for leaf in variables(address) if isinstance(leaf, Lookup)]
             if len(lookups) == 1:
                 self._later_row(nest, buffer, address, lookups[0])
+            elif not lookups and self._waits_on_next_block(nest, buffer):
+                self._fetch(buffer, substitute(address, {self._nests.block: self._nests.block + 1}))
+
+    def _waits_on_next_block(self, nest: Nest, buffer: Buffer) -> bool:
+        """Whether the block leaves memory idle while it works in cache, so the next should be on its way."""
+        if self._nests.block == 0 or self._last_reader.get(buffer.source) is not nest.tensor:
+            return False
+        return self._readers[buffer.source] > 1 or isinstance(nest.tensor, Stage)
 
     def _streamed_loads(self, body: Body) -> Iterator[tuple[Buffer, Size]]:
         """The first lane's address of each whole-vector load from an input that the cache cannot hold."""

@@ -20,14 +20,15 @@ class TileLayout:
     """Row-major from `start`, with `skew` more bytes after every `group` rows.
 
     The skew spreads a column over the banks of shared memory. For float32 in squares of 4 by 4, rows of 256
-    bytes start at 0, 256, 512, 768, then 1040, so eight threads that each write one square's row meet in no bank.
+    bytes start at 0, 256, 512, 768, then 1040, so eight threads that each write one square's row meet in no
+    bank.
     """
 
     start: Size
     strides: Shape
     size: Size
     parts: int = 1
-    """A reduction leaves this many partial results of each element, `size` apart, for its readers to combine."""
+    """A reduction leaves this many partial results of each element, `size` apart, for readers to join."""
     group: int = 1
     skew: int = 0
     padded: bool = False

@@ -1,9 +1,9 @@
 """Splits a loop body at resize boundaries.
 
 Each condition of a body is `form + offset >= 0`, where the form depends on the loops and the offset does not.
-The offsets cut each form's range into intervals. A variant is the body for one interval of every form, where all
-those conditions are decided: it runs unmasked, and computes only the pieces that lie there. A generic body, with
-masks, takes the vectors that straddle a boundary and the intervals too small to deserve code.
+The offsets cut each form's range into intervals. A variant is the body for one interval of every form, where
+all those conditions are decided: it runs unmasked, and computes only the pieces that lie there. A generic
+body, with masks, takes the vectors that straddle a boundary and the intervals too small to deserve code.
 
 Which variants exist is only a matter of speed, because each tests on entry all that it assumed.
 """
@@ -55,7 +55,7 @@ Cuts = dict[Size, dict[Size, None]]
 
 
 def form_of(condition: Size) -> tuple[Size, int, Size]:
-    """form, sign and offset, where the condition is sign * form + offset and the form's first term is positive."""
+    """The parts of sign * form + offset, where the form's first term is positive."""
     moving, offset = partition(condition, lambda atom: atom.varying)
     sign = -1 if isinstance(moving, Expr) and moving.terms[0][1] < 0 else 1
     return moving * sign, sign, offset

@@ -27,7 +27,7 @@ def _moving(space: Space, dim: Dim) -> list[Access]:
 
 
 def _cpu_lanes(space: Space, dim: Dim, target: Target) -> int:
-    """A cache line at a time: several registers in flight hide latency, and streaming stores fill whole lines."""
+    """A cache line at a time: several registers hide latency, and streaming stores fill whole lines."""
     sizes = [access.itemsize for access in _moving(space, dim)] or [4]
     lanes = max(CACHE_LINE // max(sizes), min(32, target.vector_bytes // min(sizes)))
     register = max(2, target.vector_bytes // max(sizes))

@@ -1,4 +1,4 @@
-"""Schedules kernels with no reduction and no transpose: "pointwise", or "resize" if they pad, slice or concat."""
+"""Schedules kernels with no reduction and no transpose: "pointwise", or "resize" if they resize."""
 
 from __future__ import annotations
 
@@ -62,7 +62,8 @@ def _stream_rows(space: KernelSpace, builder: LoopBuilder) -> None:
     if outer:
         extents[outer[-1]] = max(1, power_of_two(CPU_BLOCK // row + 1) // 2)
         for load in (access for access in space.accesses if access.kind == "load"):
-            # An input that is broadcast over outer dims, but outgrows the cache, is kept still while they run.
+            # An input that is broadcast over outer dims, but outgrows the cache, is kept still while they
+            # run.
             if load.weight > target.tile_budget and load.step(outer[-1].variable) != 0:
                 revisiting = revisiting or [dim for dim in outer[:-1] if load.step(dim.variable) == 0]
     dims = [dim for dim in (*outer, last) if dim not in revisiting]

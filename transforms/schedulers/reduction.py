@@ -1,7 +1,7 @@
 """Schedules kernels with reductions: "reduction", or "normalization" if they go over a row again.
 
-Each block takes whole rows, so no partial result ever crosses blocks. `--decompose-reductions` has already cut
-rows that were too few into chunks.
+Each block takes whole rows, so no partial result ever crosses blocks. `--decompose-reductions` has already
+cut rows that were too few into chunks.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ def schedule_reduction(space: KernelSpace, style: Style, shrink: int) -> Loops:
 
 
 def runs_across_rows(space: KernelSpace, target: Target) -> bool:
-    """Whether vectors should hold one element each of several rows, which lie side by side or (on a CPU) are very short."""
+    """Whether each lane should take a row, as rows lie side by side or (on a CPU) are very short."""
     if not space.rows:
         return False
     length = space.row_length

@@ -1,8 +1,8 @@
 """Schedules kernels whose inputs and results disagree about the innermost axis.
 
 Each input that disagrees is staged: a block reads a tile of it along its own innermost axis, and transposes
-small squares in registers on the way to shared memory or scratch. The rest of the kernel then finds it laid out
-like the first result. Another result that disagrees is staged in the same way, on its way out.
+small squares in registers on the way to shared memory or scratch. The rest of the kernel then finds it laid
+out like the first result. Another result that disagrees is staged in the same way, on its way out.
 """
 
 from __future__ import annotations
@@ -110,7 +110,7 @@ def _through_stage(tensor: Tensor, shape: Shape, order: tuple[int, ...], earlier
 
 
 def stage_disagreeing(space: KernelSpace, transposition: Transposition) -> tuple[Function, list[Tensor]]:
-    """The kernel with each access that disagrees going through a stage, and the results that need own loops."""
+    """The kernel with a stage for each access that disagrees, and the results that need own loops."""
     loads = [access for access in space.accesses if access.kind == "load"]
     surveyed = [access for access in space.survey.accesses if access.kind == "load"]
     staged: dict[tuple[Tensor, Index], Tensor] = {}
@@ -149,6 +149,6 @@ def schedule_transpose(space: KernelSpace, transposition: Transposition, style: 
 
 
 def default_side(transposition: Transposition, style: Style) -> int:
-    """Rows of 256 bytes: two cache lines for a warp on a GPU, and a tile well inside the first-level cache."""
+    """Rows of 256 bytes: two cache lines for a warp on a GPU, and a tile within the first-level cache."""
     itemsize = max(access.itemsize for access in (*transposition.loads, *transposition.stores))
     return min(4, 8 // itemsize) * style.target.warp_size
