@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cache
 from typing import Any, Self
 
 from fuser.dialects.algebra import Expr, Size, product
@@ -84,13 +83,13 @@ class Tensor:
 
     @lazy
     def operands(self) -> tuple[Tensor, ...]:
-        values = (getattr(self, name) for name in _field_names(type(self)))
+        values = (getattr(self, name) for name in _field_names(self))
         parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))
         return tuple(part for part in parts if isinstance(part, Tensor))
 
     def identity(self) -> tuple[Any, ...]:
         """Equal for ops that compute the same thing from the same operands."""
-        return type(self), *(getattr(self, name) for name in _field_names(type(self)))
+        return type(self), *(getattr(self, name) for name in _field_names(self))
 
     def updated(
         self, operand: Callable[[Tensor], Tensor], size: Callable[[Size], Size] | None = None
@@ -104,7 +103,7 @@ class Tensor:
                 return operand(value)
             return size(value) if size and isinstance(value, Expr) else value
 
-        old = {name: getattr(self, name) for name in _field_names(type(self))}
+        old = {name: getattr(self, name) for name in _field_names(self)}
         new = {name: visit(value) for name, value in old.items()}
         return self if new == old else replace(self, **new)
 
@@ -122,9 +121,13 @@ class View(Tensor):
         raise NotImplementedError
 
 
-@cache
-def _field_names(kind: Any) -> tuple[str, ...]:
-    return tuple(member.name for member in fields(kind) if not member.kw_only)
+_FIELD_NAMES: dict[type, tuple[str, ...]] = {}
+
+
+def _field_names(tensor: Tensor) -> tuple[str, ...]:
+    if type(tensor) not in _FIELD_NAMES:
+        _FIELD_NAMES[type(tensor)] = tuple(member.name for member in fields(tensor) if not member.kw_only)
+    return _FIELD_NAMES[type(tensor)]
 
 
 def topological(roots: Iterable[Tensor], is_leaf: Callable[[Tensor], bool] = lambda _: False) -> list[Tensor]:

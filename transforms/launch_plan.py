@@ -84,7 +84,7 @@ class _Planner:
             message = located(
                 requirement.message, requirement.location if ":" in requirement.message else None
             )
-            self._steps.append(plan.Require(lhs, requirement.predicate, rhs, message, requirement.error))  # type: ignore[arg-type]
+            self._steps.append(plan.Require(lhs, requirement.predicate, rhs, message, requirement.error))
 
     def _compute(self, op: str, *operands: int) -> int:
         step = plan.Compute(op, operands)

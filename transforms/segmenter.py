@@ -323,6 +323,10 @@ def _misfit(reduce: Reduce, segment: Segment) -> str | None:
     frame = example(product(segment.frame))
     if count > 2 * example(reduce.size) and count * length > SMALL:
         return "each of its rows would be reduced many times over"
+    innermost = next((at for at in reversed(frame_variables(segment.frame)) if at != 0), 0)
+    along_memory = all(extent == 1 for extent in reduce.source.shape[reduce.axes[-1] + 1 :])
+    if frame > max(SMALL, points(rows, ())) and along_memory and innermost in variables(*rows):
+        return "a block would write a column of its users for each row that it reads"
     if frame > SMALL and frame > points(rows, ()) * max(8 * length, 1024):
         return "its users have far more work than its rows could share among blocks"
     return None

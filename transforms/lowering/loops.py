@@ -50,10 +50,11 @@ class LoopNest:
         trips = loop.extent
         for guard in guards[0]:
             step, others = slope(guard, loop), [slope(guard, variable) for variable in inner]
-            shrinks = (
+            if not (
                 isinstance(step, int) and step < 0 and all(isinstance(s, int) and s <= 0 for s in others)
-            )
-            if shrinks and all(any(least(guard - own) >= 0 for own in each) for each in guards):
+            ):
+                continue
+            if all(any(least(guard - own) >= 0 for own in each) for each in guards):
                 slack = substitute(guard, dict.fromkeys([loop, *inner], 0))
                 trips = minimum(trips, slack // -step + 1)
                 self._certain |= {guard} if not any(others) else set()

@@ -121,7 +121,9 @@ def stage_disagreeing(space: KernelSpace, transposition: Transposition) -> tuple
             near = next((stage for at, stage in others if _are_near(at, original.index)), None)
             staged[load.tensor, original.index] = near or _through_stage(load.tensor, *view, len(others))
     roots = list(space.frame.roots(frame_variables(space.frame.shape)))
-    new = specialize(space.kernel, space.survey.demands, roots, lambda t, at, own: staged.get((t, at), own))
+    new = specialize(
+        space.kernel, space.survey.demands, roots, lambda t, at, own: staged.get((t, at)) or fold(own)
+    )
     own = []
     for store in transposition.stores:
         view = _tiled_view(space, store, transposition.across, transposition.inner)

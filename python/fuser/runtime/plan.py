@@ -50,10 +50,12 @@ class Require:
     """Refuses the call unless `lhs predicate rhs`. In the message, `{lhs}` and `{rhs}` are the values."""
 
     lhs: Register
-    predicate: Literal["eq", "ne", "lt", "le", "gt", "ge"]
+    predicate: str
+    """One of the comparisons of `Compute`."""
     rhs: Register
     message: str
-    error: Literal["value", "index", "overflow"] = "value"
+    error: str = "value"
+    """The kind of error: "value", "index" or "overflow"."""
 
 
 @dataclass(frozen=True)
