@@ -15,7 +15,7 @@ DECOMPOSED = """
     leaky_relu_backward log_sigmoid_backward mish_backward sigmoid_backward silu_backward softplus_backward
     tanh_backward threshold_backward native_dropout_backward
 
-    addcdiv addcmul frac lerp logaddexp logit nan_to_num sgn xlogy tril triu
+    addcdiv addcmul frac isneginf isposinf lerp logaddexp logit nan_to_num sgn xlogy tril triu
 
     _softmax _safe_softmax _log_softmax _softmax_backward_data _log_softmax_backward_data logsumexp
     linalg_vector_norm std std_mean

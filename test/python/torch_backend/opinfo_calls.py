@@ -64,6 +64,11 @@ def _of_input(op):
     return op, lambda x, *args, **kwargs: ((x,), {})
 
 
+def _unless_masked(x, indices):
+    masked = any(index is not None and index.dtype == torch.bool for index in indices)
+    return None if masked else ((x, indices), {})
+
+
 def _expand_as_broadcast(x, shape):
     shape = x.expand(shape).shape
     return (x, list(shape), list(range(len(shape) - x.dim(), len(shape)))), {}
@@ -87,11 +92,12 @@ RELATIVES = {
     aten.clamp.default: (aten.clamp.Tensor, lambda x, *bounds: ((x, -1, 2), {})),
     aten.fill.Tensor: (aten.fill.Scalar, lambda x, number: ((x, torch.tensor(number)), {})),
     aten._unsafe_view.default: _same(aten.view.default),
-    aten._unsafe_index.Tensor: _same(aten.index.Tensor),
+    aten._unsafe_index.Tensor: (aten.index.Tensor, _unless_masked),
     aten.alias.default: _of_input(aten.clone.default),
     aten.detach.default: _of_input(aten.clone.default),
     aten.lift_fresh_copy.default: _of_input(aten.clone.default),
     aten.copy.default: (aten.add.Tensor, lambda a, b, **_: ((torch.add(a, b), torch.as_tensor(b)), {})),
+    prims.scalar_tensor.default: (aten.scalar_tensor.default, lambda x, dtype, **_: ((x,), {"dtype": dtype})),
     prims.broadcast_in_dim.default: (aten.expand.default, _expand_as_broadcast),
     prims.convert_element_type.default: (aten._to_copy.default, lambda x, **_: ((x, torch.int16), {})),
     aten._native_batch_norm_legit_functional.default: _same(aten._native_batch_norm_legit.default),
@@ -145,4 +151,14 @@ def calls_of(op, dtype):
                     results = tree_leaves(info(sample.input, *sample.args, **sample.kwargs))
                     for result in results[: int(differentiate)]:
                         result.backward(torch.randn_like(result))
-    return [call for args, kwargs in capture.calls if (call := adapt(*args, **kwargs))]
+    calls = [adapt(*args, **kwargs) for args, kwargs in capture.calls]
+    return [call for call in calls if call and (source is op or _is_implemented(op, *call))]
+
+
+def _is_implemented(op, args, kwargs):
+    """An overload may lack a dtype that its relative has."""
+    try:
+        op(*args, **kwargs)
+    except NotImplementedError:
+        return False
+    return True

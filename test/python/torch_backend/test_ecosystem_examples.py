@@ -31,3 +31,11 @@ def test_dask_stencil():
         "16 chunks on 2 worker processes",
         "same as NumPy on the whole array: True",
     ]
+
+
+def test_the_example_in_the_manual(capsys):
+    manual = (EXAMPLES.parent / "docs" / "pytorch.md").read_text()
+    exec(manual.split("```python\n")[1].split("```")[0], {})
+    output = capsys.readouterr().out
+    assert "forward graph" in output and "backward graph" in output
+    assert "not run yet" not in output

@@ -33,7 +33,7 @@ def _filled_with(name: str, number: int) -> None:
 _filled_with("zeros", 0)
 _filled_with("ones", 1)
 lowers("new_full")(lambda result, x, shape, fill: _full(result, shape, fill))
-lowers("scalar_tensor")(lambda result, number: result.convert(number))
+lowers("scalar_tensor prims::scalar_tensor")(lambda result, number: result.convert(number))
 
 
 def _has_inexact_length(result: torch.Tensor, *bounds: Any) -> str | None:
