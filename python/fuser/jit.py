@@ -1,6 +1,7 @@
 """`jit` and `from_mlir`: callables that compile a Program whenever none that they have fits a call.
 
-The compiler is imported by the first call, so that `import fuser` stays light.
+`import fuser` loads none of the compiler. `jit` loads the tracer, and the first call that misses the disk
+cache loads MLIR and the passes.
 """
 
 from __future__ import annotations
@@ -149,6 +150,7 @@ class Jitted(Compiled):
         name = getattr(function, "__name__", type(function).__name__)
         super().__init__(name, Parameters.of(function), options)
         self._function = function
+        self._source()  # Importing the tracer now keeps that out of the first call.
         self._identity = identity or os.urandom(16).hex()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:

@@ -141,7 +141,8 @@ class ConflictSweep:
         covered = points(_counted(near.origin), ()) * example(product(_beyond_halo(near)))
         distinct = min(example(tensor.size), sum(counts), max([covered, *counts]))
         tile = footprint(wanted, tensor.shape, self._is_fixed)
-        return Conflict(tensor, tuple(wanted), evaluations, distinct, tile)
+        indices = tuple(tuple(map(self._space.unsplit, index)) for index in wanted)
+        return Conflict(tensor, indices, evaluations, distinct, tile)
 
     def _in_one_iteration(self, wanted: Wanted) -> Wanted:
         """The distinct elements that the unrolled copies of the body want between them."""

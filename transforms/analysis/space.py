@@ -16,6 +16,7 @@ from fuser.dialects.algebra import (
     nested_atoms,
     product,
     slope,
+    substitute,
 )
 from fuser.dialects.axis_ops import Axis, Merge, split
 from fuser.dialects.division import Quotient, Remainder, divides, recombine
@@ -60,6 +61,11 @@ class Space:
         self.survey = survey
         self.pinned = list(pinned)
         self._names = count()
+        self._parts: dict[Atom, Size] = {}
+
+    def unsplit(self, size: Size) -> Size:
+        """An expression in terms of the axes as they were before any split, for people to read."""
+        return recombine(substitute(size, self._parts))
 
     @property
     def looped(self) -> list[Dim]:
@@ -94,6 +100,8 @@ class Space:
     def split(self, dim: Dim, factor: Size) -> tuple[Dim, Dim]:
         outer, inner = (self._fresh(dim, axis) for axis in split(dim.axis, factor))
         self._replace([dim], [outer, inner], {dim.variable: outer.variable * factor + inner.variable})
+        whole = self.unsplit(dim.variable)
+        self._parts |= {outer.variable: whole // factor, inner.variable: whole % factor}
         return outer, inner
 
     def _expressions(self) -> list[Size]:
