@@ -32,4 +32,15 @@ DECOMPOSED = """
 
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    return dict(get_decompositions([getattr(torch.ops.aten, name) for name in DECOMPOSED]))
+    table: dict[Any, Callable[..., Any]] = {}
+    table |= get_decompositions([getattr(torch.ops.aten, name) for name in DECOMPOSED])
+    batch_norm = torch.ops.aten._native_batch_norm_legit_functional.default
+    table[batch_norm] = functools.partial(_keeping_statistics_dtype, table[batch_norm])
+    return table
+
+
+def _keeping_statistics_dtype(batch_norm: Callable[..., Any], *args: Any) -> tuple[torch.Tensor, ...]:
+    """PyTorch's decomposition leaves half-precision running statistics in float32, unlike its kernel."""
+    *results, mean, variance = batch_norm(*args)
+    old_mean, old_variance = args[3:5]
+    return *results, mean.to(old_mean.dtype), variance.to(old_variance.dtype)

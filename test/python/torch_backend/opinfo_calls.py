@@ -97,7 +97,10 @@ RELATIVES = {
     aten.detach.default: _of_input(aten.clone.default),
     aten.lift_fresh_copy.default: _of_input(aten.clone.default),
     aten.copy.default: (aten.add.Tensor, lambda a, b, **_: ((torch.add(a, b), torch.as_tensor(b)), {})),
-    prims.scalar_tensor.default: (aten.scalar_tensor.default, lambda x, dtype, **_: ((x,), {"dtype": dtype})),
+    prims.scalar_tensor.default: (
+        aten.scalar_tensor.default,
+        lambda x, dtype, **_: ((x,), {"dtype": dtype, "device": torch.device("cpu")}),
+    ),
     prims.broadcast_in_dim.default: (aten.expand.default, _expand_as_broadcast),
     prims.convert_element_type.default: (aten._to_copy.default, lambda x, **_: ((x, torch.int16), {})),
     aten._native_batch_norm_legit_functional.default: _same(aten._native_batch_norm_legit.default),

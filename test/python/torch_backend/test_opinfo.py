@@ -26,6 +26,8 @@ EVERY_SAMPLE = os.environ.get("FUSER_OPINFO") == "all"
 DTYPES = [torch.float32, torch.int64, torch.bfloat16, torch.uint8, torch.bool, torch.float64, torch.float16]
 DTYPES += [torch.int8, torch.int16, torch.int32]
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}
+# On a row of one element eager's float32 kernel gives 3e-5 for an exact zero, so its float64 one judges.
+INEXACT_IN_EAGER = {aten.native_layer_norm_backward.default}
 
 # PyTorch rewrites mutating and composite overloads into others before any back end sees them.
 DECOMPOSED = [
@@ -77,6 +79,9 @@ def check(op, args, kwargs, dynamic):
     with reporting() as report:
         actual = compile_graph(graph, Options(), "inference")(list(tensors))
     expected = call(*tensors)
+    if op in INEXACT_IN_EAGER:
+        precise = call(*(tensor.double() for tensor in tensors))
+        expected = [tensor.copy_(values) for tensor, values in zip(expected, precise)]
     tolerance = max(TOLERANCES.get(tensor.dtype, 0) for tensor in [*expected, *tensors, torch.tensor(0)])
     assert len(actual) == len(expected)
     for ours, theirs in zip(actual, expected):
