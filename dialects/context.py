@@ -12,20 +12,17 @@ from mlir.dialects._ods_common import _cext
 from fuser.dialects import iterdomain
 from fuser.dialects.declaration import DECLARATIONS, Constraint, Declaration
 from fuser.dialects.requirement import Location
+from fuser.dialects.screening import STRING, hazards
 from fuser.errors import IRError
 
 TEXT = "<text>"
-MAX_TEXT_BYTES = 1 << 31
-MAX_NESTING = 200
-"""MLIR's parser recurses on brackets, and overflows its stack some thousands deep."""
 
 _UPSTREAM = ["func", "arith", "math", "tensor", "irdl"]
 _LOWERED = ["scf", "vector", "gpu", "llvm"]
 _ATTRIBUTES = {"string": "string", "integer": "integer", "integers": "array", "strings": "array"}
-_BRACKETS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|//[^\n]*|->|[<>]=|([(\[{<])|([)\]}>])')
 
 _cext.globals.append_dialect_search_prefix(iterdomain.__name__.rpartition(".")[0])
-_AXIS_TYPE = re.compile(r'("(?:[^"\\\n]|\\.)*+")|!iterdomain\.id\b')
+_AXIS_TYPE = re.compile(rf"({STRING})|!iterdomain\.id\b")
 
 
 def new_context() -> ir.Context:
@@ -92,7 +89,10 @@ def location_of(location: ir.Location) -> Location | None:
 def parse(text: str, context: ir.Context, first_line: int = 1) -> ir.Module:
     """Parses and verifies a module. Its locations are in the file `TEXT`, starting at `first_line`."""
     text = "\n" * (first_line - 1) + text.removeprefix("\ufeff").replace("\r\n", "\n")
-    _check_limits(text)
+    text = text.encode(errors="replace").decode()  # A Python string may hold lone surrogates.
+    for position, message in hazards(text):
+        line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
+        raise diagnostic(message, Location(TEXT, line, column))
     try:
         return ir.Module.parse(text, context=context)
     except ir.MLIRError as error:
@@ -111,19 +111,3 @@ def from_mlir_error(error: ir.MLIRError, default: Location | None) -> IRError:
     if first is None:
         return diagnostic(error.message, default)
     return diagnostic(first.message, location_of(first.location) or default)
-
-
-def _check_limits(text: str) -> None:
-    def refuse(position: int, message: str) -> IRError:
-        column = position - text.rfind("\n", 0, position)
-        return diagnostic(message, Location(TEXT, text.count("\n", 0, position) + 1, column))
-
-    if len(text) > MAX_TEXT_BYTES:
-        raise refuse(0, f"the text is over the limit of {MAX_TEXT_BYTES} bytes")
-    if "\0" in text:
-        raise refuse(text.index("\0"), "a NUL byte: this is not textual IR")
-    depth = 0
-    for match in _BRACKETS.finditer(text):
-        depth = max(0, depth + bool(match[1]) - bool(match[2]))
-        if depth > MAX_NESTING:
-            raise refuse(match.start(), f"brackets nest more than {MAX_NESTING} deep")

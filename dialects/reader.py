@@ -9,9 +9,21 @@ from typing import Any
 
 from mlir import ir
 
-from fuser.dialects.algebra import Expr, Fact, Size, ceildiv, choose, least, leaves, maximum, minimum
+from fuser.dialects.algebra import (
+    Atom,
+    Expr,
+    Fact,
+    Size,
+    ceildiv,
+    choose,
+    least,
+    leaves,
+    maximum,
+    minimum,
+    terms_of,
+)
 from fuser.dialects.attributes import from_attribute, has_kind, read_constant, read_type
-from fuser.dialects.axis_ops import Resize
+from fuser.dialects.axis_ops import Axis, Resize
 from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, Elementwise
 from fuser.dialects.context import diagnostic, location_of
 from fuser.dialects.declaration import DECLARATIONS, AttributeKind
@@ -19,11 +31,16 @@ from fuser.dialects.function import Call, Function
 from fuser.dialects.movement_ops import Broadcast, conform
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.schedule_ops import Launch, Loops
+from fuser.dialects.screening import MAX_NESTING
 from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
-from fuser.dialects.tensor import Tensor
+from fuser.dialects.tensor import MAX_RANK, Tensor
 from fuser.errors import FuserError, FuserValueError, IRError, UnsupportedError
 
 MAX_OPS = 1_000_000
+MAX_AXIS_STEPS = 256
+"""The ops behind one axis, with repeats. Merging the highest rank and splitting it again takes 190."""
+MAX_FACTORS = 4096
+"""In a product of sizes, multiplied out. Squaring a sum over and over would never finish."""
 
 FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
     "kernel": "flag",
@@ -36,7 +53,7 @@ FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
 _INDEX_ARITHMETIC: dict[str, Callable[[Size, Size], Size]] = {
     "arith.addi": lambda a, b: a + b,
     "arith.subi": lambda a, b: a - b,
-    "arith.muli": lambda a, b: a * b,
+    "arith.muli": lambda a, b: _bounded_product(a, b),
     "arith.minsi": minimum,
     "arith.maxsi": maximum,
 }
@@ -118,6 +135,8 @@ class _Reader:
     def __init__(self, callee: Callable[[str], Function]) -> None:
         self._callee = callee
         self._meanings: dict[ir.Value, Any] = {}
+        self._steps: dict[int, int] = {}
+        self._depths: dict[Size, int] = {}
         self._types: dict[ir.Type, tuple[tuple[int | None, ...] | None, str]] = {}
 
     def function(self, op: ir.Operation) -> Function:
@@ -183,9 +202,27 @@ class _Reader:
         if len(meanings) != len(results):
             raise FuserValueError(f"{op.name}: expected {len(meanings)} results, not {len(results)}")
         for value, meaning in zip(results, meanings):
+            if isinstance(meaning, Axis | Expr):
+                self._check_complexity(op, meaning, operands)
             self._meanings[value] = (
                 self._typed(op, value, meaning) if isinstance(meaning, Tensor) else meaning
             )
+
+    def _check_complexity(self, op: ir.Operation, meaning: Axis | Expr, operands: list[Any]) -> None:
+        """Passes recurse over axes and sizes, so a pathological one is refused where it is made."""
+        if isinstance(meaning, Axis):
+            steps = self._steps[id(meaning)] = 1 + sum(self._steps.get(id(axis), 0) for axis in operands)
+            if steps > MAX_AXIS_STEPS:
+                raise UnsupportedError(f"{op.name}: the axis is over the limit of {MAX_AXIS_STEPS} steps")
+        elif self._depth(meaning) > MAX_NESTING:
+            raise UnsupportedError(f"{op.name}: the size nests more than {MAX_NESTING} deep")
+
+    def _depth(self, size: Expr) -> int:
+        if size not in self._depths:
+            parts = size.fields if isinstance(size, Atom) else size.atoms
+            inner = (self._depth(part) for part in parts if isinstance(part, Expr))
+            self._depths[size] = 1 + max(inner, default=0)
+        return self._depths[size]
 
     def _typed(self, op: ir.Operation, value: ir.Value, tensor: Tensor) -> Tensor:
         """Checks a result against its declared type, whose static extents may say more than was known."""
@@ -302,6 +339,8 @@ class _Reader:
     def _read_elementwise(self, op: ir.Operation, operands: list[Tensor]) -> Tensor:
         if op.name == "arith.select" and operands[0].rank < operands[1].rank:
             operands[0] = Broadcast(operands[0], operands[1].shape, location=self._location)
+        if "roundingmode" in op.attributes and op.attributes["roundingmode"].value != 0:
+            raise UnsupportedError(f"{op.name}: only rounding to nearest, ties to even, is supported")
         dtype = self._type(op.result)[1]
         predicate = _predicate(op) if op.name in PREDICATES else None
         is_cast = len(operands) == 1 and op.name.startswith("arith.") and op.name != "arith.negf"
@@ -321,6 +360,15 @@ class _Reader:
         if not all(symbol in self._function.definitions for symbol in kernel.definitions):
             raise FuserValueError(f"func.call: @{kernel.name} names a size that its caller does not have")
         return Call(kernel, tuple(operands), location=self._location).outputs()
+
+
+def _bounded_product(a: Size, b: Size) -> Size:
+    terms = [(len(x) + len(y), c * d) for x, c in terms_of(a) for y, d in terms_of(b)]
+    if sum(factors for factors, _ in terms) > MAX_FACTORS or any(factors > MAX_RANK for factors, _ in terms):
+        raise UnsupportedError("arith.muli: the product has too many factors")
+    if any(abs(coefficient) > 1 << 63 for _, coefficient in terms):
+        raise UnsupportedError("arith.muli: the product does not fit in 64 bits")
+    return a * b
 
 
 def _matches(parameter: Any, operand: Any) -> bool:

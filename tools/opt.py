@@ -114,7 +114,7 @@ def process(
             print_generic_op_form=options.mlir_print_op_generic,
             large_elements_limit=options.mlir_elide_elementsattrs_if_larger,
         )
-        file = str(ir.StringAttr.get(os.fsencode(_input_name(options))))
+        file = str(ir.StringAttr.get(_input_name(options).encode(errors="replace")))
         return _OWN_FILE.sub(lambda _: file, printed) if options.mlir_print_debuginfo else printed
 
     def dump(name: str, module: ir.Operation) -> None:

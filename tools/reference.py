@@ -12,9 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
 from fuser.dialects.compute_ops import ELEMENTWISE_COSTS
-from fuser.dialects.context import MAX_NESTING, MAX_TEXT_BYTES
 from fuser.dialects.declaration import DECLARATIONS, Declaration
-from fuser.dialects.reader import FUNCTION_ATTRIBUTES, INDEX_OPS, MAX_OPS
+from fuser.dialects.reader import FUNCTION_ATTRIBUTES, INDEX_OPS, MAX_AXIS_STEPS, MAX_FACTORS, MAX_OPS
+from fuser.dialects.screening import MAX_ALIAS_USES, MAX_NESTING, MAX_TEXT_BYTES
 from fuser.dialects.tensor import ELEMENT_BYTES, MAX_RANK
 from fuser.tools.opt import OPTIONS
 from fuser.transforms.compiler import pipeline_for
@@ -113,9 +113,12 @@ def _limits() -> Iterator[str]:
     yield "IR that passes a limit is refused with a diagnostic that names it."
     limits = {
         "Size of the text, in bytes": MAX_TEXT_BYTES,
-        "Depth of nested brackets": MAX_NESTING,
+        "Depth of nested brackets, aliases, or expressions for a size": MAX_NESTING,
+        "Aliases that one alias expands to": MAX_ALIAS_USES,
         "Rank of a tensor": MAX_RANK,
         "Ops in a function": MAX_OPS,
+        "Ops that derive one axis": MAX_AXIS_STEPS,
+        "Factors in a product of sizes, multiplied out": MAX_FACTORS,
     }
     yield _table(["Quantity", "Limit"], ((what, f"{limit:,}") for what, limit in limits.items()))
 

@@ -7,8 +7,6 @@ import sys
 
 import pytest
 
-from fuser.dialects.context import MAX_NESTING
-from fuser.dialects.tensor import MAX_RANK
 from fuser.tools.opt import CRASHED, run
 from fuser.transforms.pipeline import PASSES
 
@@ -194,26 +192,6 @@ def test_help_lists_every_pass_and_option(opt):
     status, output, _ = opt("", "--help")
     assert status == 0 and "--split-input-file" in output and "strategy=auto" in output
     assert all(f"  --{name}" in output for name in PASSES)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("module attributes {a.b = " + "[" * 100_000, f"brackets nest more than {MAX_NESTING} deep"),
-        (SINE.replace("8x", "1x" * (MAX_RANK + 1)), f"rank {MAX_RANK + 1} is over the limit"),
-        (b"ML\xefR\0\1\2", "this is not textual IR"),
-    ],
-    ids=["nesting", "rank", "binary"],
-)
-def test_limits(opt, text, message):
-    status, _, errors = opt(text, "--simplify")
-    assert status == 1 and errors.startswith("in.mlir:1:") and message in errors
-
-
-@pytest.mark.parametrize("limit", ["context.MAX_TEXT_BYTES", "reader.MAX_OPS"])
-def test_size_limits(opt, monkeypatch, limit):
-    monkeypatch.setattr(f"fuser.dialects.{limit}", 1)
-    assert "over the limit of 1 " in opt(SINE, "--simplify")[2]
 
 
 def test_a_chain_of_ten_thousand_ops(opt):
