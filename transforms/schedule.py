@@ -26,7 +26,7 @@ from fuser.transforms.schedulers.pointwise import schedule_pointwise
 from fuser.transforms.schedulers.reduction import runs_across_rows, schedule_reduction
 from fuser.transforms.schedulers.tiles import tile_loops
 from fuser.transforms.schedulers.transpose import (
-    default_side,
+    default_sides,
     find_transposition,
     schedule_transpose,
     stage_disagreeing,
@@ -100,8 +100,8 @@ def _choose(
             # comparison.
             style = Style(target, most_lanes=lanes, unrolls=transposition is found)
             if transposition:
-                tile = max(1, (side or default_side(transposition, style)) // shrink)
-                loops = schedule_transpose(space, transposition, style, tile)
+                sides = [side] * 2 if side else default_sides(transposition, target)
+                loops = schedule_transpose(space, transposition, style, [max(1, n // shrink) for n in sides])
                 loops = loops.moved_to(reference_tensor(Frame.of(kernel)))
             else:
                 loops = (schedule_reduction if space.survey.reductions else schedule_pointwise)(

@@ -19,7 +19,7 @@ MAY_IMPORT = {
         *RUNTIME_TYPES,
     ),
     "python/fuser/simulator": ("fuser.errors", "fuser.simulator"),
-    "python/fuser/runtime": ("fuser.errors", "fuser.runtime", "fuser.simulator"),
+    "python/fuser/runtime": ("fuser.errors", "fuser.runtime", "fuser.signature", "fuser.simulator"),
 }
 
 

@@ -132,9 +132,18 @@ class Space:
             }
             counts = [k for k in range(2, SHORT_AXIS // self.copies + 1) if divides(k, dim.extent)]
             exact = [k for k in counts if cuts and cuts <= {dim.extent // k * m for m in range(1, k)}]
-            parts = next(iter(exact), 2 if 2 in counts and dim.extent // 2 in cuts else None)
+            parts = next(
+                iter(exact), 2 if 2 in counts and dim.extent // 2 in cuts and self._rereads(dim) else None
+            )
             if parts is not None:
                 (dim if dim.extent == parts else self.split(dim, dim.extent // parts)[0]).unrolled = True
+
+    def _rereads(self, dim: Dim) -> bool:
+        """Whether some tensor is read at two places that move with the dim."""
+        loads = [
+            access.tensor for access in self.accesses if access.kind != "store" and access.step(dim.variable)
+        ]
+        return len(set(loads)) < len(loads)
 
     def coalesce(self, allowed: Callable[[Dim, Dim], bool] = lambda outer, inner: True) -> None:
         """Merges neighbours that every expression treats as one axis."""

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from fuser.dialects.algebra import Size, example, maximum, minimum, product, substitute
+from fuser.dialects.algebra import Size, ceildiv, example, maximum, minimum, product, substitute
+from fuser.dialects.indices import delinearize, dense_strides, offset
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.schedule_ops import Stage
-from fuser.dialects.tensor import Tensor, topological
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View, topological
 from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled, variables
 from fuser.transforms.analysis.nests import KernelNests, Nest
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter
+from fuser.transforms.lowering.scratch import transposes
 from fuser.transforms.lowering.variants import Body
 from fuser.transforms.target import Target
 
@@ -36,6 +38,9 @@ class Prefetcher:
     def emit(self, nest: Nest, body: Body) -> None:
         if self._target.cpu is None:
             return
+        if nest.tensor is self._nests.results[0].tensor and nest.lane is not None:
+            for staged in filter(transposes, self._nests.tiles):
+                self._next_tile(nest, staged)
         for buffer, address in self._streamed_loads(body):
             lookups = [leaf for leaf in variables(address) if isinstance(leaf, Lookup)]
             if len(lookups) == 1:
@@ -45,24 +50,53 @@ class Prefetcher:
 
     def _waits_on_next_block(self, nest: Nest, buffer: Buffer) -> bool:
         """Whether the block leaves memory idle while it works in cache, so the next should be on its way."""
-        if self._nests.block == 0 or self._last_reader.get(buffer.source) is not nest.tensor:
+        if (
+            self._nests.block == 0
+            or transposes(nest)
+            or self._last_reader.get(buffer.source) is not nest.tensor
+        ):
             return False
         return self._readers[buffer.source] > 1 or isinstance(nest.tensor, Stage)
 
+    def _next_tile(self, nest: Nest, staged: Nest) -> None:
+        """While the result is written, fetches the next block's tile of a transposed input, a line at a time.
+
+        Its rows are too many and too short for the hardware to follow.
+        """
+        assert staged.tile is not None
+        *others, read, written = staged.tile.extents
+        loops = [loop.extent for loop in nest.serial]
+        if not all(isinstance(extent, int) for extent in (read, written, *others)):
+            return
+        origin = (substitute(at, {self._nests.block: self._nests.block + 1}) for at in staged.tile.origin)
+        per_step = len(nest.points) * (self._indexer.lanes or 1)
+        position = offset(nest.serial, dense_strides(loops)) * per_step
+        *outer, column, row = delinearize(position, (*others, written, ceildiv(read, per_step) * per_step))
+        tensor, index = staged.tensor, tuple(start + at for start, at in zip(origin, (*outer, row, column)))
+        while isinstance(tensor, View):
+            tensor, index = tensor.source, tensor.source_index(index)
+        if self._outgrows_cache(tensor):
+            (buffer,) = self._emitter.buffers[tensor]
+            self._fetch(buffer, self._indexer.plain(buffer.address(index)), per_step)
+
+    def _outgrows_cache(self, tensor: Tensor) -> bool:
+        assert self._target.cpu is not None
+        return (
+            is_input(tensor)
+            and example(tensor.size) * ELEMENT_BYTES[tensor.dtype] > self._target.cpu.l2_bytes
+        )
+
     def _streamed_loads(self, body: Body) -> Iterator[tuple[Buffer, Size]]:
         """The first lane's address of each whole-vector load from an input that the cache cannot hold."""
-        assert self._target.cpu is not None
-        for tensor, wanted in body.demands.wanted.items():
-            if is_input(tensor) and tensor in self._emitter.buffers:
-                (buffer,) = self._emitter.buffers[tensor]
-                large = example(tensor.size) * buffer.itemsize > self._target.cpu.l2_bytes
-                for index, predicate in wanted.items() if large else ():
-                    first, step = self._indexer.across_lanes(self._indexer.plain(buffer.address(index)))
-                    if step == buffer.itemsize and not predicate:
-                        yield buffer, first
+        for tensor in filter(self._outgrows_cache, body.demands.wanted):
+            (buffer,) = self._emitter.buffers[tensor]
+            for index, predicate in body.demands.wanted[tensor].items():
+                first, step = self._indexer.across_lanes(self._indexer.plain(buffer.address(index)))
+                if step == buffer.itemsize and not predicate:
+                    yield buffer, first
 
-    def _fetch(self, buffer: Buffer, address: Size) -> None:
-        for line in range(0, (self._indexer.lanes or 1) * buffer.itemsize, CACHE_LINE):
+    def _fetch(self, buffer: Buffer, address: Size, elements: int | None = None) -> None:
+        for line in range(0, (elements or self._indexer.lanes or 1) * buffer.itemsize, CACHE_LINE):
             self._emitter.memory.prefetch(buffer, address + line)
 
     def _later_row(self, nest: Nest, buffer: Buffer, address: Size, lookup: Lookup) -> None:

@@ -66,7 +66,7 @@ class Scratch:
     def _layout(self, nest: Nest, start: Size, target: Target) -> TileLayout:
         assert nest.tile is not None
         itemsize, extents = ELEMENT_BYTES[nest.tensor.dtype], nest.tile.extents
-        if not _transposes(nest):
+        if not transposes(nest):
             size = self._aligned(product(extents) * itemsize)
             return TileLayout(start, dense_strides(extents, itemsize), size, partial_results(nest, target))
         unwrap = unwrapper()
@@ -85,7 +85,7 @@ class Scratch:
         return ceildiv(size, self.alignment) * self.alignment
 
 
-def _transposes(nest: Nest) -> bool:
+def transposes(nest: Nest) -> bool:
     """Whether neighbouring lanes or threads fill a column of the tile."""
     local, fastest = nest.points[0].local, nest.lane or nest.thread
     if isinstance(nest.tensor, Reduce) or len(local) < 2:

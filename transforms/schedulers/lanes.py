@@ -29,7 +29,9 @@ def _moving(space: Space, dim: Dim) -> list[Access]:
 def _cpu_lanes(space: Space, dim: Dim, target: Target) -> int:
     """A cache line at a time: several registers hide latency, and streaming stores fill whole lines."""
     sizes = [access.itemsize for access in _moving(space, dim)] or [4]
-    lanes = max(CACHE_LINE // max(sizes), min(32, target.vector_bytes // min(sizes)))
+    stored = [access.itemsize for access in space.heavy("store") if access.streams_along(dim.variable)]
+    narrow = max(target.vector_bytes // min(sizes), CACHE_LINE // min(stored, default=CACHE_LINE))
+    lanes = max(CACHE_LINE // max(sizes), min(32, narrow))
     register = max(2, target.vector_bytes // max(sizes))
     if space.copies > 2:
         lanes = max(register, lanes // 2)

@@ -76,18 +76,18 @@ class LoopBuilder:
 
         Consecutive blocks differ in the `last` dims.
         """
-        outer, inner = [], []
+        outer: dict[Dim, Axis] = {}
+        inner = []
         for dim in dims:
             extent = extents.get(dim, 1)
             if extent is None or (isinstance(dim.extent, int) and extent >= dim.extent):
                 inner.append(dim.axis)
             elif extent == 1:
-                outer.append(dim.axis)
+                outer[dim] = dim.axis
             else:
-                outside, inside = split(dim.axis, extent)
-                outer.append(outside)
+                outer[dim], inside = split(dim.axis, extent)
                 inner.append(inside)
-        self.block([*outer, *(dim.axis for dim in last)])
+        self.block([outer[dim] for dim in sorted(outer, key=lambda dim: dim in last)])
         return inner
 
     def sweep(self, axes: Sequence[Axis], lanes: int) -> None:

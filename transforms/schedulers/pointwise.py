@@ -15,6 +15,9 @@ from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
 
 CPU_BLOCK = 8192
 """Elements: enough to forget a block's index arithmetic, and few enough to share evenly among threads."""
+CPU_RUN = 2048
+"""Elements: memory takes writes at full speed in runs of this length."""
+MOST_STREAMS = 4
 CPU_STAGED_BLOCK = 2048
 GPU_STAGED_BLOCK = 1024
 
@@ -49,25 +52,35 @@ def _spread_over_threads(space: KernelSpace, builder: LoopBuilder) -> None:
 
 def _stream_rows(space: KernelSpace, builder: LoopBuilder) -> None:
     *outer, last = space.looped
-    target = builder.style.target
-    loads = space.heavy("load")
-    if loads and len(outer) > 1:
-        # Follow the main input through memory. Stores mind the order less, as they are not waited for.
-        steps = {dim: loads[0].step(dim.variable) for dim in outer}
-        if all(steps.values()):
-            outer.sort(key=lambda dim: -abs(example(steps[dim] or 0)))
     row = example(last.extent) * space.copies
     extents: dict[Dim, int | None] = {last: CPU_BLOCK if row > 2 * CPU_BLOCK or leaves(last.extent) else None}
-    revisiting: list[Dim] = []
+    fastest: list[Dim] = []
     if outer:
-        extents[outer[-1]] = max(1, power_of_two(CPU_BLOCK // row + 1) // 2)
-        for load in (access for access in space.accesses if access.kind == "load"):
-            # An input that is broadcast over outer dims, but outgrows the cache, is kept still while they
-            # run.
-            if load.weight > target.tile_budget and load.step(outer[-1].variable) != 0:
-                revisiting = revisiting or [dim for dim in outer[:-1] if load.step(dim.variable) == 0]
-    dims = [dim for dim in (*outer, last) if dim not in revisiting]
-    builder.sweep(builder.tile(dims, extents, revisiting), builder.lanes(last))
+        written, read = outer[-1], _next_in_main_input(space, outer)
+        if read is not written and row < CPU_RUN:
+            # Short rows in another order: a few at a time make runs of the result, as the input streams by.
+            extents |= {written: min(MOST_STREAMS, power_of_two(CPU_RUN // row)), read: CPU_BLOCK // 128}
+            outer, fastest = [*(dim for dim in outer if dim not in (read, written)), read, written], [read]
+        else:
+            extents[written] = max(1, power_of_two(CPU_BLOCK // row + 1) // 2)
+            fastest = _revisiting(space, outer, builder.style.target.tile_budget)
+    builder.sweep(builder.tile([*outer, last], extents, fastest), builder.lanes(last))
+
+
+def _next_in_main_input(space: KernelSpace, outer: list[Dim]) -> Dim:
+    """The dim along which the heaviest input's rows lie closest."""
+    load = next(iter(space.heavy("load")), None)
+    steps = {dim: load.step(dim.variable) if load else None for dim in outer}
+    return min(outer, key=lambda dim: abs(example(steps[dim] or 0))) if all(steps.values()) else outer[-1]
+
+
+def _revisiting(space: KernelSpace, outer: list[Dim], cache_bytes: int) -> list[Dim]:
+    """The dims over which an input that outgrows the cache is broadcast. Its tile stays still while they run."""
+    for load in (access for access in space.accesses if access.kind == "load"):
+        dims = [dim for dim in outer[:-1] if load.step(dim.variable) == 0]
+        if dims and load.weight > cache_bytes and load.step(outer[-1].variable) != 0:
+            return dims
+    return []
 
 
 def _tile_for_stages(space: KernelSpace, builder: LoopBuilder, shrink: int) -> None:

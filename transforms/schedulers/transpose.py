@@ -7,6 +7,7 @@ out like the first result. Another result that disagrees is staged in the same w
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fuser.dialects.algebra import example, nested_atoms, product
@@ -21,15 +22,17 @@ from fuser.transforms.analysis.frame import frame_variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
 from fuser.transforms.analysis.survey import Access
-from fuser.transforms.schedulers.lanes import lanes_along
+from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
 from fuser.transforms.simplify import fold
 from fuser.transforms.specialize import specialize
+from fuser.transforms.target import Target
 
 SHORTEST_SIDE = 8
 """With a shorter side, most of a tile would be empty."""
 LEAST_ELEMENTS = 256
 MAX_STAGED_INPUTS = 6
+CPU_RUNS = (256, 256)
 
 
 @dataclass
@@ -134,23 +137,29 @@ def stage_disagreeing(space: KernelSpace, transposition: Transposition) -> tuple
     return space.kernel.with_tensors(new), own
 
 
-def schedule_transpose(space: KernelSpace, transposition: Transposition, style: Style, side: int) -> Loops:
-    """`side` is the tile's, in elements."""
+def schedule_transpose(
+    space: KernelSpace, transposition: Transposition, style: Style, sides: Sequence[int]
+) -> Loops:
+    """`sides` are the tile's, in elements: along the result's rows, and along the input's."""
     builder = LoopBuilder(space, style)
     inner, across = transposition.inner, transposition.across
     extents: dict[Dim, int | None] = {}
-    for dim, extent in (inner, side), (across, side):
+    for dim, extent in zip((inner, across), sides):
         # Taking a little more beats leaving a sliver for another block.
         extents[dim] = None if isinstance(dim.extent, int) and dim.extent <= extent * 5 // 4 else extent
     staged = {id(load) for load in transposition.loads} | {id(store) for store in transposition.stores}
     everything, space.accesses = space.accesses, [a for a in space.accesses if id(a) not in staged]
-    style.most_lanes = min(side, lanes_along(space, inner, style.target))
+    style.most_lanes = min(power_of_two(sides[0]), lanes_along(space, inner, style.target))
     space.accesses = everything
-    builder.sweep(builder.tile(space.looped, extents), style.most_lanes)
+    # On a CPU, consecutive blocks go on along the same rows of the input.
+    builder.sweep(
+        builder.tile(space.looped, extents, [] if style.target.is_gpu else [across]), style.most_lanes
+    )
     return builder.finish(space.reference)
 
 
-def default_side(transposition: Transposition, style: Style) -> int:
-    """Rows of 256 bytes: two cache lines for a warp on a GPU, and a tile within the first-level cache."""
+def default_sides(transposition: Transposition, target: Target) -> list[int]:
     itemsize = max(access.itemsize for access in (*transposition.loads, *transposition.stores))
-    return min(4, 8 // itemsize) * style.target.warp_size
+    if target.is_gpu:
+        return [min(4, 8 // itemsize) * target.warp_size] * 2
+    return [run // itemsize for run in CPU_RUNS]
