@@ -8,6 +8,7 @@ warm rounds take turns, so that a slow spell on the machine falls on all of them
 
 import argparse
 import contextlib
+import inspect
 import json
 import multiprocessing
 import os
@@ -105,6 +106,9 @@ def _start(contender: str, name: str, prompt_tokens: int, caches: str) -> dict[s
         parameter.detach().sum()
     generator = torch.Generator().manual_seed(0)
     prompt = torch.randint(model.config.vocab_size, (1, prompt_tokens), generator=generator)
+    # Versions of transformers differ in what they call the key cache.
+    parameters = inspect.signature(model.forward).parameters
+    _process_state["cache_name"] = "cache" if "cache" in parameters else "past_key_values"
 
     started = time.perf_counter()
     _process_state.update(
@@ -119,13 +123,13 @@ def _generate(steps: int) -> tuple[list[int], list[float]]:
     """Decodes greedily with a key cache. Gives the tokens and the time for each, the prompt's first."""
     import torch
 
-    model, latest, cache = _process_state["model"], _process_state["prompt"], None
-    tokens, seconds = [], []
+    model, latest, cache_name = (_process_state[key] for key in ("model", "prompt", "cache_name"))
+    tokens, seconds, cache = [], [], None
     with torch.no_grad():
         for _ in range(1 + steps):
             started = time.perf_counter()
-            output = model(latest, past_key_values=cache, use_cache=True, logits_to_keep=1)
-            latest, cache = output.logits[:, -1].argmax(-1, keepdim=True), output.past_key_values
+            output = model(latest, use_cache=True, logits_to_keep=1, **{cache_name: cache})
+            latest, cache = output.logits[:, -1].argmax(-1, keepdim=True), output[cache_name]
             seconds.append(time.perf_counter() - started)
             tokens.append(int(latest))
     return tokens, seconds
