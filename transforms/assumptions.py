@@ -17,6 +17,7 @@ from fuser.dialects.algebra import (
     compare,
     example,
     leaves,
+    nested_atoms,
     substitute,
     terms_of,
 )
@@ -55,6 +56,7 @@ class Assumptions:
         return Symbol(name, least, self.value(definition))
 
     def bind(self, atom: Atom, size: Size) -> None:
+        assert atom not in self._known, f"{atom} is learned twice, so concretization would never end"
         self._known[atom] = size
         self.lessons += 1
         self.resolve = Substitution(self._resolve_atom)
@@ -70,7 +72,9 @@ class Assumptions:
             predicate, lhs, rhs, if_true, if_false = atom.fields
             return self.resolve(if_true if self.decide(lhs, predicate, rhs, "a size") else if_false)
         rebuilt = atom.rebuild(self.resolve)
-        return self.resolve(rebuilt) if rebuilt in self._known else rebuilt
+        # Simplifying may uncover a known atom: (n + 3) // 5 is 1 + (n - 2) // 5 once n is at least 2.
+        uncovered = isinstance(rebuilt, Expr) and not self._known.keys().isdisjoint(nested_atoms(rebuilt))
+        return self.resolve(rebuilt) if uncovered else rebuilt
 
     def require(self, requirement: Requirement) -> None:
         """Raises the requirement's error if the example breaks it, and otherwise guards it."""

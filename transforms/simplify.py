@@ -25,7 +25,8 @@ def simplify(function: Function) -> Function:
     Arithmetic is left exactly as written, so no rounding is lost.
     """
     expect_unfused("simplify", function)
-    return function.rewritten(fold)
+    viewed = {view.argument for view in function.views}  # If one of these is empty, its view is what goes.
+    return function.rewritten(lambda tensor: tensor if tensor in viewed else fold(tensor))
 
 
 def fold(tensor: Tensor) -> Tensor:

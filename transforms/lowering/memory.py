@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from mlir import ir
 
@@ -94,6 +96,8 @@ class Memory:
 
         if guard.mask is None or lanes is None:
             return code.when(self._indexer.anywhere(guard), unmasked, zeros, [declared] * len(run))
+        if (count := self._prefix(guard, step == size)) is not None:
+            return code.when(guard.uniform, lambda: [self._fit(self._read(buffer, first, count), lanes)], zeros, [declared])
         mask = code.both(guard.uniform, guard.mask)
         if step not in (size, -size) or self._target.is_gpu:
             return [self._gather(buffer, run[0], mask)]
@@ -125,6 +129,8 @@ class Memory:
 
         if guard.mask is None or lanes is None:
             code.when(self._indexer.anywhere(guard), unmasked)
+        elif (count := self._prefix(guard, step == size)) is not None:
+            code.when(guard.uniform, lambda: self._write(replace(buffer, streams=0), first, self._fit(values[0], count)))
         elif step != size or self._target.is_gpu:
             self._scatter(buffer, run[0], values[0], code.both(guard.uniform, guard.mask))
         else:
@@ -132,6 +138,15 @@ class Memory:
             code.create(
                 "llvm.intr.masked.store", [], *operands, alignment=self._alignment(buffer, run[0], "i32")
             )
+
+    def _prefix(self, guard: Guard, contiguous: bool) -> int | None:
+        """The length of a short row, which a CPU moves more quickly in exact pieces than under a mask."""
+        return guard.prefix if contiguous and not self._target.is_gpu else None
+
+    def _fit(self, vector: ir.Value, lanes: int) -> ir.Value:
+        """Drops the last lanes, or adds zeros."""
+        have = vector.type.shape[0]
+        return self._code.shuffle(vector, self._code.zero(element_of(vector), have), [min(k, have) for k in range(lanes)])
 
     def _reversed(self, vector: ir.Value, step: Size | None) -> ir.Value:
         backwards = isinstance(step, int) and step < 0
@@ -162,7 +177,11 @@ class Memory:
             low, high = (self._read(buffer, address - skip + k, lanes) for k in (0, width))
             return code.shuffle(low, high, [skip // buffer.itemsize + k for k in range(lanes)])
         declared, pointer = code.type(_stored(buffer), lanes), self.pointer(buffer, address)
-        value = code.op("llvm.load", declared, pointer, alignment=self._alignment(buffer, address))
+        alignment = buffer.alignment_at(address)
+        if width.bit_count() > 1:
+            # Told that three floats are aligned to 16 bytes, LLVM would read a fourth, which may not exist.
+            alignment = math.gcd(alignment, width)
+        value = code.op("llvm.load", declared, pointer, alignment=code.attribute(alignment))
         # Freezing keeps LLVM from splitting a vector load whose lanes are used one by one.
         return code.op("llvm.freeze", declared, value) if lanes and self._target.is_gpu else value
 

@@ -75,7 +75,7 @@ class Scratch:
             maximum(*(bounds(unwrap(at))[1] for at in column)) + 1 for column in reached
         )
         group = example(nest.lane.extent) if nest.lane else 1
-        skew = max(BANK_BYTES, len(nest.points) * itemsize) if target.is_gpu else 0
+        skew = max(BANK_BYTES, min(len(nest.points) * itemsize, self.alignment)) if target.is_gpu else 0
         pitch = ceildiv(columns * itemsize, 2 * skew) * 2 * skew if skew else columns * itemsize
         plane = self._aligned(rows * pitch + ceildiv(rows, group) * skew)
         strides = (*dense_strides(others, plane), pitch, itemsize)
@@ -88,7 +88,7 @@ class Scratch:
 def transposes(nest: Nest) -> bool:
     """Whether neighbouring lanes or threads fill a column of the tile."""
     local, fastest = nest.points[0].local, nest.lane or nest.thread
-    if isinstance(nest.tensor, Reduce) or len(local) < 2:
+    if isinstance(nest.tensor, Reduce) or len(local) < 2 or all(p.local[-1] == 0 for p in nest.points):
         return False
     return fastest in variables(local[-2]) and fastest not in variables(local[-1])
 

@@ -1,8 +1,40 @@
 """Programs that the fuzzer once found to fail, as it shrank them."""
 
+import numpy as np
+import pytest
+
 from fuzz.case import Array, check
 
 
 def test_gather_whose_indices_are_the_same_in_every_lane(target):
     indices = Array("int64", (3, 2), steps=(0, 1))
     check(lambda ids, x: [x[:, ids % 2]], [indices, Array("float32", (9, 2))], target=target)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: [x[:, 1::5]],
+        lambda x: [x[:, :-1:2] + x[:, 1::2]],
+        lambda x: [np.array_split(x, 3, axis=1)[1]],
+    ],
+)
+def test_run_time_quotient_that_is_found_to_be_one(program):
+    check(program, *([Array("float32", (4, n))] for n in (3, 5, 2, 7, 4, 12)), dynamic=True)
+
+
+def test_argument_with_an_empty_axis_and_a_run_time_one(target):
+    check(lambda x: [x + 1], [Array("float32", (2, 0, 2))], [Array("float32", (2, 0, 4))], target=target)
+
+
+@pytest.mark.parametrize("x", [Array("float32", (3,)), Array("float32", (8, 3), row_gap=1)], ids=repr)
+def test_three_aligned_elements_are_not_read_as_four(target, x):
+    check(lambda x: [x, np.max(x, axis=-1)], [x], target=target, guard="before")
+
+
+def test_staged_row_with_a_last_axis_of_one(target):
+    def program(x):
+        angles = np.arctan(x)
+        return [np.transpose(angles + np.argmin(angles, keepdims=True))]
+
+    check(program, [Array("float32", (3, 260, 1))], target=target, strategy="stage")
