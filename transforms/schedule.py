@@ -17,6 +17,7 @@ from fuser.transforms.analysis.footprint import Tile
 from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.kernel_space import KernelSpace, reference_tensor
 from fuser.transforms.analysis.nests import KernelNests
+from fuser.transforms.analysis.space import MAX_UNROLLED, SHORT_AXIS
 from fuser.transforms.analysis.survey import positions_of
 from fuser.transforms.lowering.scratch import Scratch
 from fuser.transforms.registry import choice, expect_fused, function_pass, map_kernels
@@ -67,7 +68,7 @@ def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> 
         ]
     else:
         if not space.survey.reductions:
-            space.unroll_short_axes()
+            space.unroll_short_axes(SHORT_AXIS if target.is_gpu else MAX_UNROLLED - 1)
         scheduled, name = _choose(space, target, transposes, side, name)
     if kernel.loops:
         verified_nests(scheduled, target)

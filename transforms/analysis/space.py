@@ -159,7 +159,7 @@ class Space:
         even = all(small is not None and big == small * inner.extent for big, small in steps)
         return even and not outer.unrolled and not inner.unrolled
 
-    def unroll_short_axes(self, longest: int = SHORT_AXIS) -> None:
+    def unroll_short_axes(self, longest: int) -> None:
         """Unrolls axes too short to fill a vector that are innermost in memory, such as colour channels."""
         for dim in reversed(self.looped):
             short = isinstance(dim.extent, int) and dim.extent <= min(longest, MAX_UNROLLED // self.copies)

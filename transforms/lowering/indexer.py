@@ -35,6 +35,8 @@ class Guard:
 
     uniform: ir.Value | None = None
     mask: ir.Value | None = None
+    prefix: int | None = None
+    """Set if the mask is known to be just so many first lanes."""
 
 
 class Indexer:
@@ -138,12 +140,15 @@ class Indexer:
 
     def guard(self, predicate: Predicate) -> Guard:
         uniform = mask = None
+        ends = []
         for condition in (self.coarsened(self.plain(condition)) for condition in predicate):
             if self.lane in leaves(condition):
                 mask = self.code.both(mask, self._holds(condition))
+                first, step = self.across_lanes(condition)
+                ends.append(first + 1 if isinstance(first, int) and first >= 0 and step == -1 else 0)
             else:
                 uniform = self.code.both(uniform, self._holds(condition))
-        return Guard(uniform, mask)
+        return Guard(uniform, mask, min(ends) if ends and 0 < min(ends) <= (self.lanes or 0) else None)
 
     def coarsened(self, condition: Size) -> Size:
         """The same condition without the lane, if it is the same in every lane: e >= 0 where e // n >= 0."""

@@ -97,7 +97,9 @@ class Memory:
         if guard.mask is None or lanes is None:
             return code.when(self._indexer.anywhere(guard), unmasked, zeros, [declared] * len(run))
         if (count := self._prefix(guard, step == size)) is not None:
-            return code.when(guard.uniform, lambda: [self._fit(self._read(buffer, first, count), lanes)], zeros, [declared])
+            return code.when(
+                guard.uniform, lambda: [self._fit(self._read(buffer, first, count), lanes)], zeros, [declared]
+            )
         mask = code.both(guard.uniform, guard.mask)
         if step not in (size, -size) or self._target.is_gpu:
             return [self._gather(buffer, run[0], mask)]
@@ -130,7 +132,10 @@ class Memory:
         if guard.mask is None or lanes is None:
             code.when(self._indexer.anywhere(guard), unmasked)
         elif (count := self._prefix(guard, step == size)) is not None:
-            code.when(guard.uniform, lambda: self._write(replace(buffer, streams=0), first, self._fit(values[0], count)))
+            code.when(
+                guard.uniform,
+                lambda: self._write(replace(buffer, streams=0), first, self._fit(values[0], count)),
+            )
         elif step != size or self._target.is_gpu:
             self._scatter(buffer, run[0], values[0], code.both(guard.uniform, guard.mask))
         else:
@@ -146,7 +151,9 @@ class Memory:
     def _fit(self, vector: ir.Value, lanes: int) -> ir.Value:
         """Drops the last lanes, or adds zeros."""
         have = vector.type.shape[0]
-        return self._code.shuffle(vector, self._code.zero(element_of(vector), have), [min(k, have) for k in range(lanes)])
+        return self._code.shuffle(
+            vector, self._code.zero(element_of(vector), have), [min(k, have) for k in range(lanes)]
+        )
 
     def _reversed(self, vector: ir.Value, step: Size | None) -> ir.Value:
         backwards = isinstance(step, int) and step < 0
