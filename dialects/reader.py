@@ -230,8 +230,10 @@ class _Reader:
         extents = declared or ()
         fits = all(n in (None, m) or isinstance(m, Expr) for n, m in zip(extents, tensor.shape))
         if dtype != tensor.dtype or len(extents) != tensor.rank or not fits:
-            shape = "".join(f"{n if isinstance(n, int) else '?'}x" for n in tensor.shape)
-            raise FuserValueError(f"{op.name}: the result is tensor<{shape}{tensor.dtype}>, not {value.type}")
+            spelled = "".join(f"{n if isinstance(n, int) else '?'}x" for n in tensor.shape)
+            raise FuserValueError(
+                f"{op.name}: the result is tensor<{spelled}{tensor.dtype}>, not {value.type}"
+            )
         if tensor.location is None:
             tensor.location = self._location
         if "iterdomain.copy" in op.attributes:

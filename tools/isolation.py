@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import faulthandler
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ def in_child_process(work: Callable[[], int]) -> int:
         status = 1
         try:
             signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for LLVM to return.
+            faulthandler.disable()  # The parent reports a crash.
             status = work()
             sys.stdout.flush()
         except Exception:

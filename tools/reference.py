@@ -56,7 +56,11 @@ def _ops() -> Iterator[str]:
         yield f"## {list(_FAMILIES.values())[number]}"
         for declaration in declarations:
             yield f"### `{declaration.name}`"
-            fields = map(_fields, (declaration.operands, declaration.attributes, declaration.results))
+            fields = (
+                _fields(declaration.operands),
+                _fields(declaration.attributes),
+                _fields(declaration.results),
+            )
             yield _table(["Operands", "Attributes", "Results"], [fields])
             for paragraph in (inspect.getdoc(declaration.meaning) or "").split("\n\n"):
                 is_example = re.match(r'\s*(%|"iterdomain)', paragraph)

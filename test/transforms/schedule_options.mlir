@@ -6,9 +6,9 @@
 
 // TILE:      iterdomain.schedule = "transpose"
 // TILE:      "iterdomain.stage"
-// TILE:      %[[AXES:.*]]:2 = "iterdomain.axes"
-// TILE-DAG:  "iterdomain.split"(%[[AXES]]#0, %c128)
-// TILE-DAG:  "iterdomain.split"(%[[AXES]]#1, %c128)
+// TILE:      %[[ROWS:.*]]:2 = "iterdomain.split"(%{{.*}}#0, %c128)
+// TILE-NEXT: %[[COLS:.*]]:2 = "iterdomain.split"(%{{.*}}#1, %c128)
+// TILE-NEXT: "iterdomain.merge"(%[[ROWS]]#0, %[[COLS]]#0)
 
 func.func @transpose(%x: tensor<1024x512xf32>) -> tensor<512x1024xf32> {
   %t = "iterdomain.permute"(%x) {order = [1, 0]} : (tensor<1024x512xf32>) -> tensor<512x1024xf32>
