@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
@@ -83,10 +83,10 @@ class BlockEmitter:
             if isinstance(variable, Variable) and code.recall(variable) is None:
                 code.remember(variable, code.apply(op, thread, width))
 
-    def _loop_nest(self, group: list[Nest]) -> LoopNest:
+    def _loop_nest(self, group: list[Nest], whole: Sequence[Variable] = ()) -> LoopNest:
         first, roots = group[0], [write.value for nest in group for write in nest.writes]
         straight = self._keeps_values and not first.serial
-        loops = LoopNest(self._emitter, self._nests, first.serial, roots, splits=not straight)
+        loops = LoopNest(self._emitter, self._nests, first.serial, roots, splits=not straight, whole=whole)
         moved: float = sum(ELEMENT_BYTES[use.tensor.dtype] for use in roots)
         for tensor, wanted in loops.likeliest.demands.wanted.items():
             if is_input(tensor) or isinstance(tensor, Elementwise):
@@ -138,13 +138,14 @@ class BlockEmitter:
         return self._tiles[nest] if result is None else self._results[result]
 
     def _reduce(self, group: list[Nest]) -> None:
-        loops = self._loop_nest(group)
         sums = [
             Accumulator(
                 self._emitter, nest, self.scratch.layouts[nest.tensor], self._tiles[nest], self._target
             )
             for nest in group
         ]
+        # Every thread must reach the shuffles, so none may leave the outer loops early.
+        loops = self._loop_nest(group, whole=sums[0].outer if self._target.is_gpu else ())
         starts = list(accumulate((len(nest.writes) for nest in group), initial=0))
 
         def add(body: Body, elements: Elements) -> None:
@@ -161,8 +162,7 @@ class BlockEmitter:
             loops.run(sums[0].inner, add)
             each(Accumulator.flush)
 
-        # Every thread must reach the shuffles, so none may leave these loops early.
-        loops.enter(sums[0].outer, reduce_rows, clipped=not self._target.is_gpu)
+        loops.enter(sums[0].outer, reduce_rows)
 
 
 def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:

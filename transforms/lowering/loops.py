@@ -20,14 +20,26 @@ LINEAR_SEARCH = 4
 
 
 class LoopNest:
-    """Loops that compute `roots`. Unless it `splits`, there is one body, with masks."""
+    """Loops that compute `roots`. Unless it `splits`, there is one body, with masks.
+
+    The loops in `whole` run to their ends, even where nothing is left to do.
+    """
 
     def __init__(
-        self, emitter: Emitter, nests: KernelNests, serial: list[Variable], roots: Sequence[Use], splits: bool
+        self,
+        emitter: Emitter,
+        nests: KernelNests,
+        serial: list[Variable],
+        roots: Sequence[Use],
+        splits: bool,
+        whole: Sequence[Variable],
     ) -> None:
         self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
         self._certain: set[Size] = set()
-        self._trips = {loop: self._trip_count(serial[depth:], roots) for depth, loop in enumerate(serial)}
+        self._trips = {
+            loop: loop.extent if loop in whole else self._trip_count(serial[depth:], roots)
+            for depth, loop in enumerate(serial)
+        }
 
         def pull(oracle: Oracle) -> Body:
             demands = Demands(lambda c: True if self._indexer.plain(c) in self._certain else oracle(c))

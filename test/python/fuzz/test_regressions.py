@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from fuser import ops
 from fuzz.case import Array, check
 
 
@@ -38,3 +39,11 @@ def test_staged_row_with_a_last_axis_of_one(target):
         return [np.transpose(angles + np.argmin(angles, keepdims=True))]
 
     check(program, [Array("float32", (3, 260, 1))], target=target, strategy="stage")
+
+
+def test_rows_past_the_end_of_a_tile_with_a_halo_are_not_read(target):
+    def program(x):
+        largest = np.max(x, axis=1)
+        return [ops.pad(largest, [(-3, 3)]) + largest]
+
+    check(program, [Array("float32", (64, 15))], target=target)
