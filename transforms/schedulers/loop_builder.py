@@ -111,13 +111,14 @@ class LoopBuilder:
         style.row_lanes.add(lanes)
         vectors = merge([*along[:-1], self.peel(along[-1], lanes, "vector")])
         slots = self.peel(vectors, style.row_threads, "thread")
-        if style.row_capacity is None:
+        most = ceildiv(style.row_capacity or 1, lanes * style.row_threads)
+        # A staged tile may be far longer than the rows that the registers were shared out for.
+        if style.row_capacity is None or example(slots.extent) > 4 * example(most):
             self._repeat(slots)
             return
         self.bind(slots, "unroll")
         if not isinstance(slots.extent, int):
-            most = max(ceildiv(style.row_capacity, lanes * style.row_threads), 1, key=example)
-            if example(slots.extent) * 2 <= example(most):  # A row that is shorter than the kernel's longest.
+            if not example(most) // 2 < example(slots.extent) <= example(most):  # Unlike the longest row.
                 most = example(slots.extent)
             style.guards.append(assumption(slots.extent, "le", most, "the number of vectors in a thread"))
 

@@ -24,7 +24,7 @@ MONOTONE = {
 MONOTONE_TRANSCENDENTAL = {
     *(np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.cbrt, np.hypot, np.arctan2),
     *(np.sinh, np.cosh, np.tanh, np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arccosh, np.arctanh),
-    *(np.deg2rad, np.rad2deg, ops.erf, ops.sigmoid, ops.rsqrt),
+    *(np.deg2rad, np.rad2deg, np.logaddexp, np.logaddexp2, ops.erf, ops.sigmoid, ops.rsqrt),
 }
 TRANSCENDENTAL = {*MONOTONE_TRANSCENDENTAL, np.sin, np.cos, np.tan, np.power, np.float_power}
 ELEMENTWISE_FUNCTIONS = {np.where, np.clip, np.round, np.nan_to_num, np.isposinf, np.isneginf, np.isclose}
@@ -129,6 +129,8 @@ class Enclosure(NDArrayOperatorsMixin):
             return REDUCTIONS[function](*args, **kwargs)
         if function in ELEMENTWISE_FUNCTIONS or function in TRANSCENDENTAL:
             return elementwise(function, args)
+        if function is np.outer:
+            return np.ravel(args[0])[:, None] * np.ravel(args[1])
         if function is np.diff:
             x = np.moveaxis(args[0], kwargs["axis"], 0)
             return np.moveaxis(x[1:] != x[:-1] if x.dtype == bool else x[1:] - x[:-1], 0, kwargs["axis"])
@@ -142,6 +144,10 @@ class Enclosure(NDArrayOperatorsMixin):
         return moved(lambda args: args[0][args[1]], (self, key), key if isinstance(key, tuple) else [key])
 
     def __setitem__(self, key, value):
+        if isinstance(key, Enclosure):
+            chosen = np.where(key, np.array(value, self.dtype), self)
+            self.low, self.high = chosen.low, chosen.high
+            return
         self.low, self.high = self.low.copy(), self.high.copy()
         self.low[key], self.high[key] = _end(value, "low"), _end(value, "high")
 

@@ -43,7 +43,7 @@ def generate(random, target):
     d.argument(_shapes(d, budget))
     # Leaving some moves out of each program makes long runs of the others likelier.
     moves = [move for move, weight in WEIGHTS.items() for _ in range(weight * d.chance(0.6))] or list(WEIGHTS)
-    wanted, made = d.pick(1, 2, 3, 3, 4, 4, 5, 6, 8, 12), []
+    wanted, made = d.pick(2, 2, 3, 3, 4, 4, 5, 6, 8, 12), []
     for attempt in range(100):
         with contextlib.suppress(Rejected):
             x = d.argument(_shapes(d, budget)) if d.chance(0.04) else d.recent()
@@ -108,6 +108,8 @@ def _options(d, target):
         options["strategy"] = d.pick("stage", "stage", "recompute", "cut")
     if d.chance(0.15):
         options["arch"] = "x86-64-v3" if target == "cpu" else d.pick("sm_90", "sm_100", "sm_120")
+    if d.chance(0.1):
+        options["check_indices"] = False
     if target == "cpu" and d.chance(0.2):
         options["small_caches"] = True
     return options

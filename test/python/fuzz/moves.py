@@ -17,7 +17,7 @@ UNARY = _words("""
 BINARY = _words("""
     divide floor_divide remainder fmod maximum minimum fmax fmin copysign heaviside hypot arctan2 equal
     not_equal less less_equal greater greater_equal logical_and logical_or logical_xor bitwise_and
-    bitwise_or bitwise_xor left_shift right_shift float_power
+    bitwise_or bitwise_xor left_shift right_shift float_power isclose
 """)
 REDUCTIONS = _words("""
     sum sum sum sum max max min mean mean var std prod any all argmax argmin ptp count_nonzero
@@ -72,12 +72,16 @@ def _combine(d, x, y):
         raise Rejected
     if d.chance(0.75):
         return d.add(f"{x} {d.pick('+', '+', '-', '*')} {y}")
+    if d.chance(0.1):  # These are accurate to a few ulp only where nothing cancels.
+        return d.add(f"np.{d.pick('logaddexp', 'logaddexp2', 'power')}(np.fabs({x}), {y})")
     return d.add(f"np.{d.pick(*BINARY)}({x}, {y})")
 
 
 def unary(d, x):
     if d.chance(0.1):
         return d.add(f"np.power({x}, {d.pick(2, 3, 0, 1.5)})")
+    if d.chance(0.05) and is_float(d.dtype(x)):
+        return d.add(d.pick("np.reciprocal({})", "np.round({}, 1)").format(x))
     return d.add(f"{d.pick(*COSTLY)}({x})" if d.chance(0.55) else f"np.{d.pick(*UNARY)}({x})")
 
 
@@ -191,6 +195,12 @@ def rearrange(d, x):
         lambda: f"np.expand_dims({x}, {axis})",
         lambda: f"np.array_split({x}, 3, axis={axis})[{d.random.randrange(3)}]",
         lambda: f"np.outer({x}[..., :3], {x}[..., -1:])" if d.size(x) < 300 else x,
+        lambda: f"np.moveaxis({x}, {axis}, {d.axis(x)})",
+        lambda: f"np.{d.pick('hstack', 'vstack', 'dstack', 'column_stack')}([{x}, {x}[::-1]])",
+        lambda: f"np.append({x}, {d.recent()})",
+        lambda: f"np.roll({x}, {d.integer(-40, 40)})",
+        lambda: f"np.full_like({x}, {d.integer(0, 3)})",
+        lambda: f"assigned({x}, {x} > 1, {d.integer(0, 3)})",
         lambda: f"np.rot90({x}, {d.pick(1, 2, 3)})",
         lambda: f"np.arange({x}.shape[-1], dtype=np.int16, like={x}) + {x}",
         lambda: f"np.arange({d.shape(x)[-1]}, dtype=np.int8) * {x}",
@@ -253,7 +263,10 @@ def gather(d, x):
     if d.size(indices) * d.size(x) > 100 * d.most_elements:
         raise Rejected
     wrapped = d.chance(0.4) and d.dtype(indices).kind == "i"
-    indices = d.add(f"{indices} % (2 * {extent}) - {extent}" if wrapped else f"{indices} % {extent}")
+    if d.chance(0.05):
+        return d.add(f"np.asarray(np.arange(7, dtype=np.float32) / 4, like={x})[{indices} % 7]")
+    if d.chance(0.95):  # Otherwise some are out of range, and must not be followed.
+        indices = d.add(f"{indices} % (2 * {extent}) - {extent}" if wrapped else f"{indices} % {extent}")
     if along:
         return d.add(f"np.take_along_axis({x}, {indices}, axis={axis})")
     return d.add(d.pick(f"np.take({x}, {indices}, axis={axis})", f"{x}[{_key(axis, indices)}]"))
@@ -267,6 +280,12 @@ def reduce(d, x, keepdims=None):
     options = f"axis={axis}" + (", keepdims=True" if keepdims or d.chance(0.3) else "")
     if name in ("var", "std") and d.chance(0.3):
         options += ", ddof=1"
+    elif name in ("max", "min") and d.chance(0.1):
+        options += ", initial=1"
+    elif name == "std" and d.chance(0.5):
+        return d.add(f"ops.welford({x}, {options})[{d.pick(0, 1, 1, 2)}]")
+    elif name == "mean" and d.dtype(x) == np.float32 and isinstance(axis, int) and d.chance(0.3):
+        return d.add(f"np.linalg.norm({x}, {options})")
     if name == "var" and d.chance(0.5):
         return d.add(f"ops.var_mean({x}, {options})[{d.pick(0, 1)}]")
     return d.add(f"np.{name}({x}, {options})")
@@ -291,8 +310,8 @@ WEIGHTS = {
     transpose: 3,
     rearrange: 2,
     displace: 1,
-    conflict: 3,
+    conflict: 4,
     gather: 2,
-    reduce: 3,
-    normalize: 2,
+    reduce: 4,
+    normalize: 3,
 }

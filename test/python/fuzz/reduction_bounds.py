@@ -78,13 +78,13 @@ def _prod(x, **options):
     return rows.enclosure(np.minimum(*ends), np.maximum(*ends), rows.inexact | overflows | underflows)
 
 
-def _spread(function, x, ddof=0, **options):
+def _spread(function, x, ddof=0, summed=False, **options):
     """Moving each element, or the mean, by at most d moves the root mean square deviation by at most d."""
     rows = _Rows(function, x, options)
     largest, error = rows.magnitudes.max(initial=0, **rows.along), (rows.count + 8) * rows.limits.eps
     shift = rows.width + error * largest + np.sqrt(rows.limits.tiny)
     deviation = rows.low.std(**rows.along)
-    scale = rows.count / np.maximum(rows.count - ddof, 0)
+    scale = rows.count if summed else rows.count / np.maximum(rows.count - ddof, 0)
     low = np.maximum(deviation - shift, 0) ** 2 * scale * (1 - error)
     high = (deviation + shift) ** 2 * scale * (1 + error)
     overflows = 4 * rows.count * largest**2 > rows.limits.max
@@ -95,6 +95,12 @@ def _spread(function, x, ddof=0, **options):
 def _var_mean(x, ddof=0, **options):
     x = x if is_float(x.dtype) else x.astype(np.float64)
     return _spread(np.var, x, ddof, **options), _sum(np.mean, x, **options)
+
+
+def _welford(x, **options):
+    x = x if is_float(x.dtype) else x.astype(np.float64)
+    deviations = _spread(np.var, x, summed=True, **options).forgetting(x.size == 0)
+    return _sum(np.mean, x, **options), deviations, Enclosure(ops.welford(x.low, **options)[2])
 
 
 def _softmax(x, axis):
@@ -115,5 +121,7 @@ REDUCTIONS = {
     np.prod: _prod,
     np.ptp: lambda x, **options: np.max(x, **options) - np.min(x, **options),
     ops.var_mean: _var_mean,
+    np.linalg.norm: lambda x, **options: np.sqrt(np.sum(np.square(x), **options)),
+    ops.welford: _welford,
     ops.softmax: _softmax,
 }

@@ -47,3 +47,12 @@ def test_rows_past_the_end_of_a_tile_with_a_halo_are_not_read(target):
         return [ops.pad(largest, [(-3, 3)]) + largest]
 
     check(program, [Array("float32", (64, 15))], target=target)
+
+
+def test_staged_tile_that_is_longer_than_the_rows_of_its_kernel(target):
+    def program(x, y):
+        picked = x.astype(np.float32)[: x.shape[0] - x.shape[0] // 3 : 3]
+        return [np.concatenate([y, y, picked / np.sum(picked), x])]
+
+    arrays = [Array("bool", (8,)), Array("bool", (1,))]
+    check(program, arrays, target=target, dynamic=True, strategy="stage")
