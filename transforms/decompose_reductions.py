@@ -79,7 +79,7 @@ def _choose_chunks(reduction: Reduction, target: Target, guards: list[Requiremen
     last = max(axis for axis, extent in enumerate(shape) if extent != 1)
     columns = 1 if last in reduction.axes else shape[last]
     # A block takes one row, or when the last axis is kept, a run of columns wide enough to stream.
-    run, enough_blocks = (128, 256) if target.is_gpu else (2048, 16)
+    run, enough_blocks = (128, 256) if target.is_gpu else (4096, 16)
     blocks = reduction.size if columns == 1 else reduction.size // columns * ceildiv(columns, run)
     # Up to `whole`, a row fits on a multiprocessor or in a core's cache, and one kernel is quicker than two.
     whole, chunk = (72 << 10, 1 << 13) if target.is_gpu else (1 << 17, 1 << 15)

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import Atom, Expr, Size, Variable, example
 from fuser.dialects.axis_ops import Axis
-from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.compute_ops import Elementwise, Reduce
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.indices import Index, Predicate, Shape, in_range, unproven, within
 from fuser.dialects.schedule_ops import Loops, looped_over
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.cones import cost
 from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_input, is_tiled, variable, variables
 from fuser.transforms.analysis.footprint import Tile, footprint
 from fuser.transforms.analysis.frame import Frame
@@ -61,7 +62,8 @@ class Nest:
     needs: set[Tensor] = field(default_factory=set)
     """The tiles that it reads."""
     reads: set[Tensor] = field(default_factory=set)
-    """The inputs that it reads, in a kernel that has tiles."""
+    arithmetic: int = 0
+    """The inputs that it reads, and what an element costs. Like `needs`, these are known if there are tiles."""
 
     @property
     def tensor(self) -> Tensor:
@@ -243,6 +245,7 @@ class KernelNests:
             return
         demands = Demands()
         self.pull((write.value for write in nest.writes), demands)
+        nest.arithmetic = sum(cost(tensor) for tensor in demands.wanted if isinstance(tensor, Elementwise))
         nest.reads.update(filter(is_input, demands.wanted))
         for tensor, wanted in demands.wanted.items():
             if is_tiled(tensor):

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
-from fuser.dialects.algebra import Size, ceildiv, example, maximum, minimum, product, substitute
+from fuser.dialects.algebra import Size, ceildiv, example, maximum, minimum, product, slope, substitute
 from fuser.dialects.indices import delinearize, dense_strides, offset
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.schedule_ops import Stage
@@ -28,12 +27,6 @@ class Prefetcher:
 
     def __init__(self, emitter: Emitter, nests: KernelNests, target: Target) -> None:
         self._emitter, self._indexer, self._nests, self._target = emitter, emitter.indexer, nests, target
-        self._last_reader: dict[Tensor | None, Tensor] = {
-            tensor: nest.tensor for nest in (*nests.tiles, *nests.results) for tensor in nest.reads
-        }
-        self._readers: Counter[Tensor | None] = Counter(
-            tensor for nest in (*nests.tiles, *nests.results) for tensor in nest.reads
-        )
 
     def emit(self, nest: Nest, body: Body) -> None:
         if self._target.cpu is None:
@@ -45,18 +38,27 @@ class Prefetcher:
             lookups = [leaf for leaf in variables(address) if isinstance(leaf, Lookup)]
             if len(lookups) == 1:
                 self._later_row(nest, buffer, address, lookups[0])
-            elif not lookups and self._waits_on_next_block(nest, buffer):
-                self._fetch(buffer, substitute(address, {self._nests.block: self._nests.block + 1}))
+            elif not lookups and self._nests.block != 0 and nest.serial and not transposes(nest):
+                self._next_block(nest, buffer, address)
 
-    def _waits_on_next_block(self, nest: Nest, buffer: Buffer) -> bool:
-        """Whether the block leaves memory idle while it works in cache, so the next should be on its way."""
-        if (
-            self._nests.block == 0
-            or transposes(nest)
-            or self._last_reader.get(buffer.source) is not nest.tensor
-        ):
-            return False
-        return self._readers[buffer.source] > 1 or isinstance(nest.tensor, Stage)
+    def _next_block(self, nest: Nest, buffer: Buffer, address: Size) -> None:
+        """A block that works in cache leaves memory idle, so each pass over a row fetches a part of the next.
+
+        A lone pass needs no help, unless it only fills a tile.
+        """
+        passes = [own for own in (*self._nests.tiles, *self._nests.results) if buffer.source in own.reads]
+        if len(passes) < 2 and not isinstance(nest.tensor, Stage):
+            return
+        loop, block = nest.serial[-1], self._nests.block
+        step, start = slope(address, loop), substitute(address, {block: block + 1, loop: 0})
+        if not isinstance(step, int):
+            return
+        # A pass that computes more has more time, up to a point: the first should not wait on its fetches.
+        weights = [3 + min(own.arithmetic, 6) for own in passes]
+        number = [own.tensor for own in passes].index(nest.tensor)
+        before, through = (step * sum(weights[:count]) // sum(weights) for count in (number, number + 1))
+        share = through - before
+        self._fetch(buffer, start + loop.extent * before + loop * share, ceildiv(share, buffer.itemsize))
 
     def _next_tile(self, nest: Nest, staged: Nest) -> None:
         """While the result is written, fetches the next block's tile of a transposed input, a line at a time.
@@ -74,7 +76,7 @@ class Prefetcher:
         *outer, column, row = delinearize(position, (*others, written, ceildiv(read, per_step) * per_step))
         tensor, index = staged.tensor, tuple(start + at for start, at in zip(origin, (*outer, row, column)))
         while isinstance(tensor, View):
-            tensor, index = tensor.source, tensor.source_index(index)
+            index, tensor = tensor.source_index(index), tensor.source
         if self._outgrows_cache(tensor):
             (buffer,) = self._emitter.buffers[tensor]
             self._fetch(buffer, self._indexer.plain(buffer.address(index)), per_step)
@@ -95,8 +97,8 @@ class Prefetcher:
                 if step == buffer.itemsize and not predicate:
                     yield buffer, first
 
-    def _fetch(self, buffer: Buffer, address: Size, elements: int | None = None) -> None:
-        for line in range(0, (elements or self._indexer.lanes or 1) * buffer.itemsize, CACHE_LINE):
+    def _fetch(self, buffer: Buffer, address: Size, elements: Size | None = None) -> None:
+        for line in range(0, example(elements or self._indexer.lanes or 1) * buffer.itemsize, CACHE_LINE):
             self._emitter.memory.prefetch(buffer, address + line)
 
     def _later_row(self, nest: Nest, buffer: Buffer, address: Size, lookup: Lookup) -> None:

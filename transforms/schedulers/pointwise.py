@@ -18,6 +18,7 @@ CPU_BLOCK = 8192
 CPU_RUN = 2048
 """Elements: memory takes writes at full speed in runs of this length."""
 MOST_STREAMS = 4
+"""Reading 16 rows of an input in turn took half as long again as reading 4."""
 CPU_STAGED_BLOCK = 2048
 GPU_STAGED_BLOCK = 1024
 

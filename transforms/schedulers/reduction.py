@@ -15,7 +15,7 @@ from fuser.transforms.schedulers.lanes import power_of_two
 from fuser.transforms.schedulers.loop_builder import POINTWISE_THREADS, LoopBuilder, Style
 from fuser.transforms.target import Target
 
-CPU_COLUMNS = 2048
+CPU_COLUMNS = 4096
 """A run of columns whose accumulators stay in the first-level cache."""
 GPU_COLUMN_THREADS = 256
 ELEMENTS_PER_THREAD = 16

@@ -110,5 +110,6 @@ def _reduce_across_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim]
             builder.serial([builder.peel(each, repeats, "unroll")])
     else:
         # A few rows at a time stream through memory, and are added to accumulators that stay in cache.
+        repeats *= 2 if repeats > 1 else 1
         builder.serial([*looped[:-1], *(builder.peel(axis, repeats, "unroll") for axis in looped[-1:])])
         builder.serial([vectors])

@@ -33,6 +33,7 @@ SHORTEST_SIDE = 8
 LEAST_ELEMENTS = 256
 MAX_STAGED_INPUTS = 6
 CPU_RUNS = (256, 256)
+"""Bytes of a tile's row in the result and in the input. Sides from 128 to 2,048 were no quicker."""
 
 
 @dataclass
