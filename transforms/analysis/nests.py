@@ -63,7 +63,7 @@ class Nest:
     """The tiles that it reads."""
     reads: set[Tensor] = field(default_factory=set)
     arithmetic: int = 0
-    """The inputs that it reads, and what an element costs. Like `needs`, these are known if there are tiles."""
+    """The inputs that it reads, and what an element costs. Both are known only if there are tiles."""
 
     @property
     def tensor(self) -> Tensor:

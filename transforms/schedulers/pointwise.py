@@ -76,7 +76,7 @@ def _next_in_main_input(space: KernelSpace, outer: list[Dim]) -> Dim:
 
 
 def _revisiting(space: KernelSpace, outer: list[Dim], cache_bytes: int) -> list[Dim]:
-    """The dims over which an input that outgrows the cache is broadcast. Its tile stays still while they run."""
+    """The dims over which an input that outgrows the cache is broadcast, to run while its tile stays."""
     for load in (access for access in space.accesses if access.kind == "load"):
         dims = [dim for dim in outer[:-1] if load.step(dim.variable) == 0]
         if dims and load.weight > cache_bytes and load.step(outer[-1].variable) != 0:
