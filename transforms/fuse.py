@@ -15,7 +15,8 @@ from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import is_input
 from fuser.transforms.outlining import name_kernels, outline
 from fuser.transforms.registry import expect_concrete, expect_unfused, function_pass
-from fuser.transforms.segmenter import Segment, Segmenter, Written
+from fuser.transforms.segmenter import Segmenter
+from fuser.transforms.segments import Segment, Written
 from fuser.transforms.target import Target, target_named
 
 

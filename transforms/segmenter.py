@@ -7,32 +7,24 @@ at which indices each kernel wants it. That makes it linear in the size of the g
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import (
     Atom,
-    Size,
-    Substitution,
     Variable,
     example,
-    maximum,
     nested_atoms,
     product,
-    slope,
 )
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.division import Quotient, divides
 from fuser.dialects.function import Function
-from fuser.dialects.indices import Index, Shape
+from fuser.dialects.indices import Index
 from fuser.dialects.movement_ops import Gather, Reshape
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View
 from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.demands import (
-    Demands,
     Use,
-    Wanted,
     is_input,
     is_tiled,
     reduced_index,
@@ -40,59 +32,12 @@ from fuser.transforms.analysis.demands import (
 )
 from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
+from fuser.transforms.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
 from fuser.transforms.target import Target
 
 MAX_TRACKED_INDICES = 8
 MAX_INDEX_ATOMS = 48
 """Past this, an index costs more to compute than the tensor does to store."""
-MAX_KERNEL_OPS = 1000
-"""LLVM's time grows faster than a block's length, and a kernel this long is not bound by memory anyway."""
-SIZE_RATIO = 16
-"""Results further apart in size than this gain little from sharing a kernel, and slow its loop."""
-SMALL = 1 << 15
-"""Elements that one block or thread gets through in about the time of a launch."""
-
-
-@dataclass(eq=False)
-class Written:
-    """A tensor that a kernel writes, with the axis of the kernel's frame that each of its axes follows."""
-
-    tensor: Tensor
-    axes: tuple[int, ...]
-
-
-@dataclass(eq=False)
-class Segment:
-    """A kernel in the making. It loops over `frame`, the least box that holds each of its results."""
-
-    bit: int
-    frame: Shape
-    written: list[Written]
-    demands: Demands = field(default_factory=Demands)
-    rows: frozenset[Atom] | None = None
-    """The coordinates that pick a row of its reductions, if it has any."""
-    reads: set[Tensor] = field(default_factory=set)
-    notes: list[str] = field(default_factory=list)
-    ops: int = 0
-    exclusive: bool = False
-    later: int = 0
-    """The bits of the segments that must run after it."""
-    producers: list[Segment] = field(default_factory=list)
-    merged_into: Segment | None = None
-
-    def current(self) -> Segment:
-        segment = self
-        while segment.merged_into:
-            segment = segment.merged_into
-        return segment
-
-    def precede(self, later: int) -> None:
-        pending = [self]
-        while pending:
-            segment = pending.pop().current()
-            if later & ~segment.later:
-                segment.later |= later
-                pending += segment.producers
 
 
 def _stored_for_results(function: Function) -> list[Tensor]:
@@ -159,7 +104,7 @@ class Segmenter:
         kept: list[Segment] = []
         for user in users:
             # Trying only the latest few keeps a tensor with thousands of users from taking quadratic time.
-            if not any(self._merge(other.current(), user, tensor) for other in kept[-4:]):
+            if not any(merge(other.current(), user, tensor) for other in kept[-4:]):
                 kept.append(user)
         return [user.current() for user in kept]
 
@@ -182,12 +127,8 @@ class Segmenter:
         if any(user.ops > MAX_KERNEL_OPS for user in users) and cone.large:
             return f"the kernel that uses it is over {MAX_KERNEL_OPS} ops long"
         again = cone.bytes_read(tensor) + cone.arithmetic / self._target.byte_cost
-        if cone.large or again > 4 * ELEMENT_BYTES[tensor.dtype]:
-            return (
-                "several kernels need it, and storing it is cheaper than computing it again"
-                if users[1:]
-                else None
-            )
+        if users[1:] and (cone.large or again > 4 * ELEMENT_BYTES[tensor.dtype]):
+            return "several kernels need it, and storing it is cheaper than computing it again"
         return None
 
     def _has_own_schedule(self, tensor: Tensor) -> bool:
@@ -211,7 +152,7 @@ class Segmenter:
             for user in users[-4:]:
                 reads_from_later = any(other.later & user.bit for other in users)
                 fits = not isinstance(tensor, Reduce) or not _misfit(tensor, user)
-                if fits and not reads_from_later and self._merge(user, writer, tensor):
+                if fits and not reads_from_later and merge(user, writer, tensor):
                     break
         writer = writer.current()
         readers = [user for user in users if user.current() is not writer]
@@ -249,39 +190,6 @@ class Segmenter:
             segment.demands.want(use)
             self._users.setdefault(use.tensor, []).append(segment)
 
-    def _merge(self, a: Segment, b: Segment, shared: Tensor) -> bool:
-        if a.exclusive or b.exclusive or a.later & b.bit or b.later & a.bit:
-            return False
-        if a.ops + b.ops > MAX_KERNEL_OPS:
-            return False
-        if _weight(a) < _weight(b):
-            a, b = b, a
-        axes = _align(a, b, shared)
-        if axes is None:
-            return False
-        frame = list(a.frame)
-        for axis, onto in axes.items():
-            frame[onto] = maximum(frame[onto], b.frame[axis])
-        rename_a = _renaming(a.frame, dict(enumerate(range(len(frame)))), tuple(frame))
-        rename_b = _renaming(b.frame, axes, tuple(frame))
-        rows = {
-            frozenset(map(rename, s.rows))
-            for s, rename in ((a, rename_a), (b, rename_b))
-            if s.rows is not None
-        }
-        sizes = [example(product(shape)) for shape in (frame, a.frame, b.frame)]
-        if rows or isinstance(shared, Reduce):
-            fits = len(rows) <= 1 and all(a.frame[onto] == b.frame[axis] for axis, onto in axes.items())
-            for segment in a, b:
-                if segment.rows is not None and segment.frame != tuple(frame):
-                    fits = fits and sizes[0] <= max(SMALL, example(shared.size) * 2)
-        else:
-            fits = sizes[0] <= 1.5 * sizes[1] and sizes[1] <= SIZE_RATIO * sizes[2]
-        if fits:
-            _absorb(a, b, tuple(frame), axes, rename_a, rename_b)
-            a.rows = rows.pop() if rows else None  # type: ignore[assignment]
-        return fits
-
 
 def describe(tensor: Tensor) -> str:
     while isinstance(tensor, Stage):
@@ -292,10 +200,6 @@ def describe(tensor: Tensor) -> str:
 
 def _is_cut(tensor: Tensor) -> bool:
     return isinstance(tensor, Stage) and tensor.memory == "global"
-
-
-def _weight(segment: Segment) -> tuple[int, int]:
-    return sum(extent != 1 for extent in segment.frame), example(product(segment.frame))
 
 
 def _rows(index: Index) -> frozenset[Atom]:
@@ -330,64 +234,3 @@ def _misfit(reduce: Reduce, segment: Segment) -> str | None:
     if frame > SMALL and frame > points(rows, ()) * max(8 * length, 1024):
         return "its users have far more work than its rows could share among blocks"
     return None
-
-
-def _align(a: Segment, b: Segment, shared: Tensor) -> dict[int, int] | None:
-    """For each axis of b's frame, the axis of a's that walks the shared tensor in the same direction."""
-    ours, theirs = ({v: axis for axis, v in enumerate(frame_variables(s.frame)) if v != 0} for s in (a, b))
-    strict = a.rows is not None or b.rows is not None or isinstance(shared, Reduce)
-    axes: dict[int, int] = {}
-    for first, second in zip(_first(a.demands.wanted[shared]), _first(b.demands.wanted[shared])):
-        x, y = _sole_variable(first, ours, strict), _sole_variable(second, theirs, strict)
-        if x is not None and y is not None and ours[x] not in axes.values():
-            axes.setdefault(theirs[y], ours[x])
-    for axis in theirs.values():
-        if axis not in axes:
-            if len(a.frame) != len(b.frame) or axis in axes.values() or a.frame[axis] == 1:
-                return None
-            if strict and (a.frame != b.frame or (a.rows is None) != (b.rows is None)):
-                return None
-            axes[axis] = axis
-    return axes
-
-
-def _first(wanted: Wanted) -> Index:
-    return next(iter(wanted))
-
-
-def _sole_variable(position: Size, among: Collection[Size], strict: bool) -> Atom | None:
-    found = variables(position)
-    if len(found) != 1 or (only := next(iter(found))) not in among:
-        return None
-    return only if not strict or slope(position, only) == 1 else None
-
-
-def _renaming(old: Shape, axes: dict[int, int], new: Shape) -> Substitution:
-    targets = frame_variables(new)
-    names = {v: targets[axes[axis]] for axis, v in enumerate(frame_variables(old)) if v != 0}
-    return Substitution(names.get)
-
-
-def _absorb(
-    a: Segment, b: Segment, frame: Shape, axes: dict[int, int], rename_a: Substitution, rename_b: Substitution
-) -> None:
-    pending = [(b.demands, rename_b)]
-    if frame != a.frame:
-        pending.append((a.demands, rename_a))
-        a.frame, a.demands = frame, Demands()
-    for demands, rename in pending:
-        for tensor, wanted in demands.wanted.items():
-            for index, predicate in wanted.items():
-                a.demands.want(Use(tensor, tuple(map(rename, index)), tuple(map(rename, predicate))))
-    for written in b.written:
-        written.axes = tuple(axes.get(axis, -1) for axis in written.axes)
-    b.merged_into = a
-    a.written += b.written
-    a.reads |= b.reads
-    a.notes += b.notes
-    a.ops += b.ops
-    a.bit |= b.bit
-    a.later |= b.later
-    a.producers += b.producers
-    for producer in a.producers:
-        producer.precede(a.bit | a.later)
