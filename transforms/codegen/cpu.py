@@ -17,7 +17,7 @@ from mlir import _mlir_libs, ir
 
 from fuser.transforms.codegen.conversion import diagnostics_as_errors, require_op, run_passes
 from fuser.transforms.codegen.host import HostCpu
-from fuser.transforms.codegen.libllvm import children, library, take_message
+from fuser.transforms.codegen.libllvm import functions, library, take_message
 
 _DOING = "generate CPU code"
 
@@ -33,11 +33,6 @@ _LLVM_PASSES = (
     b"loop-mssa(loop-rotate,licm),simplifycfg,early-cse,simplifycfg)"
 )
 
-# In instructions. The back end hoists every constant out of a loop, and the register allocator then puts
-# them back one by one: 1.8 s for 5,000 ops with a constant each, against 0.3 s without hoisting.
-_LONG_BLOCK = 1000
-
-_FUNCTION_ATTRIBUTES = 0xFFFF_FFFF  # LLVMAttributeFunctionIndex
 # LLVMCodeGenOptLevel, LLVMRelocMode, LLVMCodeModel and LLVMCodeGenFileType in llvm-c/TargetMachine.h.
 _OPTIMIZE_DEFAULT, _POSITION_INDEPENDENT, _SMALL_CODE_MODEL = 2, 2, 3
 _ASSEMBLY_FILE, _OBJECT_FILE = 0, 1
@@ -117,7 +112,6 @@ def _optimized(kernels: ir.Operation, cpu: HostCpu) -> Iterator[int]:
     try:
         module = _translate(kernels.operation, context)
         _optimize(module, cpu)
-        _hurry_long_functions(module)
         yield module
     finally:
         api.LLVMContextDispose(context)  # It owns the module.
@@ -142,27 +136,13 @@ def _optimize(module: int, cpu: HostCpu) -> None:
     api.LLVMDisposeTargetData(layout)
 
     tuning = b"generic" if cpu.name == "armv8-a" else cpu.name.encode()
-    for function in children(module, "Function"):
+    for function in functions(module):
         api.LLVMAddTargetDependentFunctionAttr(function, b"tune-cpu", tuning)
 
     options = api.LLVMCreatePassBuilderOptions()
     error = api.LLVMRunPasses(module, _LLVM_PASSES, machine.handle, options)
     api.LLVMDisposePassBuilderOptions(options)
     assert not error, ctypes.string_at(api.LLVMGetErrorMessage(error)).decode()
-
-
-def _hurry_long_functions(module: int) -> None:
-    """Has the back end skip its optional passes where they would take quadratic time."""
-    api = library()
-    for function in children(module, "Function"):
-        lengths = (
-            sum(1 for _ in children(block, "Instruction")) for block in children(function, "BasicBlock")
-        )
-        if max(lengths, default=0) > _LONG_BLOCK:
-            for name in (b"noinline", b"optnone"):
-                kind = api.LLVMGetEnumAttributeKindForName(name, len(name))
-                attribute = api.LLVMCreateEnumAttribute(api.LLVMGetModuleContext(module), kind, 0)
-                api.LLVMAddAttributeAtIndex(function, _FUNCTION_ATTRIBUTES, attribute)
 
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(

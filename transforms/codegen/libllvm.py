@@ -4,7 +4,7 @@ import ctypes
 import functools
 import sys
 from collections.abc import Iterator
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,9 @@ _OUT = POINTER(c_void_p)
 
 # name: (result, *arguments). Strings that LLVM allocates stay `c_void_p`, so that they can be freed.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "LLVMAddAttributeAtIndex": (None, c_void_p, c_uint, c_void_p),
     "LLVMAddTargetDependentFunctionAttr": (None, c_void_p, c_char_p, c_char_p),
     "LLVMContextCreate": (c_void_p,),
     "LLVMContextDispose": (None, c_void_p),
-    "LLVMCreateEnumAttribute": (c_void_p, c_void_p, c_uint, c_uint64),
     "LLVMCreateMemoryBufferWithMemoryRange": (c_void_p, c_char_p, c_size_t, c_char_p, c_int),
     "LLVMCreatePassBuilderOptions": (c_void_p,),
     "LLVMCreateTargetDataLayout": (c_void_p, c_void_p),
@@ -32,17 +30,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "LLVMGetBufferSize": (c_size_t, c_void_p),
     "LLVMGetBufferStart": (c_void_p, c_void_p),
     "LLVMGetDefaultTargetTriple": (c_void_p,),
-    "LLVMGetEnumAttributeKindForName": (c_uint, c_char_p, c_size_t),
     "LLVMGetErrorMessage": (c_void_p, c_void_p),
-    "LLVMGetFirstBasicBlock": (c_void_p, c_void_p),
     "LLVMGetFirstFunction": (c_void_p, c_void_p),
-    "LLVMGetFirstInstruction": (c_void_p, c_void_p),
     "LLVMGetHostCPUFeatures": (c_void_p,),
     "LLVMGetHostCPUName": (c_void_p,),
-    "LLVMGetModuleContext": (c_void_p, c_void_p),
-    "LLVMGetNextBasicBlock": (c_void_p, c_void_p),
     "LLVMGetNextFunction": (c_void_p, c_void_p),
-    "LLVMGetNextInstruction": (c_void_p, c_void_p),
     "LLVMGetTargetFromTriple": (c_int, c_char_p, _OUT, _OUT),
     "LLVMParseBitcodeInContext2": (c_int, c_void_p, c_void_p, _OUT),
     "LLVMPrintModuleToString": (c_void_p, c_void_p),
@@ -64,13 +56,11 @@ def library() -> ctypes.CDLL:
     return loaded
 
 
-def children(parent: int, kind: str) -> Iterator[int]:
-    """A module's "Function"s, a function's "BasicBlock"s or a block's "Instruction"s."""
-    first, following = (getattr(library(), f"LLVMGet{which}{kind}") for which in ("First", "Next"))
-    child = first(parent)
-    while child:
-        yield child
-        child = following(child)
+def functions(module: int) -> Iterator[int]:
+    function = library().LLVMGetFirstFunction(module)
+    while function:
+        yield function
+        function = library().LLVMGetNextFunction(function)
 
 
 def take_message(message: int | ctypes.c_void_p) -> str:

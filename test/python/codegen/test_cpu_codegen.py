@@ -97,7 +97,7 @@ def test_ir_that_is_not_lowered_is_refused_with_its_place():
         cpu.emit_object(module.body.operations[0], AVX2)
 
 
-def test_a_very_long_kernel_is_hurried_and_still_right():
+def test_a_very_long_kernel_is_right():
     factors = np.linspace(0.99, 1.01, 1200, dtype=np.float32)
     lines = ["%v0 = math.absf %a : $in"]
     for i, factor in enumerate(factors):
@@ -107,5 +107,3 @@ def test_a_very_long_kernel_is_hurried_and_still_right():
     x = np.linspace(-5, 5, 64, dtype=np.float32)
     expected = np.maximum(functools.reduce(np.multiply, factors, np.abs(x)), x)
     np.testing.assert_array_equal(run_on_cpu(body, x), expected)
-    assert "optnone" in cpu.emit_llvm(expanded(body, AVX2).operation, AVX2)
-    assert "optnone" not in cpu.emit_llvm(expanded(MULTIPLY_ADD, AVX2).operation, AVX2)

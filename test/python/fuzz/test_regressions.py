@@ -56,3 +56,19 @@ def test_staged_tile_that_is_longer_than_the_rows_of_its_kernel(target):
 
     arrays = [Array("bool", (8,)), Array("bool", (1,))]
     check(program, arrays, target=target, dynamic=True, strategy="stage")
+
+
+def test_long_body_with_shuffles_of_halves():
+    """LLVM 22 aborts on the blends of such a kernel if its function is marked `optnone`."""
+
+    def program(x, y, z):
+        gap = y - x
+        moved = ops.pad(ops.pad(np.floor(gap), [(1, -2), (-3, 14)], 1), [(0, 1), (0, -11)], 1)
+        return [z - gap, np.floor(gap) - gap > moved]
+
+    x, y, z = (
+        Array("bfloat16", (48, 6), steps=(-2, 2)),
+        Array("bfloat16", (48, 6)),
+        Array("bfloat16", (48, 1)),
+    )
+    check(program, [x, y, z])
