@@ -22,6 +22,8 @@ Monomial: TypeAlias = "tuple[Atom, ...]"
 Terms: TypeAlias = "tuple[tuple[Monomial, int], ...]"
 Interval: TypeAlias = tuple[float, float]
 
+MAX_TEXT = 240
+
 _interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 
 
@@ -67,6 +69,15 @@ class Expr:
         return _division.divide(other, self)[1]
 
     def __repr__(self) -> str:
+        return self._text
+
+    @lazy
+    def _text(self) -> str:
+        """Cut short if long: an expression shares its parts, so written out it can be exponentially large."""
+        text = self._spelled()
+        return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}..."
+
+    def _spelled(self) -> str:
         products = (
             "*".join(map(str, (*([c] if c != 1 or not atoms else []), *atoms))) for atoms, c in self.terms
         )
@@ -157,7 +168,7 @@ class Leaf(Atom):
     def rebuild(self, visit: Callable[[Size], Size]) -> Size:
         return self
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         return str(self.fields[0])
 
 
@@ -170,7 +181,7 @@ class Fact(Leaf):
     def _interval(self) -> Interval:
         return (0 if self.fields[0] in ("extent", "misalignment") else -math.inf), math.inf
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         kind, argument, axis = self.fields
         suffix = {"extent": f".shape[{axis}]", "stride": f".strides[{axis}]", "integer": ""}
         return f"arg{argument}{suffix.get(kind, '.' + kind)}"
@@ -210,7 +221,7 @@ class Extreme(Atom):
         pick = min if kind == "min" else max
         return pick(least(a), least(b)), pick(greatest(a), greatest(b))
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         return "{}({}, {})".format(*self.fields)
 
 
@@ -224,7 +235,7 @@ class Choice(Atom):
         arms = self.fields[3:]
         return min(map(least, arms)), max(map(greatest, arms))
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         predicate, lhs, rhs, if_true, if_false = self.fields
         return f"({if_true} if {lhs} {COMPARISONS[predicate]} {rhs} else {if_false})"
 

@@ -37,7 +37,7 @@ class Quotient(Atom):
         divisors = max(least(b), 1), max(greatest(b), 1)
         return min(_floor(least(a), d) for d in divisors), max(_floor(greatest(a), d) for d in divisors)
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         return "(({}) // ({}))".format(*self.fields)
 
 
@@ -53,7 +53,7 @@ class Remainder(Atom):
     def _interval(self) -> Interval:
         return 0, greatest(self.fields[1]) - 1
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         return "(({}) % ({}))".format(*self.fields)
 
 

@@ -27,7 +27,7 @@ class Within(Atom):
     def _bounds(self) -> tuple[Size, Size]:
         return 0, self.fields[1] - 1
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         return f"[{self.fields[0]}]"
 
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from fuser import disk_cache
+from fuser.dialects.algebra import Atom, Expr
 from fuser.dialects.function import Function
 from fuser.dialects.tensor import Tensor
 from fuser.runtime.artifact import Artifact
@@ -133,10 +134,16 @@ def _fingerprint(function: Function) -> bytes:
     """A digest of all that the function's IR would say, made without loading MLIR."""
     digest = hashlib.sha256()
     numbers: dict[Tensor, int] = {}
+    sizes: dict[Expr, str] = {}
 
     def spelled(value: Any) -> Any:
         if isinstance(value, tuple | list):
             return [spelled(part) for part in value]
+        if isinstance(value, Expr):
+            if value not in sizes:
+                parts = (type(value).__name__, value.fields) if isinstance(value, Atom) else value.terms
+                sizes[value] = hashlib.sha256(ascii(spelled(parts)).encode()).hexdigest()
+            return sizes[value]
         if isinstance(value, bytes):
             return hashlib.sha256(value).hexdigest()
         return f"%{numbers[value]}" if isinstance(value, Tensor) else value
@@ -144,6 +151,7 @@ def _fingerprint(function: Function) -> bytes:
     for tensor in (*(a for a in function.arguments if isinstance(a, Tensor)), *function.tensors()):
         numbers.setdefault(tensor, len(numbers))
         digest.update(ascii((spelled(tensor.identity()), tensor.location)).encode())
-    signature = spelled([function.arguments, function.results])
-    digest.update(ascii((function.name, signature, function.requirements, function.attributes)).encode())
+    requirements = [tuple(vars(requirement).values()) for requirement in function.requirements]
+    rest = spelled([function.arguments, function.results, requirements])
+    digest.update(ascii((function.name, rest, function.attributes)).encode())
     return digest.digest()

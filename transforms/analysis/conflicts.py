@@ -27,7 +27,7 @@ from fuser.transforms.target import Target
 
 BROADCAST_TILE = 32
 """How many positions of an axis that a staged tensor is broadcast over share its tile."""
-MAX_CLONES = 64
+MAX_CLONES = 32
 """Past this many indices, recomputing is ruled out even when asked for, or chains could explode."""
 
 

@@ -46,7 +46,7 @@ class Lookup(Atom):
     def _bounds(self) -> tuple[Size, Size]:
         return 0, self.fields[2] - 1
 
-    def __repr__(self) -> str:
+    def _spelled(self) -> str:
         return f"lookup{list(self.index)}"
 
 

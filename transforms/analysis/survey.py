@@ -24,7 +24,7 @@ from fuser.transforms.analysis.demands import (
 from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import is_frame_variable
 
-MAX_SURVEYED_INDICES = 256
+MAX_SURVEYED_INDICES = 64
 
 
 @dataclass(frozen=True)
