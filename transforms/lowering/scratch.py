@@ -46,6 +46,11 @@ class Scratch:
         self.alignment = 16 if target.is_gpu else 64
         self.levels = _levels(nests)
         self.layouts: dict[Tensor, TileLayout] = {}
+        self._place_tiles(target, pads=True)
+        if target.is_gpu and example(self.size) > target.shared_limit:
+            self._place_tiles(target, pads=False)  # Bank conflicts are better than not fitting.
+
+    def _place_tiles(self, target: Target, pads: bool) -> None:
         last_read = {
             t: level for level, group in enumerate(self.levels) for nest in group for t in nest.needs
         }
@@ -53,7 +58,7 @@ class Scratch:
         places: list[tuple[Size, Size, Tensor]] = []
         for level, group in enumerate(self.levels[:-1]):
             for nest in group:
-                size = self._layout(nest, 0, target).size * partial_results(nest, target)
+                size = self._layout(nest, 0, target, pads).size * partial_results(nest, target)
                 free = (p for p in places if last_read[p[2]] < level and maximum(p[1], size) == p[1])
                 place = next(free, None)
                 if place is None:
@@ -61,12 +66,12 @@ class Scratch:
                 else:
                     places.remove(place)
                 places.append((place[0], place[1], nest.tensor))
-                self.layouts[nest.tensor] = self._layout(nest, place[0], target)
+                self.layouts[nest.tensor] = self._layout(nest, place[0], target, pads)
 
-    def _layout(self, nest: Nest, start: Size, target: Target) -> TileLayout:
+    def _layout(self, nest: Nest, start: Size, target: Target, pads: bool) -> TileLayout:
         assert nest.tile is not None
         itemsize, extents = ELEMENT_BYTES[nest.tensor.dtype], nest.tile.extents
-        if not transposes(nest):
+        if not (pads and transposes(nest)):
             size = self._aligned(product(extents) * itemsize)
             return TileLayout(start, dense_strides(extents, itemsize), size, partial_results(nest, target))
         unwrap = unwrapper()

@@ -3,6 +3,7 @@
 import contextlib
 import math
 from dataclasses import replace
+from random import Random
 
 from hypothesis import strategies
 
@@ -30,9 +31,9 @@ POLICIES = (
 """`dynamic`, the calls that may compile, and the spare calls that run only if a Program accepts them."""
 
 
-def cases(target):
-    """The Hypothesis strategy."""
-    return strategies.randoms(use_true_random=True).map(lambda random: generate(random, target))
+def cases(target, seeds):
+    """The Hypothesis strategy. The long mode gives the same program for the same seed."""
+    return strategies.sampled_from(seeds).map(lambda seed: generate(Random(seed), target))
 
 
 def generate(random, target):

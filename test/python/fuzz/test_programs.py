@@ -39,7 +39,7 @@ def compile_afresh(monkeypatch):
 @pytest.mark.parametrize(("target", "count"), [("cpu", 50), ("sim", 20)])
 def test_programs_agree_with_numpy(target, count):
     @settings(quick, max_examples=count)
-    @given(cases(target))
+    @given(cases(target, range(count)))
     def agrees(case):
         if failure := failure_of(case):
             case, failure = shrink(case, failure)

@@ -72,3 +72,16 @@ def test_long_body_with_shuffles_of_halves():
         Array("bfloat16", (48, 1)),
     )
     check(program, [x, y, z])
+
+
+def test_transposed_tile_that_fits_only_without_padding():
+    def program(x, y):
+        return [np.argmin(ops.erf(np.transpose(np.concatenate([y, x, x]))))]
+
+    check(program, [Array("float16", (1030, 6)), Array("int32", (1030, 6), "normal")], target="sim")
+
+
+@pytest.mark.parametrize("program", [lambda x, _: [x], lambda x, ids: [x[ids % 2 + 6]]])
+def test_three_scalar_loads_are_not_joined_into_four(program):
+    arrays = [Array("float32", (8, 3), row_gap=1), Array("int32", (4096,))]
+    check(program, arrays, target="sim", guard="before")
