@@ -10,6 +10,8 @@ from fuser.dialects.attributes import to_attribute
 from fuser.transforms.lowering.code import Code
 
 SHARED_MEMORY = "shared_memory"
+HELD_PARAMETERS = 32
+"""A CPU loads later ones where they are used: holding hundreds makes register allocation quadratic."""
 
 
 class Abi:
@@ -19,9 +21,12 @@ class Abi:
     code: Code
     pointer_type: str
 
-    def slot(self, number: int, dtype: str, written: bool = False) -> ir.Value:
-        """The parameter as an `i64` or a pointer. Slots are first asked for in order."""
+    def slot(self, number: int, dtype: str) -> ir.Value:
+        """The parameter as an `i64` or a pointer. Slots that were not declared are first asked for in order."""
         raise NotImplementedError
+
+    def declare(self, number: int, dtype: str, written: bool) -> None:
+        """Announces the arrays' slots, in order, before any is used."""
 
     def scratch(self) -> ir.Value:
         raise NotImplementedError
@@ -58,7 +63,7 @@ class CpuAbi(Abi):
         self._parameters, self._begin, self._end, self._scratch = block.arguments
         self.code = Code(block, location)
 
-    def slot(self, number: int, dtype: str, written: bool = False) -> ir.Value:
+    def slot(self, number: int, dtype: str) -> ir.Value:
         code = self.code
 
         def load() -> ir.Value:
@@ -68,7 +73,10 @@ class CpuAbi(Abi):
             )
             return code.op("llvm.load", dtype, pointer)
 
-        return code.in_prologue(("slot", number), load)
+        if number < HELD_PARAMETERS:
+            return code.in_prologue(("slot", number), load)
+        known = code.recall(("slot", number))
+        return code.remember(("slot", number), load()) if known is None else known
 
     def scratch(self) -> ir.Value:
         return self._scratch
@@ -95,7 +103,11 @@ class GpuAbi(Abi):
         self._annotations: list[ir.Attribute] = []
         self.code = Code(self._entry, location)
 
-    def slot(self, number: int, dtype: str, written: bool = False) -> ir.Value:
+    def slot(self, number: int, dtype: str) -> ir.Value:
+        self.declare(number, dtype, written=False)
+        return self._entry.arguments[number]
+
+    def declare(self, number: int, dtype: str, written: bool) -> None:
         if number == len(self._annotations):
             self._entry.add_argument(self.code.type(dtype), self.code.location)
             # Inputs may overlap each other, but nothing writes them, which is all that noalias asks.
@@ -103,7 +115,6 @@ class GpuAbi(Abi):
                 [] if dtype == "i64" else ["llvm.noalias"] if written else ["llvm.noalias", "llvm.readonly"]
             )
             self._annotations.append(ir.DictAttr.get(dict.fromkeys(promises, ir.UnitAttr.get())))
-        return self._entry.arguments[number]
 
     def scratch(self) -> ir.Value:
         def declare() -> ir.Value:

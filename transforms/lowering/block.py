@@ -52,7 +52,7 @@ class BlockEmitter:
                 nest.tensor.dtype,
                 self.scratch.alignment,
             )
-            self._tiles[nest] = Buffer(scratch_pointer(), dtype, alignment, layout.address)
+            self._tiles[nest] = Buffer(scratch_pointer, dtype, alignment, layout.address)
             emitter.buffers[nest.tensor] = _readers(self._tiles[nest], nest, layout)
         # Values outlive a nest only if it emits them outside any branch, so rows in registers have no
         # variants.

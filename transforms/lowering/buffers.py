@@ -19,7 +19,7 @@ from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 class Buffer:
     """`address` gives an element's distance in bytes from `pointer`, which is a multiple of `alignment`."""
 
-    pointer: ir.Value
+    pointer: Callable[[], ir.Value]
     dtype: str
     alignment: int
     address: Callable[[Index], Size]

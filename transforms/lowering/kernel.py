@@ -59,7 +59,7 @@ class KernelLowering:
         self._declare_slots(any(isinstance(tensor, Gather) and not tensor.clamp for tensor in tensors))
         self._indexer = Indexer(self.abi.code, self._index_type(tensors), self._parameter, target.is_gpu)
         self._memory = Memory(self._indexer, target)
-        self._checker = LookupChecker(self._indexer, self._memory, lambda: self._slots[-1], first_check)
+        self._checker = LookupChecker(self._indexer, self._memory, lambda: self._slots[-1](), first_check)
         self._nests = [verified_nests(member.kernel, target, self._threads) for member in members]
         self._blocks = [self._block_emitter(member, number) for number, member in enumerate(members)]
         self._starts = list(accumulate((nests.blocks for nests in self._nests), initial=0))
@@ -74,12 +74,11 @@ class KernelLowering:
         abi, pointer = self.abi, self.abi.pointer_type
         passed = [argument for argument in self._kernel.arguments if isinstance(argument, Argument)]
         self._slot_of = {argument.position: number for number, argument in enumerate(passed)}
-        self._slots = [
-            abi.slot(n, "i64" if argument.scalar else pointer) for n, argument in enumerate(passed)
-        ]
-        self._slots += [
-            abi.slot(len(passed) + n, pointer, True) for n in range(len(self._kernel.results) + checks)
-        ]
+        types = ["i64" if argument.scalar else pointer for argument in passed]
+        types += [pointer] * (len(self._kernel.results) + checks)
+        for number, dtype in enumerate(types):
+            abi.declare(number, dtype, written=number >= len(passed))
+        self._slots = [partial(abi.slot, number, dtype) for number, dtype in enumerate(types)]
         self._checks, self._sizes = checks, dict[Size, int]()
 
     def _parameter(self, size: Size) -> ir.Value:
@@ -111,7 +110,7 @@ class KernelLowering:
             assert isinstance(argument, Argument)
             slot = self._slots[self._slot_of[member.arguments[argument.position]]]
             if argument.scalar:
-                scalars[tensor] = self._scalar(slot, tensor.dtype)
+                scalars[tensor] = self._scalar(slot(), tensor.dtype)
             else:
                 strides, alignment = layout_of(tensor)
                 buffers[tensor] = [

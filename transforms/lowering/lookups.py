@@ -64,7 +64,7 @@ class LookupChecker:
             failure_ordering=ordering,
         )
         claimed = code.op("llvm.extractvalue", "i1", swap, position=ir.DenseI64ArrayAttr.get([1]))
-        words = Buffer(status, "i64", 8, lambda index: 0)
+        words = Buffer(lambda: status, "i64", 8, lambda index: 0)
 
         def describe() -> None:
             for address, value in (8, index), (16, size):

@@ -108,7 +108,7 @@ class Memory:
         loaded = code.op(
             "llvm.intr.masked.load", declared, *operands, alignment=self._alignment(buffer, run[0], "i32")
         )
-        return [self._reversed(loaded, step)]
+        return [self._reversed(self._every_lane(loaded), step)]
 
     def _store_run(self, buffer: Buffer, run: list[Size], values: list[ir.Value], guard: Guard) -> None:
         code, lanes, size = self._code, self._indexer.lanes, buffer.itemsize
@@ -161,7 +161,7 @@ class Memory:
 
     def pointer(self, buffer: Buffer, address: Size) -> ir.Value:
         """The constant goes on last, so that neighbours share a register and differ by an immediate."""
-        pointer = buffer.pointer
+        pointer = buffer.pointer()
         for part in (address - constant_part(address), constant_part(address)):
             pointer = pointer if part == 0 else self._advance(pointer, self._indexer.value(part))
         return pointer
@@ -184,13 +184,18 @@ class Memory:
             low, high = (self._read(buffer, address - skip + k, lanes) for k in (0, width))
             return code.shuffle(low, high, [skip // buffer.itemsize + k for k in range(lanes)])
         declared, pointer = code.type(_stored(buffer), lanes), self.pointer(buffer, address)
-        alignment = buffer.alignment_at(address)
-        if width.bit_count() > 1:
-            # Told that three floats are aligned to 16 bytes, LLVM would read a fourth, which may not exist.
-            alignment = math.gcd(alignment, width)
+        # Told that three floats are aligned to 16 bytes, LLVM would read a fourth, which may not exist.
+        alignment = math.gcd(buffer.alignment_at(address), width)
         value = code.op("llvm.load", declared, pointer, alignment=code.attribute(alignment))
-        # Freezing keeps LLVM from splitting a vector load whose lanes are used one by one.
-        return code.op("llvm.freeze", declared, value) if lanes and self._target.is_gpu else value
+        return self._every_lane(value) if lanes and self._target.is_gpu else value
+
+    def _every_lane(self, loaded: ir.Value) -> ir.Value:
+        """Hides from LLVM which lanes are used.
+
+        On a GPU it would split the load. On x86 it would leave the unused lanes of a mask undefined, and LLVM
+        22 then takes such a masked load for a plain one.
+        """
+        return self._code.op("llvm.freeze", loaded.type, loaded)
 
     def _reads_around(self, buffer: Buffer, start: Size, width: int) -> bool:
         """On a GPU, two aligned vectors beat a load per lane: the second is a neighbour's first, in cache."""
@@ -236,7 +241,7 @@ class Memory:
         if step is not None:
             return [self.pointer(buffer, first + k * step) for k in lanes]
         distances = self._indexer.value(address)
-        return [self._advance(buffer.pointer, self._code.lane(distances, k)) for k in lanes]
+        return [self._advance(buffer.pointer(), self._code.lane(distances, k)) for k in lanes]
 
     def _gather(self, buffer: Buffer, address: Size, mask: ir.Value | None) -> ir.Value:
         code, lanes, dtype = self._code, self._indexer.lanes, _stored(buffer)
@@ -244,7 +249,10 @@ class Memory:
         if mask is not None and not self._target.is_gpu:
             operands = self.pointer(buffer, address), mask, code.zero(dtype, lanes)
             alignment = self._alignment(buffer, address, "i32")
-            return code.op("llvm.intr.masked.gather", code.type(dtype, lanes), *operands, alignment=alignment)
+            declared = code.type(dtype, lanes)
+            return self._every_lane(
+                code.op("llvm.intr.masked.gather", declared, *operands, alignment=alignment)
+            )
 
         def element(k: int, pointer: ir.Value) -> ir.Value:
             def read() -> list[ir.Value]:

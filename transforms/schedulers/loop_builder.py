@@ -28,6 +28,7 @@ class Style:
     threads: int = POINTWISE_THREADS
     most_lanes: int = 64
     unrolls: bool = True
+    transposes: bool = False
     row_threads: int | None = None
     """On a GPU, how many threads share a row."""
     row_capacity: int | None = None

@@ -51,7 +51,7 @@ def _fill(builder: LoopBuilder, tensor: Tensor, whole: list[Dim]) -> None:
     space, style = builder.space, builder.style
     last = space.dims[-1]
     streaming = space.streaming_dim(space.dims, "load")
-    if is_tiled(tensor) and space.dims[-2:-1] == [streaming] and not space.heavy("tile"):
+    if style.transposes and is_tiled(tensor) and space.dims[-2:-1] == [streaming] and not space.heavy("tile"):
         _fill_transposed(builder, ELEMENT_BYTES[tensor.dtype])
     elif style.row_capacity is not None and last in whole:
         rows = [dim.axis for dim in space.dims if dim not in whole]

@@ -273,8 +273,9 @@ def test_a_scripts_functions_reach_other_processes(tmp_path):
 def test_importing_loads_nothing_heavy(tmp_path):
     script = """
         import sys, fuser
-        fuser.jit(lambda x: x)
-        heavy = {"mlir", "cuda", "torch", "fuser.runtime._native", "fuser.transforms", "fuser.dialects"}
+        assert not {"fuser.transforms", "fuser.dialects"} & sys.modules.keys()
+        fuser.jit(lambda x: x)  # This loads the tracer, which is plain Python.
+        heavy = {"mlir", "cuda", "torch", "fuser.runtime._native", "fuser.transforms.pipeline"}
         assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
     """
     run_script(script, tmp_path)
