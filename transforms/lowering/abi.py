@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 
 from mlir import ir
 
 from fuser.dialects.attributes import to_attribute
 from fuser.transforms.lowering.code import Code
+
+BlockBody = Callable[[int, "ir.Value | None", ir.Value], None]
+"""Is given the member, the number of the thread on a GPU, and that of the block within the member."""
 
 SHARED_MEMORY = "shared_memory"
 HELD_PARAMETERS = 32
@@ -31,8 +36,8 @@ class Abi:
     def scratch(self) -> ir.Value:
         raise NotImplementedError
 
-    def for_each_block(self, dtype: str, body: Callable[[ir.Value, ir.Value | None], None]) -> None:
-        """Gives the body its block's number and, on a GPU, its thread's."""
+    def for_each_block(self, starts: list[ir.Value], body: BlockBody) -> None:
+        """`starts` has the first block of each member of the kernel, and then the number of blocks."""
         raise NotImplementedError
 
     def finish(self, threads: int) -> None:
@@ -81,8 +86,15 @@ class CpuAbi(Abi):
     def scratch(self) -> ir.Value:
         return self._scratch
 
-    def for_each_block(self, dtype: str, body: Callable[[ir.Value, ir.Value | None], None]) -> None:
-        self.code.loop(self._begin, self._end, lambda block: body(block, None))
+    def for_each_block(self, starts: list[ir.Value], body: BlockBody) -> None:
+        # A loop to each member: LLVM takes quadratic time over one loop with hundreds of bodies.
+        code = self.code
+        for member, (start, stop) in enumerate(pairwise(starts)):
+            first, last = self._begin, self._end
+            if len(starts) > 2:
+                ends = code.apply("arith.maxsi", first, start), code.apply("arith.minsi", last, stop)
+                first, last = (code.apply("arith.subi", end, start) for end in ends)
+            code.loop(first, last, partial(body, member, None))
 
     def finish(self, threads: int) -> None:
         self.code.create("func.return", [])
@@ -129,10 +141,20 @@ class GpuAbi(Abi):
 
         return self.code.in_prologue(SHARED_MEMORY, declare)
 
-    def for_each_block(self, dtype: str, body: Callable[[ir.Value, ir.Value | None], None]) -> None:
+    def for_each_block(self, starts: list[ir.Value], body: BlockBody) -> None:
         code, x = self.code, ir.Attribute.parse("#gpu<dim x>")
         numbers = (code.op(name, "index", dimension=x) for name in ("gpu.block_id", "gpu.thread_id"))
-        body(*(code.op("arith.index_cast", dtype, number) for number in numbers))
+        block, thread = (code.op("arith.index_cast", starts[0].type, number) for number in numbers)
+
+        def bisect(members: range) -> None:
+            middle = len(members) // 2
+            if middle:
+                before = code.compare("slt", block, starts[members[middle]])
+                code.when(before, partial(bisect, members[:middle]), partial(bisect, members[middle:]))
+            else:
+                body(members[0], thread, code.apply("arith.subi", block, starts[members[0]]))
+
+        bisect(range(len(starts) - 1))
 
     def finish(self, threads: int) -> None:
         self.code.create("gpu.return", [])

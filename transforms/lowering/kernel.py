@@ -63,7 +63,7 @@ class KernelLowering:
         self._nests = [verified_nests(member.kernel, target, self._threads) for member in members]
         self._blocks = [self._block_emitter(member, number) for number, member in enumerate(members)]
         self._starts = list(accumulate((nests.blocks for nests in self._nests), initial=0))
-        self.abi.for_each_block(self._indexer.dtype, lambda *at: self._dispatch(range(len(members)), *at))
+        self.abi.for_each_block([self._indexer.value(start) for start in self._starts], self._emit_block)
         self.abi.finish(self._threads or 1)
         if target.is_gpu and len(self._slots) + len(self._sizes) > MAX_PARAMETERS:
             raise diagnostic(
@@ -135,23 +135,10 @@ class KernelLowering:
             return code.compare("ne", bits, code.zero("i8"))
         return code.apply("arith.bitcast", bits, to=dtype) if is_float(dtype) else bits
 
-    def _dispatch(self, members: range, block: ir.Value, thread: ir.Value | None) -> None:
-        """Finds by bisection the member that owns the block."""
-        code, middle = self.abi.code, len(members) // 2
-        if middle:
-            before = code.compare("slt", block, self._indexer.value(self._starts[members[middle]]))
-            low, high = members[:middle], members[middle:]
-            code.when(
-                before,
-                lambda: self._dispatch(low, block, thread),
-                lambda: self._dispatch(high, block, thread),
-            )
-            return
-        start = self._starts[members[0]]
-        own = block if start == 0 else code.apply("arith.subi", block, self._indexer.value(start))
-        if self._nests[members[0]].block != 0:
-            code.remember(self._nests[members[0]].block, own)
-        self._blocks[members[0]].emit(thread)
+    def _emit_block(self, member: int, thread: ir.Value | None, block: ir.Value) -> None:
+        if self._nests[member].block != 0:
+            self.abi.code.remember(self._nests[member].block, block)
+        self._blocks[member].emit(thread)
 
     def stub(self, name: str) -> Function:
         kernel, target = self._kernel, self._target
