@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from fuser.dialects.algebra import example
 from fuser.dialects.axis_ops import Axis, Merge, Root, Split, axes_of, split
@@ -27,6 +29,7 @@ from fuser.transforms.schedulers.pointwise import schedule_pointwise
 from fuser.transforms.schedulers.reduction import runs_across_rows, schedule_reduction
 from fuser.transforms.schedulers.tiles import tile_loops
 from fuser.transforms.schedulers.transpose import (
+    Transposition,
     default_sides,
     find_transposition,
     schedule_transpose,
@@ -34,7 +37,10 @@ from fuser.transforms.schedulers.transpose import (
 )
 from fuser.transforms.target import Target, target_named
 
-SHRINKS = (1, 2, 4, 8, 32, 1024)
+Scheduler = Callable[[Style, int], Loops]
+"""Gives the reference's loops, with tiles that many times smaller than it would like."""
+
+SHRINKS = (2, 4, 8, 32, 1024)
 
 
 @function_pass("schedule")
@@ -59,17 +65,22 @@ def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> 
     traffic = _traffic(space)
     rows = set(space.rows)
     space.coalesce(lambda outer, inner: outer not in rows and inner not in rows)
+    across = runs_across_rows(space, target)
     name = _name(space)
-    written = reference_loops(kernel) or _reference_for_reduction(kernel, space.reference)
-    if written:
-        threads = block_size(kernel.loops.values(), target) or 1
-        scheduled = _with_tiles(kernel, written, [], Style(target, threads), runs_across_rows(space, target))[
-            0
-        ]
+    if written := reference_loops(kernel) or _reference_for_reduction(kernel, space.reference):
+        style = Style(target, block_size(kernel.loops.values(), target) or 1)
+        scheduled, _ = _with_tiles(kernel, written, [], style, across)
+    elif space.survey.reductions:
+        scheduled = _fitted(kernel, partial(schedule_reduction, space), Style(target), across=across)
     else:
-        if not space.survey.reductions:
-            space.unroll_short_axes(SHORT_AXIS if target.is_gpu else MAX_UNROLLED - 1)
-        scheduled, name = _choose(space, target, transposes, side, name)
+        space.unroll_short_axes(SHORT_AXIS if target.is_gpu else MAX_UNROLLED - 1)
+        transposition = find_transposition(space)
+        if transposition and transposes:
+            scheduled, name = _transposed(space, transposition, target, side), "transpose"
+        else:
+            # Unrolling over rows would make a small tile of the plain schedule, and spoil the comparison.
+            style = Style(target, unrolls=transposition is None)
+            scheduled = _fitted(kernel, partial(schedule_pointwise, space), style)
     if kernel.loops:
         verified_nests(scheduled, target)
     notes = (traffic, *kernel.attributes.get("notes", ()))
@@ -79,50 +90,47 @@ def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> 
 def _name(space: KernelSpace) -> str:
     if space.survey.reductions:
         return "normalization" if space.normalizes else "reduction"
-    return (
-        "resize" if any(isinstance(tensor, Pad | Slice | Concat) for tensor in space.order) else "pointwise"
-    )
+    resizes = any(isinstance(tensor, Pad | Slice | Concat) for tensor in space.order)
+    return "resize" if resizes else "pointwise"
 
 
-def _choose(
-    space: KernelSpace, target: Target, transposes: bool, side: int, name: str
-) -> tuple[Function, str]:
-    """Tries smaller and smaller tiles until they fit."""
-    kernel, own = space.kernel, list[Tensor]()
-    found = find_transposition(space)
-    transposition = found if transposes else None
-    if transposition:
-        (kernel, own), name = stage_disagreeing(space, transposition), "transpose"
-    attempts = []
+def _transposed(space: KernelSpace, transposition: Transposition, target: Target, side: int) -> Function:
+    kernel, own = stage_disagreeing(space, transposition)
+
+    def scheduler(style: Style, shrink: int) -> Loops:
+        sides = [side] * 2 if side else [max(1, n // shrink) for n in default_sides(transposition, target)]
+        loops = schedule_transpose(space, transposition, style, sides)
+        return loops.moved_to(reference_tensor(Frame.of(kernel)))
+
+    return _fitted(kernel, scheduler, Style(target, transposes=True), own)
+
+
+def _fitted(
+    kernel: Function, scheduler: Scheduler, given: Style, own: Sequence[Tensor] = (), across: bool = False
+) -> Function:
+    """Tries smaller and smaller tiles, until they fit or stop getting smaller."""
+
+    def attempt(shrink: int, lanes: int) -> tuple[Function, int]:
+        style = replace(given, most_lanes=lanes, row_lanes=set(), guards=[])
+        outcome = _with_tiles(kernel, scheduler(style, shrink), own, style, across)
+        # Rows stay in registers only if every pass over them uses vectors of one width.
+        uneven = style.row_capacity is not None and len(style.row_lanes) > 1
+        return attempt(shrink, min(style.row_lanes)) if uneven else outcome
+
+    best, scratch = attempt(1, given.most_lanes)
     for shrink in SHRINKS:
-        lanes = 64
-        while True:
-            # Unrolling over rows would make a small tile of the plain schedule, which is there for
-            # comparison.
-            style = Style(target, most_lanes=lanes, unrolls=transposition is found)
-            if transposition:
-                sides = [side] * 2 if side else default_sides(transposition, target)
-                loops = schedule_transpose(space, transposition, style, [max(1, n // shrink) for n in sides])
-                loops = loops.moved_to(reference_tensor(Frame.of(kernel)))
-            else:
-                loops = (schedule_reduction if space.survey.reductions else schedule_pointwise)(
-                    space, style, shrink
-                )
-            scheduled, scratch = _with_tiles(kernel, loops, own, style, runs_across_rows(space, target))
-            # Rows stay in registers only if every pass over them uses vectors of one width.
-            if style.row_capacity is None or len(style.row_lanes) <= 1:
-                break
-            lanes = min(style.row_lanes)
-        attempts.append((scratch, scheduled))
-        if scratch <= target.tile_budget or side or (len(attempts) > 1 and scratch >= attempts[-2][0]):
+        if scratch <= given.target.tile_budget:
             break
-    # Shrinking is worth it only where it saves memory in earnest.
-    least = min(scratch for scratch, _ in attempts)
-    return next(kernel for scratch, kernel in attempts if scratch <= max(least, target.tile_budget)), name
+        smaller, less = attempt(shrink, given.most_lanes)
+        if less < scratch:
+            best, scratch = smaller, less
+        elif scratch <= given.target.row_budget:
+            break
+    return best
 
 
 def _with_tiles(
-    kernel: Function, reference: Loops, own: list[Tensor], style: Style, across: bool
+    kernel: Function, reference: Loops, own: Sequence[Tensor], style: Style, across: bool
 ) -> tuple[Function, int]:
     """The kernel with loops for the reference and every tile, and the bytes that a block's tiles take."""
     chosen = {reference.tensor: reference}

@@ -27,7 +27,7 @@ class Abi:
     pointer_type: str
 
     def slot(self, number: int, dtype: str) -> ir.Value:
-        """The parameter as an `i64` or a pointer. Slots that were not declared are first asked for in order."""
+        """The parameter as an `i64` or a pointer. Undeclared slots are first asked for in order."""
         raise NotImplementedError
 
     def declare(self, number: int, dtype: str, written: bool) -> None:

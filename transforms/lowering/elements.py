@@ -56,12 +56,8 @@ class Elements:
     """A value is remembered with its predicate, and is meaningless where that fails."""
 
     def __init__(self, emitter: Emitter, demands: Demands) -> None:
-        self._emitter, self._code, self._indexer, self._demands = (
-            emitter,
-            emitter.code,
-            emitter.indexer,
-            demands,
-        )
+        self._emitter, self._demands = emitter, demands
+        self._code, self._indexer = emitter.code, emitter.indexer
 
     def value(self, tensor: Tensor, index: Index) -> ir.Value:
         stack = [(tensor, index)]
@@ -81,10 +77,11 @@ class Elements:
             for index, predicate in wanted.items():
                 if loop not in leaves(*index, *predicate) and self._stands_alone(tensor, index, loop):
                     self.value(tensor, index)
-        for lookup in in_order({leaf for element in self._demands.uses for leaf in self._lookups(element)}):
-            element = lookup.indices, lookup.index  # type: ignore[attr-defined]
-            if self._known(element) is not None:
-                self._bind(lookup)  # type: ignore[arg-type]
+        for lookup in dict.fromkeys(
+            leaf for element in self._demands.uses for leaf in self._lookups(element)
+        ):
+            if self._known((lookup.indices, lookup.index)) is not None:
+                self._bind(lookup)
 
     def _stands_alone(self, tensor: Tensor, index: Index, loop: Atom) -> bool:
         """False if sharing with another user gave something upstream a predicate on the loop."""

@@ -142,7 +142,7 @@ def schedule_transpose(
     space: KernelSpace, transposition: Transposition, style: Style, sides: Sequence[int]
 ) -> Loops:
     """`sides` are the tile's, in elements: along the result's rows, and along the input's."""
-    builder, style.transposes = LoopBuilder(space, style), True
+    builder = LoopBuilder(space, style)
     inner, across = transposition.inner, transposition.across
     extents: dict[Dim, int | None] = {}
     for dim, extent in zip((inner, across), sides):
