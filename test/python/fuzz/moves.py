@@ -190,7 +190,7 @@ def rearrange(d, x):
         lambda: f"np.repeat({x}, {d.integer(1, 4)}, axis={axis})",
         lambda: f"np.tile({x}, {[d.pick(1, 1, 2, 3) for _ in range(d.random.randint(1, d.rank(x)))]})",
         lambda: f"np.diff({x}, axis={axis})",
-        lambda: f"np.{d.pick('tril', 'triu')}({x}, {d.integer(-2, 2)})",
+        lambda: f"np.{d.pick('tril', 'triu')}({x}, {d.integer(-2, 2)})" if d.rank(x) > 1 else x,
         lambda: f"np.broadcast_to({x}, ({d.integer(1, 5)}, *{x}.shape))",
         lambda: f"np.expand_dims({x}, {axis})",
         lambda: f"np.array_split({x}, 3, axis={axis})[{d.random.randrange(3)}]",
