@@ -26,8 +26,8 @@ class CostModel:
     `strategy` is "auto", or the resolution to take wherever it is possible.
     """
 
-    def __init__(self, space: KernelSpace, target: Target, strategy: str) -> None:
-        self._target, self._strategy = target, strategy
+    def __init__(self, space: KernelSpace, target: Target, strategy: str, may_stage: bool) -> None:
+        self._target, self._strategy, self._may_stage = target, strategy, may_stage
         self._cones = cones(space.order, lambda tensor: is_input(tensor) or is_tiled(tensor))
         traffic = {(a.tensor, a.kind): a.weight for a in space.accesses if a.kind != "tile"}
         self._spare_arithmetic = sum(traffic.values()) * target.byte_cost
@@ -77,7 +77,7 @@ class CostModel:
         return elements * ELEMENT_BYTES[conflict.tensor.dtype]
 
     def _stage_cost(self, conflict: Conflict) -> float:
-        if self._tile_bytes(conflict) > self._room:
+        if not self._may_stage or self._tile_bytes(conflict) > self._room:
             return math.inf
         # A GPU also pays for barriers, and for the blocks that no longer fit on a multiprocessor.
         store, load = (4, 1.5) if self._target.is_gpu else (2, 1)

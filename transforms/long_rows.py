@@ -18,22 +18,25 @@ from fuser.transforms.target import Target
 
 
 def stage_row_tails(space: KernelSpace, target: Target) -> Function | None:
-    """Rewrites the row x as concat(x[:n], stage(x[n:])), where n is what the registers hold.
+    """Rewrites the row x as concat(x[:n], stage(x[n:])), where the first n stay in registers.
 
     It gives None if the row fits already, or would not fit even so, and is to be read again instead.
     """
     reductions = space.survey.reductions
     if not target.is_gpu or not reductions or not space.revisits_rows or space.reduces_across_rows:
         return None
-    first, length, head = reductions[-1], space.row_length, space.register_capacity
+    first, length, capacity = reductions[-1], space.row_length, space.register_capacity
     if space.keeps_rows_in_registers or not isinstance(length, int):
         return None
     # Beyond this, or with weights to load along the row as well, ptxas fetches too far ahead and spills.
     along_rows = (load for load in space.accesses if load.kind == "load" and not _per_row(space, load))
-    if length > 2 * head or len({load.tensor for load in along_rows}) > 1:
+    if length > 2 * capacity or len({load.tensor for load in along_rows}) > 1:
         return None
     row, axis = _shared_row(space, first), first.axes[-1]
-    if row.shape[axis] != length or (length - head) * ELEMENT_BYTES[row.dtype] > target.row_budget:
+    # The fewer registers the head takes, the more are left for loads from the tail.
+    heads = (capacity * quarters // 4 for quarters in (2, 3, 4))
+    head = next((n for n in heads if (length - n) * ELEMENT_BYTES[row.dtype] <= target.row_budget), None)
+    if row.shape[axis] != length or head is None:
         return None
     new: dict[Tensor, Tensor] = {}
     for tensor in space.order:

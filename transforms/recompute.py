@@ -17,6 +17,7 @@ from fuser.transforms.fuse import call_kernels
 from fuser.transforms.long_rows import stage_row_tails
 from fuser.transforms.outlining import inline, name_kernels
 from fuser.transforms.registry import choice, expect_fused, expect_unscheduled, function_pass
+from fuser.transforms.schedule import fits_in_shared_memory
 from fuser.transforms.segmenter import describe
 from fuser.transforms.specialize import specialize
 from fuser.transforms.target import Target, target_named
@@ -56,14 +57,15 @@ def _resolve_calls(function: Function, target: Target, strategy: str) -> Functio
     return function.with_tensors(new) if changed else function
 
 
-def _resolve(kernel: Function, target: Target, strategy: str) -> Function:
+def _resolve(kernel: Function, target: Target, strategy: str, may_stage: bool = True) -> Function:
     """The kernel with its conflicts resolved. If there is a cut, it comes back as calls to its pieces."""
     if any(tensor.copy for tensor in kernel.tensors()):
         return kernel
     space = KernelSpace(kernel)
+    given = kernel
     if divided := stage_row_tails(space, target):
         kernel, space = divided, KernelSpace(divided)
-    model = CostModel(space, target, strategy)
+    model = CostModel(space, target, strategy, may_stage)
     sweep = ConflictSweep(space, target, model)
     if not model.decisions:
         return kernel
@@ -74,7 +76,11 @@ def _resolve(kernel: Function, target: Target, strategy: str) -> Function:
     staged = {conflict.tensor: conflict for conflict, way in model.decisions.items() if way == "stage"}
     notes += (f"staged {describe(tensor)}: {conflict}" for tensor, conflict in reversed(staged.items()))
     notes += _recomputation_notes([c for c, way in model.decisions.items() if way == "recompute"])
-    return replace(_clone(kernel, sweep, staged), attributes={**kernel.attributes, "notes": tuple(notes)})
+    resolved = replace(_clone(kernel, sweep, staged), attributes={**kernel.attributes, "notes": tuple(notes)})
+    # The model only estimates a tile, and on a GPU there is a hard limit.
+    if staged and target.is_gpu and not kernel.loops and not fits_in_shared_memory(resolved, target):
+        return _resolve(given, target, strategy, may_stage=False)
+    return resolved
 
 
 def _recomputation_notes(conflicts: list[Conflict]) -> list[str]:

@@ -57,6 +57,15 @@ def schedule(function: Function, *, target: str = "cpu", transpose: str = "auto"
     return map_kernels(function, lambda kernel: _schedule(kernel, machine, transpose == "auto", tile))
 
 
+def fits_in_shared_memory(kernel: Function, target: Target) -> bool:
+    """Whether the tiles of a kernel that is not scheduled yet would fit, at their smallest."""
+    scheduled = _schedule(kernel, target, transposes=False, side=0)
+    reference = reference_loops(scheduled)
+    assert reference is not None
+    style = Style(target, block_size(scheduled.loops.values(), target) or 1)
+    return _with_tiles(scheduled, reference, [], style, across=False)[1] <= target.shared_limit
+
+
 def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> Function:
     if "schedule" in kernel.attributes:
         verified_nests(kernel, target)

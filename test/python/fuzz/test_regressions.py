@@ -85,3 +85,20 @@ def test_transposed_tile_that_fits_only_without_padding():
 def test_three_scalar_loads_are_not_joined_into_four(program):
     arrays = [Array("float32", (8, 3), row_gap=1), Array("int32", (4096,))]
     check(program, arrays, target="sim", guard="before")
+
+
+def test_tile_along_an_outer_axis_shrinks_until_it_fits():
+    def program(x):
+        t = np.sin(x)
+        return [np.concatenate([t[2048:], t[:2048]]) + t]
+
+    check(program, [Array("float32", (4097, 2, 15))], target="sim")
+
+
+def test_stage_that_is_larger_than_estimated_is_given_up():
+    def program(x):
+        wide = np.pad(np.concatenate([np.expm1(x > 0)] * 2, axis=2), [(0, 0), (4, 0), (3, 16)])
+        t = ops.sigmoid(np.logical_xor(6, wide))
+        return [t[:2:-1], wide, t.astype(np.int32)]
+
+    check(program, [Array("int64", (257, 2, 24))], target="sim")
