@@ -26,8 +26,11 @@ class CostModel:
     `strategy` is "auto", or the resolution to take wherever it is possible.
     """
 
-    def __init__(self, space: KernelSpace, target: Target, strategy: str, may_stage: bool) -> None:
-        self._target, self._strategy, self._may_stage = target, strategy, may_stage
+    def __init__(
+        self, space: KernelSpace, target: Target, strategy: str, may_stage: bool, may_cut: bool
+    ) -> None:
+        self._target, self._strategy = target, strategy
+        self._may_stage, self._may_cut = may_stage, may_cut
         self._cones = cones(space.order, lambda tensor: is_input(tensor) or is_tiled(tensor))
         traffic = {(a.tensor, a.kind): a.weight for a in space.accesses if a.kind != "tile"}
         self._spare_arithmetic = sum(traffic.values()) * target.byte_cost
@@ -41,7 +44,7 @@ class CostModel:
         costs = {
             "recompute": self._recompute_cost(conflict),
             "stage": self._stage_cost(conflict),
-            "cut": self._cut_cost(conflict),
+            "cut": self._cut_cost(conflict) if self._may_cut else math.inf,
         }
         forced = costs.get(self._strategy, math.inf) < math.inf
         best = self._strategy if forced else min(costs, key=costs.__getitem__)

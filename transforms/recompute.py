@@ -22,6 +22,9 @@ from fuser.transforms.segmenter import describe
 from fuser.transforms.specialize import specialize
 from fuser.transforms.target import Target, target_named
 
+MAX_CUT_DEPTH = 3
+"""Pieces are cut again only so often, as fusing them afresh can bring the same conflict back."""
+
 
 @function_pass("recompute")
 def recompute(function: Function, *, target: str = "cpu", strategy: str = "auto") -> Function:
@@ -41,7 +44,7 @@ def recompute(function: Function, *, target: str = "cpu", strategy: str = "auto"
     return function if resolved is function else name_kernels(resolved)
 
 
-def _resolve_calls(function: Function, target: Target, strategy: str) -> Function:
+def _resolve_calls(function: Function, target: Target, strategy: str, depth: int = 0) -> Function:
     new: dict[Tensor, Tensor] = {}
     replacements: dict[Tensor, list[Tensor]] = {}
     for tensor in function.tensors():
@@ -50,14 +53,14 @@ def _resolve_calls(function: Function, target: Target, strategy: str) -> Functio
             continue
         new[tensor] = updated = tensor.updated(new.__getitem__)
         if isinstance(updated, Call):
-            kernel = _resolve(updated.kernel, target, strategy)
+            kernel = _resolve(updated.kernel, target, strategy, depth)
             call = updated if kernel is updated.kernel else replace(updated, kernel=kernel)
             replacements[tensor] = inline(call) if kernel.calls() else list(call.outputs())
     changed = any(isinstance(t, Output) and new[t].identity() != t.identity() for t in new)
     return function.with_tensors(new) if changed else function
 
 
-def _resolve(kernel: Function, target: Target, strategy: str, may_stage: bool = True) -> Function:
+def _resolve(kernel: Function, target: Target, strategy: str, depth: int, may_stage: bool = True) -> Function:
     """The kernel with its conflicts resolved. If there is a cut, it comes back as calls to its pieces."""
     if any(tensor.copy for tensor in kernel.tensors()):
         return kernel
@@ -65,21 +68,21 @@ def _resolve(kernel: Function, target: Target, strategy: str, may_stage: bool = 
     given = kernel
     if divided := stage_row_tails(space, target):
         kernel, space = divided, KernelSpace(divided)
-    model = CostModel(space, target, strategy, may_stage)
+    model = CostModel(space, target, strategy, may_stage, may_cut=depth < MAX_CUT_DEPTH)
     sweep = ConflictSweep(space, target, model)
     if not model.decisions:
         return kernel
     notes = list(kernel.attributes.get("notes", ()))
     cuts = {conflict.tensor: conflict for conflict, way in model.decisions.items() if way == "cut"}
     if cuts:
-        return _resolve_calls(_cut(kernel, cuts, target), target, strategy)
+        return _resolve_calls(_cut(kernel, cuts, target), target, strategy, depth + 1)
     staged = {conflict.tensor: conflict for conflict, way in model.decisions.items() if way == "stage"}
     notes += (f"staged {describe(tensor)}: {conflict}" for tensor, conflict in reversed(staged.items()))
     notes += _recomputation_notes([c for c, way in model.decisions.items() if way == "recompute"])
     resolved = replace(_clone(kernel, sweep, staged), attributes={**kernel.attributes, "notes": tuple(notes)})
     # The model only estimates a tile, and on a GPU there is a hard limit.
     if staged and target.is_gpu and not kernel.loops and not fits_in_shared_memory(resolved, target):
-        return _resolve(given, target, strategy, may_stage=False)
+        return _resolve(given, target, strategy, depth, may_stage=False)
     return resolved
 
 

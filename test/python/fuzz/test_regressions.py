@@ -102,3 +102,19 @@ def test_stage_that_is_larger_than_estimated_is_given_up():
         return [t[:2:-1], wide, t.astype(np.int32)]
 
     check(program, [Array("int64", (257, 2, 24))], target="sim")
+
+
+def test_cutting_ends_when_fusing_brings_the_conflict_back():
+    def program(x):
+        squares = np.std(x, axis=0, keepdims=True) ** 2
+        column = np.transpose(squares)
+        return [x * squares, squares - squares.sum(1, keepdims=True), column + column.max(1, keepdims=True)]
+
+    check(program, [Array("int64", (5, 15))], strategy="cut")
+
+
+def test_three_loads_from_shared_memory_are_not_joined_into_four():
+    def program(x):
+        return [np.stack([np.sum(x, axis=3)] * 2)]
+
+    check(program, [Array("bfloat16", (1, 2, 3, 2))], target="sim", strategy="stage")
