@@ -106,9 +106,11 @@ def test_stage_that_is_larger_than_estimated_is_given_up():
 
 def test_cutting_ends_when_fusing_brings_the_conflict_back():
     def program(x):
-        squares = np.std(x, axis=0, keepdims=True) ** 2
-        column = np.transpose(squares)
-        return [x * squares, squares - squares.sum(1, keepdims=True), column + column.max(1, keepdims=True)]
+        spread = np.std(x, axis=0, keepdims=True, ddof=1)
+        squares = spread * spread
+        column = np.transpose(squares, [1, 0])
+        totals, peaks = np.sum(squares, axis=1, keepdims=True), np.max(column, axis=1, keepdims=True)
+        return [x * spread, spread - totals, column + peaks]
 
     check(program, [Array("int64", (5, 15))], strategy="cut")
 
