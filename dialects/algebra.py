@@ -420,6 +420,10 @@ def slope(size: Size, variable: Atom) -> Size | None:
     return None if variable in leaves(step) else step
 
 
+def constant_part(size: Size) -> int:
+    return sum(c for atoms, c in terms_of(size) if not atoms)
+
+
 def common_factor(size: Size) -> int:
     """An integer that always divides `size`; 0 when it is zero."""
     return math.gcd(*(c for _, c in terms_of(size)))

@@ -7,6 +7,8 @@ from functools import cache
 
 from fuser.transforms.codegen.host import HostCpu
 
+CACHE_LINE = 64
+
 _SHARED_KIB = {"sm_80": 163, "sm_87": 163, "sm_90": 227, "sm_100": 227}
 """The most that one block may ask for. Other architectures allow 99 KiB."""
 

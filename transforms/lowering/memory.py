@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size, leaves, terms_of
+from fuser.dialects.algebra import Size, constant_part, leaves
 from fuser.transforms.lowering import shuffles
 from fuser.transforms.lowering.buffers import Buffer, can_overread
 from fuser.transforms.lowering.code import element_of, lanes_of
@@ -17,10 +17,6 @@ from fuser.transforms.target import Target
 
 _DYNAMIC_INDEX = -(1 << 31)
 _WIDEST_STRIDED_RUN = 16
-
-
-def constant_part(size: Size) -> int:
-    return sum(c for atoms, c in terms_of(size) if not atoms)
 
 
 class Memory:

@@ -15,9 +15,8 @@ from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter
 from fuser.transforms.lowering.scratch import transposes
 from fuser.transforms.lowering.variants import Body
-from fuser.transforms.target import Target
+from fuser.transforms.target import CACHE_LINE, Target
 
-CACHE_LINE = 64
 GATHER_DISTANCE = 2048
 """Bytes of rows: about as many lines as a core can have on their way from memory."""
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from fuser.dialects.algebra import common_factor, example, substitute, terms_of
+from fuser.dialects.algebra import common_factor, constant_part, example, substitute
 from fuser.dialects.division import divides
 from fuser.dialects.source_ops import layout_of
 from fuser.transforms.analysis.space import Dim, Space
 from fuser.transforms.analysis.survey import Access
 from fuser.transforms.lowering.buffers import can_overread
-from fuser.transforms.target import Target
-
-CACHE_LINE = 64
+from fuser.transforms.target import CACHE_LINE, Target
 
 
 def power_of_two(count: int) -> int:
@@ -72,5 +70,5 @@ def _fits(access: Access, space: Space, dim: Dim, lanes: int) -> bool:
     start = substitute(access.address, {dim.variable: 0, **{d.variable: 0 for d in interleaved}})
     start += access.itemsize if step == -access.itemsize else 0
     if access.kind == "load" and (paired or can_overread(access.tensor, width)):
-        start -= sum(c for atoms, c in terms_of(start) if not atoms)
+        start -= constant_part(start)
     return common_factor(start) % width == 0
