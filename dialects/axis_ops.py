@@ -137,6 +137,9 @@ class Resize(Axis):
     def spelling(self) -> Spelling:
         return spell("resize", self.axis, self.left, self.right, kind=self.kind)
 
+    def rebased(self, tensor: Tensor, size: Callable[[Size], Size]) -> Axis:
+        return Resize(self.axis.rebased(tensor, size), size(self.left), size(self.right))
+
 
 @declare("stride", {"axis": "id"}, {"strided": "id"}, {"step": "integer"})
 @dataclass(frozen=True)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from fuser.dialects.algebra import Size, choose, total
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.codegen.host import HostCpu
 
 CACHE_LINE = 64
@@ -35,11 +38,10 @@ class Target:
     def is_gpu(self) -> bool:
         return self.cpu is None
 
-    @property
-    def streaming_bytes(self) -> int:
-        """A CPU's results of this size would not stay in its cache beside their inputs, so they bypass it."""
-        assert self.cpu is not None
-        return self.cpu.l3_bytes // 4
+    def streams(self, results: Iterable[Tensor]) -> Size:
+        """1 if a CPU's results would not stay in its cache beside their inputs, and so bypass it; else 0."""
+        written = total(result.size * ELEMENT_BYTES[result.dtype] for result in results)
+        return choose("ge", written, self.cpu.l3_bytes // 4, 1, 0) if self.cpu else 0
 
     @property
     def row_budget(self) -> int:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from fuser.dialects.algebra import Size, least
-from fuser.dialects.axis_ops import Axis, Merge, Root, Split, split
+from fuser.dialects.axis_ops import Axis, Merge, Resize, Root, Split, split
 from fuser.dialects.indices import Index, Predicate, in_range, unproven, within
 
 
-def locate(positions: Mapping[Axis, Size], unguarded: Collection[Axis] = ()) -> tuple[Index, Predicate]:
-    """Undoes the splits and merges. The predicate excludes positions that overshoot an axis.
-
-    An `unguarded` axis is the inner part of a split that may stray outside its extent, as when a loop starts
-    early to align its stores.
-    """
+def locate(positions: Mapping[Axis, Size]) -> tuple[Index, Predicate]:
+    """Undoes the splits, merges and resizes. The predicate excludes positions that overshoot an axis."""
     guards: list[Size] = []
     at: dict[Axis, Size] = {}
     pending: list[Axis] = []
@@ -27,15 +23,17 @@ def locate(positions: Mapping[Axis, Size], unguarded: Collection[Axis] = ()) -> 
         pending.append(axis)
 
     for axis, position in positions.items():
-        place(axis, position, exact=axis in unguarded)
+        place(axis, position)
     while pending:
         axis = pending.pop()
         if isinstance(axis, Merge):
             place(axis.outer, at[axis] // axis.inner.extent, exact=True)
             place(axis.inner, at[axis] % axis.inner.extent, exact=True)
+        elif isinstance(axis, Resize):
+            place(axis.axis, at[axis] - axis.left)
         elif isinstance(axis, Split) and axis.axis not in at:
             outer, inner = split(axis.axis, axis.factor)
             if outer in at and inner in at:
-                place(axis.axis, at[outer] * axis.factor + at[inner])
+                place(axis.axis, at[outer] * axis.factor + at[inner], exact=isinstance(axis.axis, Resize))
     roots = sorted((axis for axis in at if isinstance(axis, Root)), key=lambda root: root.position)
     return tuple(at[root] for root in roots), tuple(dict.fromkeys(guards))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import Atom, Expr, Size, Variable, example
@@ -112,27 +113,38 @@ class KernelNests:
         self.order = positions_of(kernel.tensors())
         self.blocks = bound_extent(reference, "block")
         self.block = variable("block", self.blocks)
-        self._own = set(own_nests)
+        self._own, self._loops_for = set(own_nests), loops_for
         self._wanted: dict[Tensor, Wanted] = {}
-        self.results = [self.reference_nest(reference)]
+        self.results = [self._reference_nest(reference)]
         for tensor in dict.fromkeys(self.frame.results):
             numbers = [
                 n for n, result in enumerate(self.frame.results) if result is tensor and tensor in self._own
             ]
             if numbers:
                 places = [self.frame.place(numbers[0], point.at)[0] for point in self.results[0].points]
-                self.results.append(self._tile_nest(tensor, places, loops_for, numbers))
+                self.results.append(self._tile_nest(tensor, places, numbers))
         for nest in self.results:
             self._pull(nest)
         self.tiles: list[Nest] = []
         for tensor in reversed(self.order):
             if tensor in self._wanted:
-                self.tiles.insert(0, self._tile_nest(tensor, list(self._wanted[tensor]), loops_for, [None]))
+                self.tiles.insert(0, self._tile_nest(tensor, list(self._wanted[tensor]), [None]))
                 self._pull(self.tiles[0])
 
-    def reference_nest(self, loops: Loops, head_start: Size = 0) -> Nest:
-        """With a `head_start`, the vectors begin that many elements before their axis does."""
-        nest = self._nest(loops, None, head_start)
+    def with_blocks(self, reference: Loops) -> KernelNests:
+        """The same kernel, divided among blocks by other loops."""
+        return KernelNests(self.kernel, reference, self._own, self._loops_for, self.threads)
+
+    def with_reference(self, reference: Loops) -> KernelNests:
+        """The same tiles, for other loops that give each block the same elements."""
+        nests = copy(self)
+        nests.results = [self._reference_nest(reference), *self.results[1:]]
+        old, new = self.results[0], nests.results[0]
+        new.needs, new.reads, new.arithmetic = old.needs, old.reads, old.arithmetic
+        return nests
+
+    def _reference_nest(self, loops: Loops) -> Nest:
+        nest = self._nest(loops, None)
         for point in nest.points:
             for number, result in enumerate(self.frame.results):
                 if result not in self._own:
@@ -140,34 +152,25 @@ class KernelNests:
                     nest.writes.append(Write(Use(result, at, (*point.predicate, *inside)), at, number))
         return nest
 
-    def _tile_nest(
-        self,
-        tensor: Tensor,
-        wanted: list[Index],
-        loops_for: Callable[[Tensor, Tile], Loops],
-        results: list[int] | list[None],
-    ) -> Nest:
+    def _tile_nest(self, tensor: Tensor, wanted: list[Index], results: list[int] | list[None]) -> Nest:
         tile = footprint(wanted, tensor.shape, lambda atom: atom is self.block)
-        nest = self._nest(loops_for(tensor, tile), tile)
+        nest = self._nest(self._loops_for(tensor, tile), tile)
         for point, result in itertools.product(nest.points, results):
             value = Use(tensor.operands[0] if result is None else tensor, point.at, point.predicate)
             nest.writes.append(Write(value, point.local if result is None else point.at, result))
         return nest
 
-    def _nest(self, loops: Loops, tile: Tile | None, head_start: Size = 0) -> Nest:
+    def _nest(self, loops: Loops, tile: Tile | None) -> Nest:
         nest = Nest(loops, tile)
         shape = looped_over(loops.tensor).shape
         box = tile_box(loops.tensor, tile) if tile else Tile((0,) * len(shape), shape)
         over = box_tensor(box.extents)
         axes = [axis.rebased(over, lambda size: size) for axis in loops.axes]
-        positions, guards = self._positions(nest, axes, head_start)
-        vector = [
-            axis for axis, binding in zip(axes, loops.bindings) if binding == "vector" and head_start != 0
-        ]
+        positions, guards = self._positions(nest, axes)
         unrolled = [axis for axis, binding in zip(axes, loops.bindings) if binding == "unroll"]
         counts = [self._static(axis.extent, "unroll", loops, MAX_UNROLL) for axis in unrolled]
         for values in itertools.islice(itertools.product(*map(range, counts)), MAX_UNROLL + 1):
-            local, in_tile = locate(positions | dict(zip(unrolled, values)), vector)
+            local, in_tile = locate(positions | dict(zip(unrolled, values)))
             moved = [axis for axis, n in enumerate(shape) if (box.origin[axis], box.extents[axis]) != (0, n)]
             at, inside = list(local), in_tile
             for axis in moved:
@@ -179,9 +182,7 @@ class KernelNests:
             raise diagnostic(f"loops: unrolling makes more than {MAX_UNROLL} copies", loops.location)
         return nest
 
-    def _positions(
-        self, nest: Nest, axes: list[Axis], head_start: Size
-    ) -> tuple[dict[Axis, Size], Predicate]:
+    def _positions(self, nest: Nest, axes: list[Axis]) -> tuple[dict[Axis, Size], Predicate]:
         """A variable for each loop. Nests with like loops get the same variables, and so can share values."""
         loops = nest.loops
         extents = dict(zip(loops.bindings, (axis.extent for axis in axes)))
@@ -192,21 +193,17 @@ class KernelNests:
             nest.thread_y = variable(f"thread_y/{width}", -(-self.threads // width))
             guards = unproven([height - 1 - nest.thread_y])
         positions: dict[Axis, Size] = {}
-        last_serial = max(
-            (k for k, binding in enumerate(loops.bindings) if binding == "serial"), default=None
-        )
-        for k, (axis, binding) in enumerate(zip(axes, loops.bindings)):
+        for axis, binding in zip(axes, loops.bindings):
             if binding == "vector":
                 lane = variable("lane", self._static(axis.extent, binding, loops, MAX_LANES))
                 nest.lane = lane if isinstance(lane, Variable) else None
-                positions[axis] = lane - head_start
+                positions[axis] = lane
             elif binding == "block" and nest.tile is None:
                 positions[axis] = self.block
             elif binding.startswith("thread") and self.threads is not None:
                 positions[axis] = nest.thread if binding == "thread" else nest.thread_y
             elif binding != "unroll":
-                extra = head_start != 0 and k == last_serial
-                positions[axis] = loop = variable(f"loop{len(nest.serial)}", axis.extent + extra)
+                positions[axis] = loop = variable(f"loop{len(nest.serial)}", axis.extent)
                 nest.serial += [loop] if isinstance(loop, Variable) else []
         return positions, guards
 

@@ -85,6 +85,10 @@ class Space:
         chosen = (access for access in self.accesses if access.kind in kinds and access.weight * 16 >= most)
         return sorted(chosen, key=lambda access: -access.weight)
 
+    def looked_up_rows(self, dim: Dim) -> list[Access]:
+        """The loads that run along the dim through a row that a gather picked."""
+        return [a for a in self.accesses if a.is_looked_up and a.streams_along(dim.variable)]
+
     def _fresh(self, like: Dim, axis: Axis) -> Dim:
         return Dim(axis, Variable(f"{like.variable.fields[0]}.{next(self._names)}", axis.extent))
 

@@ -53,6 +53,10 @@ class Access:
     def itemsize(self) -> int:
         return ELEMENT_BYTES[self.tensor.dtype]
 
+    @property
+    def is_looked_up(self) -> bool:
+        return any(isinstance(leaf, Lookup) for leaf in variables(*self.index))
+
     def step(self, variable: Atom) -> Size | None:
         """In bytes, for each step of the variable; None if uneven."""
         return slope(self.address, variable)

@@ -8,11 +8,9 @@ from itertools import accumulate
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size, Variable, example, leaves, product, substitute
-from fuser.dialects.axis_ops import Split, split
+from fuser.dialects.algebra import Size, Variable, leaves, product
 from fuser.dialects.compute_ops import Elementwise, Reduce
 from fuser.dialects.indices import Index, Predicate, in_range, unproven, unwrapper
-from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cost
 from fuser.transforms.analysis.demands import is_input
@@ -25,9 +23,6 @@ from fuser.transforms.lowering.prefetch import Prefetcher
 from fuser.transforms.lowering.scratch import Scratch, TileLayout
 from fuser.transforms.lowering.variants import Body
 from fuser.transforms.target import Target
-
-ALIGNED_ROW_VECTORS = 16
-"""Starting a row early to align its stores costs a masked step, which a shorter row does not earn back."""
 
 
 class BlockEmitter:
@@ -74,7 +69,7 @@ class BlockEmitter:
                 if isinstance(group[0].tensor, Reduce) and group[0] in self._tiles:
                     self._reduce(group)
                 else:
-                    self._fill(self._aligned(group[0]))
+                    self._fill(group[0])
 
     def _bind_threads(self, nest: Nest, thread: ir.Value | None) -> None:
         code = self._code
@@ -98,21 +93,6 @@ class BlockEmitter:
         self.work += self._nests.blocks * steps * round(moved * (self._indexer.lanes or 1))
         return loops
 
-    def _aligned(self, nest: Nest) -> Nest:
-        """The reference nest, with each row started early enough that its streaming stores are aligned."""
-        buffer, lanes = self._results[0], self._indexer.lanes
-        if nest is not self._nests.results[0] or buffer.streams == 0 or not lanes or not nest.serial:
-            return nest
-        loop, write = nest.serial[-1], nest.writes[0]
-        first, step = self._indexer.across_lanes(self._indexer.plain(buffer.address(write.local)))
-        long = example(loop.extent) >= ALIGNED_ROW_VECTORS
-        if not long or not _steps_by_vectors(nest.loops) or step != buffer.itemsize or write.result != 0:
-            return nest
-        head_start = substitute(first, {loop: 0}) // buffer.itemsize % lanes
-        if head_start == 0 or loop in leaves(head_start):
-            return nest
-        return self._nests.reference_nest(nest.loops, head_start)
-
     def _fill(self, nest: Nest) -> None:
         layout = self.scratch.layouts[nest.tensor] if nest in self._tiles else None
 
@@ -128,9 +108,8 @@ class BlockEmitter:
                         use.tensor, use.at
                     )
                 for (result, predicate), values in stores.items():
-                    self._emitter.memory.store(
-                        self._buffer(nest, result), values, self._indexer.guard(predicate)
-                    )
+                    guard = self._indexer.guard(predicate)
+                    self._emitter.memory.store(self._buffer(nest, result), values, guard)
 
         self._loop_nest([nest]).run(nest.serial, store)
 
@@ -180,13 +159,6 @@ def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:
         return replace(buffer, address=lambda at: layout.address(local(at)) + number * layout.size)
 
     return [part(number) for number in range(layout.parts)]
-
-
-def _steps_by_vectors(loops: Loops) -> bool:
-    """Whether the innermost serial loop and the vector are the two parts of one split."""
-    last = dict(zip(loops.bindings, loops.axes))
-    vector = last["vector"]
-    return isinstance(vector, Split) and split(vector.axis, vector.factor) == (last.get("serial"), vector)
 
 
 def _pass_key(nest: Nest) -> Hashable:

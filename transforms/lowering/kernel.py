@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from mlir import ir
 
-from fuser.dialects.algebra import Fact, Size, choose, example, leaves, maximum, total
+from fuser.dialects.algebra import Fact, Size, example, leaves, maximum, total
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function, Output
 from fuser.dialects.indices import dense_strides, offset
@@ -21,6 +21,7 @@ from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, is_float
 from fuser.dialects.writer import mlir_location
 from fuser.transforms.analysis.demands import is_input
 from fuser.transforms.lowering.abi import Abi, CpuAbi, GpuAbi
+from fuser.transforms.lowering.alignment import align_stores
 from fuser.transforms.lowering.block import BlockEmitter
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Emitter
@@ -60,7 +61,11 @@ class KernelLowering:
         self._indexer = Indexer(self.abi.code, self._index_type(tensors), self._parameter, target.is_gpu)
         self._memory = Memory(self._indexer, target)
         self._checker = LookupChecker(self._indexer, self._memory, lambda: self._slots[-1](), first_check)
-        self._nests = [verified_nests(member.kernel, target, self._threads) for member in members]
+        self._streams = target.streams(kernel.results)
+        self._nests = [
+            align_stores(verified_nests(member.kernel, target, self._threads), self._streams)
+            for member in members
+        ]
         self._blocks = [self._block_emitter(member, number) for number, member in enumerate(members)]
         self._starts = list(accumulate((nests.blocks for nests in self._nests), initial=0))
         self.abi.for_each_block([self._indexer.value(start) for start in self._starts], self._emit_block)
@@ -116,13 +121,11 @@ class KernelLowering:
                 buffers[tensor] = [
                     Buffer(slot, tensor.dtype, alignment, partial(offset, strides=strides), tensor)
                 ]
-        written = total(result.size * ELEMENT_BYTES[result.dtype] for result in self._kernel.results)
-        streams = choose("ge", written, self._target.streaming_bytes, 1, 0) if self._target.cpu else 0
         results = []
         for result, position in zip(member.kernel.results, member.results):
             address = partial(offset, strides=dense_strides(result.shape, ELEMENT_BYTES[result.dtype]))
             slot = self._slots[len(self._slot_of) + position]
-            results.append(Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=streams))
+            results.append(Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=self._streams))
         emitter = Emitter(
             self.abi.code, self._indexer, self._memory, self._checker, buffers, scalars, self._locate
         )

@@ -41,9 +41,9 @@ class Memory:
 
     def prefetch(self, buffer: Buffer, address: Size) -> None:
         attribute = self._code.attribute
-        reading, second_level, data = (attribute(value, "i32") for value in (0, 2, 1))
+        reading, first_level, data = (attribute(value, "i32") for value in (0, 3, 1))
         self._code.create(
-            "llvm.intr.prefetch", [], self.pointer(buffer, address), rw=reading, hint=second_level, cache=data
+            "llvm.intr.prefetch", [], self.pointer(buffer, address), rw=reading, hint=first_level, cache=data
         )
 
     def is_strided(self, buffer: Buffer, address: Size) -> bool:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 from fuser.dialects.algebra import common_factor, constant_part, example, substitute
 from fuser.dialects.division import divides
 from fuser.dialects.source_ops import layout_of
+from fuser.transforms.analysis.nests import MAX_LANES
 from fuser.transforms.analysis.space import Dim, Space
 from fuser.transforms.analysis.survey import Access
 from fuser.transforms.lowering.buffers import can_overread
 from fuser.transforms.target import CACHE_LINE, Target
+
+LOOKUP_BYTES = 256
 
 
 def power_of_two(count: int) -> int:
@@ -31,6 +36,7 @@ def _cpu_lanes(space: Space, dim: Dim, target: Target) -> int:
     narrow = max(target.vector_bytes // min(sizes), CACHE_LINE // min(stored, default=CACHE_LINE))
     lanes = max(CACHE_LINE // max(sizes), min(32, narrow))
     register = max(2, target.vector_bytes // max(sizes))
+    lanes = max(lanes, min(MAX_LANES, _whole_lookups(space, dim) // max(sizes)))
     if space.copies > 2:
         lanes = max(register, lanes // 2)
     if isinstance(dim.extent, int):
@@ -38,6 +44,17 @@ def _cpu_lanes(space: Space, dim: Dim, target: Target) -> int:
     if not divides(lanes, dim.extent) and lanes > register and divides(lanes // 2, dim.extent):
         lanes //= 2 if example(dim.extent) < 8 * lanes else 1
     return lanes
+
+
+def _whole_lookups(space: Space, dim: Dim) -> int:
+    """The bytes of a gather's rows to take in one step, if it does little else.
+
+    A short loop over a row teaches the processor a stride, and it fetches lines past the end for nothing.
+    """
+    rows = space.looked_up_rows(dim)
+    if not rows or space.survey.arithmetic > 4 * len(rows) + 8:
+        return 0
+    return math.gcd(LOOKUP_BYTES, *(common_factor(row.tensor.shape[-1]) * row.itemsize for row in rows))
 
 
 def _gpu_lanes(space: Space, dim: Dim, target: Target, allow_ragged: bool) -> int:

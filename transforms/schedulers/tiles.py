@@ -86,10 +86,11 @@ def _reduce_along_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim])
         style.row_threads = style.row_threads or style.target.warp_size
         builder.sweep_rows([dim.axis for dim in rows], along, lanes)
     else:
-        # Twice the lanes halve the cost of compensated sums, and cover the latency of the other kinds.
-        long = last is not None and example(last.extent) >= 16 * lanes and lanes <= 16
+        # Wider vectors share out the cost of a compensated sum, and cover the latency of the other kinds.
+        vectors = example(last.extent) // lanes if last and lanes <= 16 else 1
+        factor = 4 if vectors >= 64 and style.target.vector_bytes >= 64 else 2 if vectors >= 16 else 1
         builder.serial([dim.axis for dim in rows])
-        builder.sweep(along, lanes * 2 if long else lanes)
+        builder.sweep(along, lanes * factor)
 
 
 def _reduce_across_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim]) -> None:

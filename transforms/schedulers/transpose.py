@@ -17,7 +17,7 @@ from fuser.dialects.indices import Index, Shape, dense_strides, offset
 from fuser.dialects.movement_ops import Permute, Reshape
 from fuser.dialects.schedule_ops import Loops, Stage
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import Lookup, variables
+from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.frame import frame_variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
@@ -32,8 +32,8 @@ SHORTEST_SIDE = 8
 """With a shorter side, most of a tile would be empty."""
 LEAST_ELEMENTS = 256
 MAX_STAGED_INPUTS = 6
-CPU_RUNS = (256, 256)
-"""Bytes of a tile's row in the result and in the input. Sides from 128 to 2,048 were no quicker."""
+CPU_RUNS = (256, 512)
+"""Bytes of a tile's row in the result and in the input. Longer runs were no quicker."""
 
 
 @dataclass
@@ -53,9 +53,8 @@ def find_transposition(space: KernelSpace) -> Transposition | None:
 
     def disagrees(access: Access, across: Dim) -> bool:
         step = access.step(inner.variable)
-        looked_up = any(isinstance(leaf, Lookup) for leaf in variables(*access.index))
         far = step is not None and abs(example(step)) > 2 * access.itemsize
-        return far and access.streams_along(across.variable) and not looked_up
+        return far and access.streams_along(across.variable) and not access.is_looked_up
 
     found = []
     for across in space.looped[:-1]:
