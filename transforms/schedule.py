@@ -32,6 +32,7 @@ from fuser.transforms.schedulers.transpose import (
     Transposition,
     default_sides,
     find_transposition,
+    has_gaps,
     schedule_transpose,
     stage_disagreeing,
 )
@@ -84,6 +85,12 @@ def _schedule(kernel: Function, target: Target, transposes: bool, side: int) -> 
     else:
         space.unroll_short_axes(SHORT_AXIS if target.is_gpu else MAX_UNROLLED - 1)
         transposition = find_transposition(space)
+        if transposition and any(has_gaps(space, load) for load in transposition.loads):
+            # A tile would span both halves of a paired axis and all between. Reading twice is cheaper.
+            unpaired = KernelSpace(kernel, pairs=False)
+            unpaired.coalesce()
+            if simpler := find_transposition(unpaired):
+                space, transposition = unpaired, simpler
         if transposition and transposes:
             scheduled, name = _transposed(space, transposition, target, side), "transpose"
         else:

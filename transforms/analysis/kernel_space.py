@@ -26,7 +26,7 @@ ROW_TAIL = "the row is longer than the registers"
 class KernelSpace(Space):
     """The frame of a kernel, refined, and paired if it has no reductions."""
 
-    def __init__(self, kernel: Function) -> None:
+    def __init__(self, kernel: Function, pairs: bool = True) -> None:
         self.kernel = kernel
         self.frame = frame = Frame.of(kernel)
         self.order = positions_of(kernel.tensors())
@@ -42,7 +42,7 @@ class KernelSpace(Space):
         pinned = [*survey.rows, *origins, *limits]
         super().__init__(axes_of(self.reference), index, stores, survey, pinned)
         self.refine()
-        if not survey.reductions:
+        if pairs and not survey.reductions:
             self.pair()
 
     @property

@@ -95,9 +95,10 @@ class BlockEmitter:
 
     def _fill(self, nest: Nest) -> None:
         layout = self.scratch.layouts[nest.tensor] if nest in self._tiles else None
+        loops = self._loop_nest([nest])
 
         def store(body: Body, elements: Elements) -> None:
-            self._prefetcher.emit(nest, body)
+            self._prefetcher.emit(nest, loops, body)
             live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
             for batch in [live] if layout and layout.padded else batches(live):
                 stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
@@ -111,7 +112,7 @@ class BlockEmitter:
                     guard = self._indexer.guard(predicate)
                     self._emitter.memory.store(self._buffer(nest, result), values, guard)
 
-        self._loop_nest([nest]).run(nest.serial, store)
+        loops.run(nest.serial, store)
 
     def _buffer(self, nest: Nest, result: int | None) -> Buffer:
         return self._tiles[nest] if result is None else self._results[result]
@@ -130,7 +131,7 @@ class BlockEmitter:
         def add(body: Body, elements: Elements) -> None:
             for accumulator, start, stop in zip(sums, starts, starts[1:]):
                 accumulator.add(body.roots[start:stop], elements)
-            self._prefetcher.emit(group[0], body)
+            self._prefetcher.emit(group[0], loops, body)
 
         def each(step: Callable[[Accumulator], None]) -> None:
             for accumulator in sums:

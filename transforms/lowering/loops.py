@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size, Variable, least, minimum, slope, substitute
+from fuser.dialects.algebra import Size, Variable, bounds, example, least, minimum, slope, substitute
 from fuser.dialects.indices import settle
 from fuser.transforms.analysis.demands import Demands, Oracle, Use
 from fuser.transforms.analysis.nests import KernelNests
@@ -54,6 +54,10 @@ class LoopNest:
         body = self.variants[0] if self.variants else self.generic
         assert body is not None
         return body
+
+    def usual_trips(self, loop: Variable) -> int:
+        """In the example call. A loop over a run-time extent may stop well short of its own."""
+        return max(1, example(bounds(self._trips[loop])[1]))
 
     def _trip_count(self, loops: list[Variable], roots: Sequence[Use]) -> Size:
         """Stops a loop where nothing is left to do, so that it need not test its way through an overshoot."""

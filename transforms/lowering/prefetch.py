@@ -1,4 +1,4 @@
-"""Software prefetch on a CPU, where the hardware's cannot see what is coming."""
+"""Software prefetch on a CPU. The hardware's loses any stream that pauses, hops, or comes in pairs."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from fuser.dialects.algebra import (
     Size,
-    Variable,
     ceildiv,
     constant_part,
     example,
@@ -24,15 +23,19 @@ from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is
 from fuser.transforms.analysis.nests import KernelNests, Nest
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter
+from fuser.transforms.lowering.loops import LoopNest
 from fuser.transforms.lowering.scratch import transposes
 from fuser.transforms.lowering.variants import Body
 from fuser.transforms.target import CACHE_LINE, Target
 
-GATHER_DISTANCE = 4096
-"""Bytes of rows: about as many lines as a core can have on their way from memory."""
-
-NEAREST, FARTHEST = 4 << 10, 128 << 10
+NEAREST, FARTHEST = 4 << 10, 64 << 10
 """Bytes that a stream is fetched ahead. Nearer, lines come late; much farther, they are evicted unused."""
+
+PASS_COST = 8
+"""What a pass over a row takes apart from its arithmetic. One that takes longer has time to fetch more."""
+
+Trips = dict[Size, int]
+"""How often each loop goes round, from the block inwards."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,6 @@ class Stream:
     address: Size
     length: int
 
-    def follows(self, loop: Variable) -> bool:
-        return loop in variables(self.address)
-
 
 class Prefetcher:
     """A prefetch never faults, so its address needs no guard. The indices that it loads on the way do."""
@@ -53,56 +53,37 @@ class Prefetcher:
     def __init__(self, emitter: Emitter, nests: KernelNests, target: Target) -> None:
         self._emitter, self._indexer, self._nests, self._target = emitter, emitter.indexer, nests, target
 
-    def emit(self, nest: Nest, body: Body) -> None:
+    def emit(self, nest: Nest, loops: LoopNest, body: Body) -> None:
         if self._target.cpu is None:
             return
-        if nest.tensor is self._nests.results[0].tensor and nest.lane is not None:
+        if nest is self._nests.results[0] and nest.lane is not None:
             for staged in filter(transposes, self._nests.tiles):
                 self._next_tile(nest, staged)
+        trips: Trips = {self._nests.block: 1} | {loop: loops.usual_trips(loop) for loop in nest.serial}
         for stream in self._streams(body):
             lookups = [leaf for leaf in variables(stream.address) if isinstance(leaf, Lookup)]
             if len(lookups) == 1:
-                self._later_row(nest, stream, lookups[0])
+                self._later_row(nest, trips, stream, lookups[0])
             elif not lookups and not transposes(nest):
-                self._later_run(nest, stream)
+                self._later_run(nest, trips, stream)
 
-    def _later_run(self, nest: Nest, stream: Stream) -> None:
+    def _later_run(self, nest: Nest, trips: Trips, stream: Stream) -> None:
         """Fetches what the same load will read a few iterations of some loop from now."""
-        loops = self._loops(nest)
-        spans = {
-            loop: stream.length
-            * example(product(own.extent for own in loops[depth + 1 :] if stream.follows(own)))
-            for depth, loop in enumerate(loops)
-            if stream.follows(loop)
-        }
-        # An outer loop is best, since the last iterations of any other run off its end.
-        loop = next((loop for loop, span in spans.items() if span * len(nest.points) <= FARTHEST), None)
-        if loop is None:
-            return
-        ahead = substitute(stream.address, {loop: loop + ceildiv(NEAREST, spans[loop] * len(nest.points))})
-        passes = [
-            own for own in (*self._nests.tiles, *self._nests.results) if stream.buffer.source in own.reads
-        ]
-        if len(passes) > 1 and loop is self._nests.block:
-            self._share_among(passes, nest, replace(stream, address=ahead))
-        else:
-            self._fetch(replace(stream, address=ahead))
+        if chosen := _loop_to_advance(trips, stream.address, stream.length * len(nest.points)):
+            later = replace(stream, address=substitute(stream.address, chosen))
+            self._fetch(self._share(nest, later) if self._nests.block in chosen else later)
 
-    def _share_among(self, passes: list[Nest], nest: Nest, stream: Stream) -> None:
+    def _share(self, nest: Nest, stream: Stream) -> Stream:
         """A block that works in cache would leave memory idle, so each pass over a row fetches a part."""
-        loop = nest.serial[-1] if nest.serial else None
-        step = slope(stream.address, loop) if loop else None
-        if loop is None or not isinstance(step, int) or step != stream.length:
-            return self._fetch(stream)
-        # A pass that computes more has more time, up to a point: the first should not wait on its fetches.
-        weights = [3 + min(own.arithmetic, 6) for own in passes]
-        number = [own.tensor for own in passes].index(nest.tensor)
-        before, through = (step * sum(weights[:count]) // sum(weights) for count in (number, number + 1))
+        everything = *self._nests.tiles, *self._nests.results
+        passes = [own for own in everything if stream.buffer.source in own.reads]
+        if len(passes) < 2 or not nest.serial or slope(stream.address, nest.serial[-1]) != stream.length:
+            return stream
+        weights = [PASS_COST + own.arithmetic for own in passes]
+        number, loop = passes.index(nest), nest.serial[-1]
+        before, through = (stream.length * sum(weights[:n]) // sum(weights) for n in (number, number + 1))
         start = substitute(stream.address, {loop: 0}) + loop.extent * before
-        self._fetch(Stream(stream.buffer, start + loop * (through - before), through - before))
-
-    def _loops(self, nest: Nest) -> list[Variable]:
-        return [loop for loop in (self._nests.block, *nest.serial) if isinstance(loop, Variable)]
+        return Stream(stream.buffer, start + loop * (through - before), through - before)
 
     def _next_tile(self, nest: Nest, staged: Nest) -> None:
         """While the result is written, fetches the next block's tile of a transposed input, a line at a time.
@@ -127,9 +108,8 @@ class Prefetcher:
             index, tensor = tensor.source_index(index), tensor.source
         if self._outgrows_cache(tensor):
             (buffer,) = self._emitter.buffers[tensor]
-            self._fetch(
-                Stream(buffer, self._indexer.plain(buffer.address(index)), -(-count // steps) * CACHE_LINE)
-            )
+            address = self._indexer.plain(buffer.address(index))
+            self._fetch(Stream(buffer, address, -(-count // steps) * CACHE_LINE))
 
     def _outgrows_cache(self, tensor: Tensor) -> bool:
         assert self._target.cpu is not None
@@ -144,10 +124,9 @@ class Prefetcher:
         for tensor in filter(self._outgrows_cache, body.demands.wanted):
             (buffer,) = self._emitter.buffers[tensor]
             unmasked = (index for index, predicate in body.demands.wanted[tensor].items() if not predicate)
+            addresses = (self._indexer.plain(buffer.address(index)) for index in unmasked)
             ends: dict[Size, int] = {}
-            for address in sorted(
-                (self._indexer.plain(buffer.address(at)) for at in unmasked), key=constant_part
-            ):
+            for address in sorted(addresses, key=constant_part):
                 first, step = self._indexer.across_lanes(address)
                 if isinstance(step, int) and 0 < abs(step) <= CACHE_LINE:
                     start = first + min(0, step) * (lanes - 1)
@@ -161,15 +140,14 @@ class Prefetcher:
         for line in range(0, stream.length, CACHE_LINE):
             self._emitter.memory.prefetch(stream.buffer, stream.address + line)
 
-    def _later_row(self, nest: Nest, stream: Stream, lookup: Lookup) -> None:
+    def _later_row(self, nest: Nest, trips: Trips, stream: Stream, lookup: Lookup) -> None:
         """Fetches the same part of the row that a gather will take some iterations from now."""
-        loops: list[Size] = [self._nests.block, *nest.serial]
-        depth = max((k for k, loop in enumerate(loops) if loop in variables(*lookup.index)), default=None)
-        if depth is None or any(is_tiled(t) or isinstance(t, Gather) for t in topological([lookup.indices])):
+        if any(is_tiled(t) or isinstance(t, Gather) for t in topological([lookup.indices])):
             return
-        inside = product(loop.extent for loop in nest.serial[depth:]) * len(nest.points)
-        distance = max(1, GATHER_DISTANCE // (example(inside) * stream.length))
-        later = (substitute(at, {loops[depth]: loops[depth] + distance}) for at in lookup.index)
+        chosen = _loop_to_advance(trips, stream.address, stream.length * len(nest.points), lookup)
+        if chosen is None:
+            return
+        later = (substitute(at, chosen) for at in lookup.index)
         index = tuple(maximum(minimum(at, n - 1), 0) for at, n in zip(later, lookup.indices.shape))
         demands = Demands()
         self._nests.pull([Use(lookup.indices, index, ())], demands)
@@ -179,3 +157,22 @@ class Prefetcher:
         address = substitute(stream.address, {lookup: ahead})
         self._fetch(replace(stream, address=address))
         self._emitter.memory.prefetch(stream.buffer, address + stream.length - 1)
+
+
+def _loop_to_advance(
+    trips: Trips, address: Size, span: int, lookup: Lookup | None = None
+) -> dict[Size, Size] | None:
+    """A loop, and where it will be once the address has moved far enough. One iteration moves it by `span`.
+
+    The last iterations of an inner loop would run off its end, so this takes the first that is long enough
+    for that not to matter. For a gather, the loop must also change the row.
+    """
+    chosen: dict[Size, Size] | None = None
+    for loop, count in reversed(trips.items()):
+        if loop in variables(address) and span <= FARTHEST:
+            if lookup is None or loop in variables(*lookup.index):
+                chosen = {loop: loop + ceildiv(NEAREST, span)}
+            if chosen and lookup and span * count >= 8 * NEAREST:
+                break
+            span *= count
+    return chosen

@@ -56,18 +56,27 @@ def find_transposition(space: KernelSpace) -> Transposition | None:
         far = step is not None and abs(example(step)) > 2 * access.itemsize
         return far and access.streams_along(across.variable) and not access.is_looked_up
 
+    # Loops of a result's own go over a box, which would overlap other blocks' if it had gaps.
+    whole_results = [
+        a for a in space.heavy("store") if a.tensor.size == space.reference.size and not has_gaps(space, a)
+    ]
     found = []
     for across in space.looped[:-1]:
         sides = example(inner.extent), example(across.extent)
         loads = [
             a for a in space.heavy("load") if disagrees(a, across) and _tiled_view(space, a, inner, across)
         ]
-        stores = [
-            a for a in space.heavy("store") if disagrees(a, across) and a.tensor.size == space.reference.size
-        ]
+        stores = [a for a in whole_results if disagrees(a, across)]
         if min(sides) >= SHORTEST_SIDE and example(product(sides)) >= LEAST_ELEMENTS and (loads or stores):
             found.append(Transposition(inner, across, loads[:MAX_STAGED_INPUTS], stores))
     return max(found, key=lambda t: sum(access.weight for access in (*t.loads, *t.stores)), default=None)
+
+
+def has_gaps(space: KernelSpace, access: Access) -> bool:
+    """Whether unrolling may take a block to distant parts of one axis, so that what it covers is no box."""
+    unrolled = {dim.variable for dim in space.unrolled}
+    in_every_part = access.weight >= example(space.reference.size) * access.itemsize
+    return in_every_part and any(own & unrolled and len(own) > 1 for own in map(variables, access.index))
 
 
 def _tiled_view(

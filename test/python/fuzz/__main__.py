@@ -1,22 +1,25 @@
 """Checks many random programs against NumPy. Failures are saved as scripts, the first of each kind shrunk."""
 
 import argparse
+import itertools
 import os
-import random
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-from fuzz.generate import generate
-from fuzz.isolation import TOO_SLOW, failure_of, warm_up
+from fuzz.generate import draw_cases
+from fuzz.isolation import TOO_SLOW, outcomes, warm_up
 from fuzz.shrink import shrink
+
+BATCH = 400
+"""Draws from one seed. Hypothesis repeats itself, so about a third of them are new programs."""
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("target", choices=["cpu", "sim"])
     parser.add_argument("--programs", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=0, help="of the first program; the rest count up from it")
+    parser.add_argument("--seed", type=int, default=0, help="of the first batch; the rest count up from it")
     parser.add_argument("--shrink", type=int, default=1, help="how many failures of each kind to shrink")
     parser.add_argument("--out", type=Path, default=Path("fuzz-failures"), help="where to save the scripts")
     options = parser.parse_args()
@@ -24,20 +27,22 @@ def main():
     warm_up(options.target)
     failures, done = defaultdict(list), 0
     try:
-        for seed in range(options.seed, options.seed + options.programs):
-            case = generate(random.Random(seed), options.target)
-            if failure := failure_of(case):
-                failures[failure.kind].append(seed)
-                if len(failures[failure.kind]) <= options.shrink and failure.kind != TOO_SLOW:
-                    case, failure = shrink(case, failure)
-                _save(case, failure, options.out / f"{options.target}_{seed}.py")
-            done += 1
-            if done % 100 == 0:
-                print(f"{done} programs, {sum(map(len, failures.values()))} failed", flush=True)
+        for seed in itertools.count(options.seed):
+            cases = draw_cases(options.target, BATCH, seed)[: options.programs - done]
+            for number, (case, failure) in enumerate(zip(cases, outcomes(cases))):
+                done += 1
+                if failure:
+                    failures[failure.kind].append(name := f"{options.target}_{seed}_{number}")
+                    if len(failures[failure.kind]) <= options.shrink and failure.kind != TOO_SLOW:
+                        case, failure = shrink(case, failure)
+                    _save(case, failure, options.out / f"{name}.py")
+            print(f"{done} programs, {sum(map(len, failures.values()))} failed", flush=True)
+            if done == options.programs:
+                break
     finally:
         print(f"{options.target}: {done} programs, {sum(map(len, failures.values()))} failed")
-        for kind, seeds in failures.items():
-            print(f"{len(seeds):5} {kind}; seeds {seeds[:5]}")
+        for kind, names in failures.items():
+            print(f"{len(names):5} {kind}: {' '.join(names[:5])}")
     return bool(failures)
 
 

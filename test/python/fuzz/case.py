@@ -28,7 +28,19 @@ def assigned(x, key, value):
     return y
 
 
-NAMESPACE = {"np": np, "ops": fuser.ops, "bfloat16": ml_dtypes.bfloat16, "assigned": assigned}
+def updated(x, key, step):
+    y = np.copy(x)
+    y[key] += step
+    return y
+
+
+NAMESPACE = {
+    "np": np,
+    "ops": fuser.ops,
+    "bfloat16": ml_dtypes.bfloat16,
+    "assigned": assigned,
+    "updated": updated,
+}
 
 
 @dataclass(frozen=True)
@@ -59,7 +71,7 @@ class Case:
         lines = [f"    {list(call.values())}," for call in self.calls]
         lines += (f"    {name}={value!r}," for name, value in self.options.items())
         imports = "import numpy as np\nfrom ml_dtypes import bfloat16\n\nfrom fuser import ops\n"
-        imports += "from fuzz.case import Array, assigned, check"
+        imports += "from fuzz.case import Array, assigned, check, updated"
         return "\n".join([imports, "\n", self.source(), "\n", "check(", "    program,", *lines, ")", ""])
 
     def pruned(self):

@@ -24,11 +24,14 @@ MONOTONE = {
 MONOTONE_TRANSCENDENTAL = {
     *(np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.cbrt, np.hypot, np.arctan2),
     *(np.sinh, np.cosh, np.tanh, np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arccosh, np.arctanh),
-    *(np.deg2rad, np.rad2deg, np.logaddexp, np.logaddexp2, ops.erf, ops.sigmoid, ops.rsqrt),
+    *(np.deg2rad, np.rad2deg, np.radians, np.degrees),
+    *(np.logaddexp, np.logaddexp2, ops.erf, ops.sigmoid, ops.rsqrt),
 }
 TRANSCENDENTAL = {*MONOTONE_TRANSCENDENTAL, np.sin, np.cos, np.tan, np.power, np.float_power}
 ELEMENTWISE_FUNCTIONS = {np.where, np.clip, np.round, np.nan_to_num, np.isposinf, np.isneginf, np.isclose}
 PICK_EITHER_ZERO = {np.maximum, np.minimum, np.fmax, np.fmin, np.clip}
+ALIASES = {np.amax: np.max, np.amin: np.min, np.around: np.round}
+REDUCED_BY = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.logical_or: np.any}
 ULPS = 4
 
 
@@ -119,12 +122,26 @@ class Enclosure(NDArrayOperatorsMixin):
         zeros = np.array([-0.0, 0.0], self.dtype) if straddles.any() else ()
         return [self.low, self.high, *(np.where(straddles, zero, self.low) for zero in zeros)]
 
-    def __array_ufunc__(self, ufunc, method, *operands):
-        return elementwise(ufunc, operands)
+    def __array_ufunc__(self, ufunc, method, *operands, out=None, **options):
+        if method == "reduce":
+            return REDUCED_BY[ufunc](*operands, **options)
+        if method == "outer":
+            return ufunc(operands[0][(..., *[None] * operands[1].ndim)], operands[1])
+        if ufunc is np.divmod:
+            return np.floor_divide(*operands), np.remainder(*operands)
+        return elementwise(ufunc, operands)  # `+=` binds its name to this, so `out` need not change.
 
     def __array_function__(self, function, types, args, kwargs):
         from fuzz.reduction_bounds import REDUCTIONS
 
+        function = ALIASES.get(function, function)
+        if "where" in kwargs:
+            neutral = kwargs.get("initial", function in (np.prod, np.all))
+            args = [np.where(kwargs.pop("where"), args[0], np.array(neutral).astype(self.dtype))]
+        if function in (np.shape, np.size, np.ndim, np.result_type):
+            return function(*_end(args, "low"))
+        if function is np.astype:
+            return args[0].astype(args[1])
         if function in REDUCTIONS:
             return REDUCTIONS[function](*args, **kwargs)
         if function in ELEMENTWISE_FUNCTIONS or function in TRANSCENDENTAL:

@@ -1,16 +1,20 @@
 """Draws whole programs, with the calls to make of them."""
 
 import contextlib
+import functools
 import math
 from dataclasses import replace
 from random import Random
 
+import hypothesis
 from hypothesis import strategies
 
+from fuzz import moves, spellings
 from fuzz.arguments import Array
 from fuzz.case import NAME, Case
 from fuzz.draft import Draft, Rejected
-from fuzz.moves import WEIGHTS
+
+WEIGHTS = moves.WEIGHTS | spellings.WEIGHTS
 
 SHORT = (2, 3, 4, 5, 6, 7, 8, 9, 12, 1, 1, 2, 3, 4)
 AROUND_VECTORS = (15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65)
@@ -31,24 +35,60 @@ POLICIES = (
 """`dynamic`, the calls that may compile, and the spare calls that run only if a Program accepts them."""
 
 
-def cases(target, seeds):
-    """The Hypothesis strategy. The long mode gives the same program for the same seed."""
-    return strategies.sampled_from(seeds).map(lambda seed: generate(Random(seed), target))
+class _Drawn(Random):
+    """Has Hypothesis make each choice. Its own `randoms()` favours extremes, which gives trivial programs."""
+
+    def __init__(self, draw):
+        self._draw = draw
+
+    def _randbelow(self, count):
+        return self._draw(_below(count))
+
+    def random(self):
+        return self._randbelow(100) / 100
 
 
-def generate(random, target):
+_below = functools.cache(lambda count: strategies.integers(0, count - 1))
+
+
+@strategies.composite
+def cases(draw, target):
+    return _generate(_Drawn(draw), target)
+
+
+def draw_cases(target, count, seed):
+    """At most `count` cases, no two with the same program. They are checked later, in other processes."""
+    found = {}
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=count,
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(cases(target))
+    def collect(case):
+        found.setdefault(case.source(), case)
+
+    collect()
+    return list(found.values())
+
+
+def _generate(random, target):
     budget = random.choice(BUDGETS[target])
     dynamic, calls, spare_calls = random.choice(POLICIES)
     spare_calls = min(spare_calls, SPARE_ELEMENTS[target] // budget)
     d = Draft(random, calls, spare_calls, most_elements=4 * budget)
     d.argument(_shapes(d, budget))
     # Leaving some moves out of each program makes long runs of the others likelier.
-    moves = [move for move, weight in WEIGHTS.items() for _ in range(weight * d.chance(0.6))] or list(WEIGHTS)
+    kept = [move for move, weight in WEIGHTS.items() for _ in range(weight * d.chance(0.6))] or list(WEIGHTS)
     wanted, made = d.pick(2, 2, 3, 3, 4, 4, 5, 6, 8, 12), []
     for attempt in range(100):
         with contextlib.suppress(Rejected):
             x = d.argument(_shapes(d, budget)) if d.chance(0.04) else d.recent()
-            made.append(d.pick(*(moves if attempt < 50 else WEIGHTS))(d, x))
+            made.append(d.pick(*(kept if attempt < 50 else WEIGHTS))(d, x))
         if len(made) == wanted:
             break
     used = {name for expression in d.steps.values() for name in NAME.findall(expression)}

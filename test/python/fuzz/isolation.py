@@ -1,4 +1,4 @@
-"""Checks a case in a forked process, so that a crash or a hang is one more kind of failure."""
+"""Checks cases in a forked process, so that a crash or a hang is one more kind of failure."""
 
 import faulthandler
 import multiprocessing
@@ -32,42 +32,63 @@ def warm_up(target):
 
 def failure_of(case):
     """None if the case passes."""
+    return next(outcomes([case]))
+
+
+def outcomes(cases):
+    """The failure of each case, or None. They share a process until one fails, as a fork costs a compile."""
+    done = 0
+    while done < len(cases):
+        for outcome in _until_failure(cases[done:]):
+            done += 1
+            yield outcome
+
+
+def _until_failure(cases):
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     with tempfile.TemporaryFile("w+") as stack, receiver:
-        child = context.Process(target=_report, args=(case, sender, stack))
+        child = context.Process(target=_report, args=(cases, sender, stack))
         child.start()
         sender.close()
+        found = []
         try:
-            return receiver.recv()
+            while len(found) < len(cases) and not any(found):
+                found.append(receiver.recv())
         except EOFError:
             child.join()
             stack.seek(0)
-            detail = stack.read()
-            place = (
-                "".join(re.findall(r'(\w+\.py)", line \d+ in( \w+)', detail)[0]) if "line" in detail else ""
-            )
-            if child.exitcode == -signal.SIGPROF:
-                return Failure(TOO_SLOW, detail)
-            return Failure(f"exit {child.exitcode} in {place}", detail)
+            found.append(_death(child.exitcode, stack.read()))
         finally:
             child.join()
+        return found
 
 
-def _report(case, sender, stack):
+def _death(exit_code, stack):
+    if exit_code == -signal.SIGPROF:
+        return Failure(TOO_SLOW, stack)
+    place = re.search(r'(\w+\.py)", line \d+ in( \w+)', stack)
+    return Failure(f"exit {exit_code} in {''.join(place.groups()) if place else ''}", stack)
+
+
+def _report(cases, sender, stack):
     faulthandler.enable(stack, all_threads=False)
     faulthandler.register(signal.SIGPROF, stack, all_threads=False, chain=True)
-    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+    for case in cases:
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        sender.send(failure := _outcome(case))
+        if failure:
+            return
+
+
+def _outcome(case):
     try:
         case.check()
     except Mismatch as mismatch:
-        sender.send(
-            Failure(str(mismatch).splitlines()[0], "".join(traceback.format_exception_only(mismatch)))
-        )
+        return Failure(str(mismatch).splitlines()[0], "".join(traceback.format_exception_only(mismatch)))
     except Exception as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         gist = re.sub(r"-?\d+", "N", " ".join(str(error).split()))[:40]
         kind = f"{type(error).__name__} in {Path(frame.filename).name} {frame.name}: {gist}"
-        sender.send(Failure(kind, "".join(traceback.format_exception(error, limit=-6))[-3000:]))
-    else:
-        sender.send(None)
+        return Failure(kind, "".join(traceback.format_exception(error, limit=-6))[-3000:])
+    return None

@@ -22,10 +22,11 @@ BINARY = _words("""
 REDUCTIONS = _words("""
     sum sum sum sum max max min mean mean var std prod any all argmax argmin ptp count_nonzero
 """)
+WRITTEN_PARTS = "1:", ":-2", "::2", "1:5", "-1"
 PAD_MODES = "edge", "reflect", "symmetric", "wrap"
 
 
-def _key(axis, part):
+def key_at(axis, part):
     return ", ".join([":"] * axis + [part])
 
 
@@ -51,7 +52,7 @@ def _number(d, x):
     return d.pick("0.5", "1.5", "0.0", "-0.0", "-1.0") if d.chance(0.3) else d.integer(-2, 7)
 
 
-def _partner(d, x):
+def partner(d, x):
     """An array that broadcasts with `x`: one that exists, one cut to fit, or a new argument."""
     shapes = d.shapes(x)
     existing = [y for y in d.arrays if y != x and d.can_broadcast(x, y)]
@@ -86,15 +87,15 @@ def unary(d, x):
 
 
 def binary(d, x):
-    y = _number(d, x) if d.chance(0.25) else _partner(d, x)
+    y = _number(d, x) if d.chance(0.25) else partner(d, x)
     return _combine(d, *d.pick((x, y), (y, x)))
 
 
 def ternary(d, x):
     if d.chance(0.3):
         return d.add(f"np.clip({x}, {d.integer(0, 2)}, {d.pick('3', '2.5')})")
-    other = _number(d, x) if d.chance(0.4) else _partner(d, x)
-    return d.add(f"np.where({_partner(d, x)} > {d.integer(0, 2)}, {x}, {other})")
+    other = _number(d, x) if d.chance(0.4) else partner(d, x)
+    return d.add(f"np.where({partner(d, x)} > {d.integer(0, 2)}, {x}, {other})")
 
 
 def cast(d, x):
@@ -111,13 +112,8 @@ def slices(d, x):
         start = d.pick("", d.integer(0, 3), d.integer(0, extent // 2), f"{size} // 2", d.integer(-9, 9))
         stop = d.pick("", "", d.integer(-3, -1), d.integer(extent // 2, extent + 2), f"{size} - {size} // 3")
         step = d.pick(1, 1, 1, 1, 1, 2, 2, 3, -1, -1, -2, 5)
-        return (
-            f"{start}:{stop}"
-            if step == 1
-            else f"{start}:{stop}:{step}"
-            if step > 0
-            else f"{stop}:{start}:{step}"
-        )
+        ends = f"{start}:{stop}" if step > 0 else f"{stop}:{start}"
+        return ends if step == 1 else f"{ends}:{step}"
 
     chosen = d.axis(x)
     parts = [part(axis) if axis == chosen or d.chance(0.2) else ":" for axis in range(d.rank(x))]
@@ -204,10 +200,8 @@ def rearrange(d, x):
         lambda: f"np.rot90({x}, {d.pick(1, 2, 3)})",
         lambda: f"np.arange({x}.shape[-1], dtype=np.int16, like={x}) + {x}",
         lambda: f"np.arange({d.shape(x)[-1]}, dtype=np.int8) * {x}",
-        lambda: (
-            f"assigned({x}, np.s_[{_key(axis, d.pick('1:', ':-2', '::2', '1:5', '-1'))}], {d.integer(0, 3)})"
-        ),
-        lambda: f"assigned({x}, np.s_[{_key(axis, '1::2')}], {x}[{_key(axis, ':-1:2')}])",
+        lambda: f"assigned({x}, np.s_[{key_at(axis, d.pick(*WRITTEN_PARTS))}], {d.integer(0, 3)})",
+        lambda: f"assigned({x}, np.s_[{key_at(axis, '1::2')}], {x}[{key_at(axis, ':-1:2')}])",
     ]
     return d.add(d.pick(*choices)())
 
@@ -222,7 +216,7 @@ def displace(d, x):
         case 1:
             return d.add(f"np.flip({x}, {axis})")
         case 2:
-            halves = f"{x}[{_key(axis, half + ':')}], {x}[{_key(axis, ':' + half)}]"
+            halves = f"{x}[{key_at(axis, half + ':')}], {x}[{key_at(axis, ':' + half)}]"
             return d.add(f"np.concatenate([{halves}], axis={axis})")
     shift = d.pick(1, -1, 1, -1, 2, -3, 8)
     return d.add(f"ops.pad({x}, {[(shift, -shift) if a == axis else (0, 0) for a in range(d.rank(x))]})")
@@ -235,21 +229,21 @@ def conflict(d, x):
     if d.chance(0.6):
         return _combine(d, transpose(d, x) if d.chance(0.15) else displace(d, x), x)
     pairs = ("1:", ":-1"), ("2:", ":-2"), (":-1:2", "1::2"), (":", "-1:"), (":", ":1"), ("3:-1", ":-4")
-    return _combine(d, *(f"{x}[{_key(axis, part)}]" for part in d.pick(*pairs)))
+    return _combine(d, *(f"{x}[{key_at(axis, part)}]" for part in d.pick(*pairs)))
 
 
 def gather(d, x):
     axis = d.axis(x)
     extent, dtype = f"{x}.shape[{axis}]", d.pick("int64", "int64", "int32", "int16", "uint32")
     if d.chance(0.15):
-        return d.add(f"{x}[{_key(axis, str([d.random.randint(-2, 1) for _ in range(d.pick(1, 3, 8))]))}]")
+        return d.add(f"{x}[{key_at(axis, str([d.random.randint(-2, 1) for _ in range(d.pick(1, 3, 8))]))}]")
     if axis and d.chance(0.15):
         rows, columns = (
             d.argument([d.pick((5,), (5,), (4, 1), (1,))] * len(d.calls), dtype) for _ in range(2)
         )
         first = d.random.randrange(axis)
         between = ":, " * (axis - first - 1)
-        return d.add(f"{x}[{_key(first, f'{rows} % {x}.shape[{first}]')}, {between}{columns} % {extent}]")
+        return d.add(f"{x}[{key_at(first, f'{rows} % {x}.shape[{first}]')}, {between}{columns} % {extent}]")
     along = d.chance(0.3)
     count = d.pick((), (1,), (5,), (16,), (33,), (3, 4), (0,))
     computed = [y for y in d.arrays if d.dtype(y).kind == "i"]
@@ -269,7 +263,7 @@ def gather(d, x):
         indices = d.add(f"{indices} % (2 * {extent}) - {extent}" if wrapped else f"{indices} % {extent}")
     if along:
         return d.add(f"np.take_along_axis({x}, {indices}, axis={axis})")
-    return d.add(d.pick(f"np.take({x}, {indices}, axis={axis})", f"{x}[{_key(axis, indices)}]"))
+    return d.add(d.pick(f"np.take({x}, {indices}, axis={axis})", f"{x}[{key_at(axis, indices)}]"))
 
 
 def reduce(d, x, keepdims=None):

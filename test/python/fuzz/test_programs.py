@@ -1,31 +1,26 @@
 """A quick, seeded run of the fuzzer, and evidence that it would notice a fault."""
 
 import contextlib
-import random
+import functools
+import inspect
+import re
 import runpy
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, Phase, given, settings
 
 from fuser.dialects.movement_ops import Pad
+from fuser.frontend.elementwise import is_known
+from fuser.frontend.numpy.registry import RULES
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.indexer import Guard
 from fuser.transforms.lowering.memory import Memory
+from fuzz import moves, spellings
 from fuzz.arguments import Array
 from fuzz.case import Mismatch, enclose, quietly
-from fuzz.generate import cases, generate
-from fuzz.isolation import failure_of, warm_up
+from fuzz.generate import draw_cases
+from fuzz.isolation import failure_of, outcomes, warm_up
 from fuzz.shrink import shrink
-
-# Hypothesis draws the programs. `shrink` reduces one in far fewer compiles than Hypothesis would take.
-quick = settings(
-    derandomize=True,
-    database=None,
-    deadline=None,
-    phases=[Phase.generate],
-    suppress_health_check=list(HealthCheck),
-)
 
 
 @pytest.fixture(autouse=True)
@@ -36,22 +31,33 @@ def compile_afresh(monkeypatch):
         warm_up(target)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 50), ("sim", 20)])
+@functools.cache
+def drawn(target):
+    return draw_cases(target, 1000, seed=0)
+
+
+@pytest.mark.parametrize(("target", "count"), [("cpu", 100), ("sim", 40)])
 def test_programs_agree_with_numpy(target, count):
-    @settings(quick, max_examples=count)
-    @given(cases(target, range(count)))
-    def agrees(case):
-        if failure := failure_of(case):
+    cases = drawn(target)[:count]
+    assert len(cases) == count
+    for case, failure in zip(cases, outcomes(cases)):
+        if failure:
             case, failure = shrink(case, failure)
             pytest.fail(f"{case.script()}\n{failure.detail}")
 
-    agrees()
+
+def test_every_supported_function_can_be_drawn():
+    names = {function.__name__ for function in RULES} - {"ufunc", "getitem", "setitem"}
+    names |= {name for name, ufunc in vars(np).items() if isinstance(ufunc, np.ufunc) and is_known(name)}
+    source = inspect.getsource(moves) + inspect.getsource(spellings)
+    operators = {"add", "subtract", "multiply"}
+    families = {f"atleast_{rank}d" for rank in (1, 2, 3)} | {f"{axis}split" for axis in "hvd"}
+    assert names - set(re.findall(r"\w+", source)) - operators == families
 
 
 def test_enclosures_hold_numpys_answers_and_little_else():
     shares = []
-    for seed in range(200):
-        case = generate(random.Random(seed), "sim")
+    for seed, case in enumerate(drawn("sim")):
         if "float16" in repr(case):  # NumPy sums halves less accurately than fuser must.
             continue
         program = case.function()
@@ -68,9 +74,8 @@ def test_enclosures_hold_numpys_answers_and_little_else():
 
 def first_failure(target, wanted, programs=40):
     """Of the generated cases whose scripts mention the `wanted` words; the rest would only take time."""
-    drawn = (generate(random.Random(seed), target) for seed in range(100 * programs))
-    relevant = (case for case in drawn if all(word in case.script() for word in wanted))
-    for _, case in zip(range(programs), relevant):
+    relevant = [case for case in drawn(target) if all(word in case.script() for word in wanted)]
+    for case in relevant[:programs]:
         if failure := failure_of(case):
             return case, failure
     pytest.fail("the planted fault was not found")

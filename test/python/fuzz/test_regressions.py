@@ -120,3 +120,11 @@ def test_three_loads_from_shared_memory_are_not_joined_into_four():
         return [np.stack([np.sum(x, axis=3)] * 2)]
 
     check(program, [Array("bfloat16", (1, 2, 3, 2))], target="sim", strategy="stage")
+
+
+def test_transposed_result_whose_halves_are_written_together(target):
+    def program(x):
+        twice = np.concatenate([x, x], axis=1)
+        return [twice, np.swapaxes(twice, 0, -1)]
+
+    check(program, [Array("float32", (1, 128, 8))], target=target)
