@@ -17,7 +17,7 @@ from fuser.transforms.codegen.host import HostCpu
 from fuser.transforms.expand_arithmetic import expand_arithmetic
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-OLDEST_CPU = "x86-64" if HostCpu.detect().architecture == "x86_64" else "armv8-a"
+OLDEST_CPU = "x86-64" if HostCpu.named("native").architecture == "x86_64" else "armv8-a"
 
 
 @functools.cache

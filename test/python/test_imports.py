@@ -16,10 +16,17 @@ MAY_IMPORT = {
         "fuser.dialects",
         "fuser.transforms",
         "fuser.disk_cache",
+        "fuser.libllvm",
         *RUNTIME_TYPES,
     ),
     "python/fuser/simulator": ("fuser.errors", "fuser.simulator"),
-    "python/fuser/runtime": ("fuser.errors", "fuser.runtime", "fuser.signature", "fuser.simulator"),
+    "python/fuser/runtime": (
+        "fuser.errors",
+        "fuser.libllvm",
+        "fuser.runtime",
+        "fuser.signature",
+        "fuser.simulator",
+    ),
 }
 
 

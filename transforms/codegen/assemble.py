@@ -12,7 +12,6 @@ class Resources:
 
     registers: int
     spill_bytes: int
-    stack_bytes: int
 
 
 def assemble(ptx: str, arch: str) -> Resources:
@@ -27,7 +26,6 @@ def assemble(ptx: str, arch: str) -> Resources:
     return Resources(
         registers=largest(r"[Uu]sed (\d+) registers"),
         spill_bytes=largest(r"(\d+) bytes spill stores") + largest(r"(\d+) bytes spill loads"),
-        stack_bytes=largest(r"(\d+) bytes stack frame"),
     )
 
 

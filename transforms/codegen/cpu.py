@@ -15,9 +15,10 @@ from pathlib import Path
 
 from mlir import _mlir_libs, ir
 
+from fuser.libllvm import take_error, take_message
 from fuser.transforms.codegen.conversion import diagnostics_as_errors, require_op, run_passes
 from fuser.transforms.codegen.host import HostCpu
-from fuser.transforms.codegen.libllvm import functions, library, take_message
+from fuser.transforms.codegen.llvm_api import functions, library
 
 _DOING = "generate CPU code"
 
@@ -142,7 +143,7 @@ def _optimize(module: int, cpu: HostCpu) -> None:
     options = api.LLVMCreatePassBuilderOptions()
     error = api.LLVMRunPasses(module, _LLVM_PASSES, machine.handle, options)
     api.LLVMDisposePassBuilderOptions(options)
-    assert not error, ctypes.string_at(api.LLVMGetErrorMessage(error)).decode()
+    assert not error, take_error(error)
 
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fuser.errors import FuserValueError, UnsupportedError
-from fuser.transforms.codegen.libllvm import library, take_message
+from fuser.libllvm import host_features, host_name
 
 _V1 = ("cmov", "cx8", "fxsr", "mmx", "sse", "sse2")
 _V2 = (*_V1, "cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3")
@@ -28,14 +28,13 @@ _ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "
 class HostCpu:
     """What the schedulers and the code generator need to know about a processor.
 
-    Generated code uses only `features` (LLVM's names, such as "avx2"); `name` only tunes it. The first two
-    caches are one core's, and the last is shared. Their defaults are those of a modest server.
+    Generated code uses only `features` (LLVM's names, such as "avx2"); `name` only tunes it. The second
+    cache is one core's, and the third is shared. Their defaults are those of a modest server.
     """
 
     name: str
     architecture: str
     features: tuple[str, ...]
-    l1_bytes: int = 32 << 10
     l2_bytes: int = 512 << 10
     l3_bytes: int = 16 << 20
 
@@ -45,11 +44,6 @@ class HostCpu:
         if "avx512bw" in self.features:
             return 64
         return 32 if "avx2" in self.features else 16
-
-    @staticmethod
-    def detect() -> "HostCpu":
-        """The processor that this process runs on."""
-        return _detect()
 
     @staticmethod
     def named(name: str) -> "HostCpu":
@@ -67,10 +61,7 @@ def _detect() -> HostCpu:
     machine = platform.machine().lower()
     if machine not in _ARCHITECTURES:
         raise UnsupportedError(f"the CPU target supports x86-64 and AArch64, but this machine is {machine}")
-    flags = take_message(library().LLVMGetHostCPUFeatures()).split(",")
-    features = tuple(sorted(flag[1:] for flag in flags if flag.startswith("+")))
-    name = take_message(library().LLVMGetHostCPUName())
-    return HostCpu(name, _ARCHITECTURES[machine], features, **_cache_sizes())
+    return HostCpu(host_name(), _ARCHITECTURES[machine], tuple(sorted(host_features())), **_cache_sizes())
 
 
 def _cache_sizes() -> dict[str, int]:
@@ -81,6 +72,6 @@ def _cache_sizes() -> dict[str, int]:
             kind, level, size = ((cache / entry).read_text().strip() for entry in ("type", "level", "size"))
         except OSError:
             continue
-        if kind != "Instruction" and level in ("1", "2", "3") and size.endswith("K"):
+        if kind != "Instruction" and level in ("2", "3") and size.endswith("K"):
             sizes[f"l{level}_bytes"] = int(size[:-1]) << 10
     return sizes

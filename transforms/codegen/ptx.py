@@ -6,8 +6,9 @@ from mlir import ir
 from mlir.dialects import gpu
 
 from fuser.errors import FuserValueError
+from fuser.libllvm import take_message
 from fuser.transforms.codegen.conversion import require_op, run_passes
-from fuser.transforms.codegen.libllvm import library, take_message
+from fuser.transforms.codegen.llvm_api import library
 
 _DOING = "generate PTX"
 

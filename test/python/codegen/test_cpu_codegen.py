@@ -22,10 +22,10 @@ def expanded(body, processor, dtype=np.float32):
 
 
 def test_the_host_is_described():
-    host = HostCpu.detect()
+    host = HostCpu.named("native")
     assert host is HostCpu.named("native")
     assert {"sse2", "neon"} & set(host.features)
-    assert 0 < host.l1_bytes <= host.l2_bytes
+    assert 0 < host.l2_bytes <= host.l3_bytes
 
 
 def test_an_unknown_cpu_is_refused():
