@@ -76,6 +76,23 @@ class Function:
             new[old] = merged[result]
         return self.with_tensors(new, size)
 
+    def mapped(self, change: Callable[[Tensor, Tensor], Tensor]) -> Function:
+        """Replaces each op with `change(op, that op on new operands)`. If none changes, it is itself."""
+        new: dict[Tensor, Tensor] = {}
+        for tensor in self.tensors():
+            new[tensor] = change(tensor, tensor.updated(new.__getitem__))
+        return self if all(old is tensor for old, tensor in new.items()) else self.with_tensors(new)
+
+    def with_kernels(self, change: Callable[[Function], Function]) -> Function:
+        """Replaces the kernel of each call, in launch order."""
+
+        def call_anew(_: Tensor, tensor: Tensor) -> Tensor:
+            if isinstance(tensor, Call) and (kernel := change(tensor.kernel)) is not tensor.kernel:
+                return replace(tensor, kernel=kernel)
+            return tensor
+
+        return self.mapped(call_anew)
+
     def with_tensors(self, new: dict[Tensor, Tensor], size: Callable[[Size], Size] | None = None) -> Function:
         """The function with its results, and the tensors that have loops, replaced."""
         loops = (

@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 
 from fuser.dialects.algebra import COMPARISONS, Size, compare
 from fuser.dialects.declaration import Spelling, declare
-from fuser.errors import FuserError, FuserIndexError, FuserOverflowError, FuserValueError
-
-ERRORS = {"value": FuserValueError, "index": FuserIndexError, "overflow": FuserOverflowError}
+from fuser.errors import GUARD_ERRORS, FuserError, FuserValueError
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,8 @@ class Requirement:
     def __post_init__(self) -> None:
         if self.predicate not in COMPARISONS:
             raise FuserValueError(f"require: '{self.predicate}' is not one of {', '.join(COMPARISONS)}")
-        if self.error not in ERRORS:
-            raise FuserValueError(f"require: '{self.error}' is not one of {', '.join(ERRORS)}")
+        if self.error not in GUARD_ERRORS:
+            raise FuserValueError(f"require: '{self.error}' is not one of {', '.join(GUARD_ERRORS)}")
 
     @classmethod
     def read(cls, lhs: Size, rhs: Size, *, predicate: str, message: str, error: str) -> Requirement:
@@ -79,7 +77,7 @@ class Requirement:
 
     def failure(self) -> FuserError:
         text = self.message.replace("{lhs}", str(self.lhs)).replace("{rhs}", str(self.rhs))
-        return error_at(ERRORS[self.error], text, self.location)
+        return error_at(GUARD_ERRORS[self.error], text, self.location)
 
 
 def assumption(lhs: Size, predicate: str, rhs: Size, subject: str) -> Requirement:

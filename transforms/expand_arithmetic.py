@@ -16,10 +16,10 @@ from functools import partial
 
 from mlir import ir
 
+from fuser.dialects.compute_ops import PREDICATES
 from fuser.errors import FuserValueError
 from fuser.transforms.maths.across_lanes import FLOAT_COMBINERS, reduce_as_tree, shuffle_by_words
 from fuser.transforms.maths.conversions import Converter, float_to_integer, is_half
-from fuser.transforms.maths.emit import FLOAT_PREDICATES
 from fuser.transforms.maths.formulas import LIBDEVICE_OPS, cpu_formula, gpu_formula
 from fuser.transforms.maths.half_storage import hold_halves_as_integers
 from fuser.transforms.maths.lanes import Formula, Lanes, element_of
@@ -163,7 +163,7 @@ class _Expander:
 def _variant(op: ir.Operation) -> str:
     """The attribute that helps the op's name pick a formula."""
     if op.name == "arith.cmpf":
-        return FLOAT_PREDICATES[int(op.attributes["predicate"].value)]
+        return PREDICATES[op.name][int(op.attributes["predicate"].value)]
     if op.name == "vector.reduction":
         return str(op.attributes["kind"]).removeprefix("#vector.kind<").removesuffix(">")
     return ""

@@ -38,13 +38,9 @@ def stage_row_tails(space: KernelSpace, target: Target) -> Function | None:
     head = next((n for n in heads if (length - n) * ELEMENT_BYTES[row.dtype] <= target.row_budget), None)
     if row.shape[axis] != length or head is None:
         return None
-    new: dict[Tensor, Tensor] = {}
-    for tensor in space.order:
-        new[tensor] = tensor.updated(new.__getitem__)
-        if tensor is row:
-            tail = Stage(narrow(row, axis, head, length - head), "shared", ROW_TAIL, location=first.location)
-            new[tensor] = Concat((narrow(row, axis, 0, head), tail), axis, location=first.location)
-    kernel = space.kernel.with_tensors(new)
+    tail = Stage(narrow(row, axis, head, length - head), "shared", ROW_TAIL, location=first.location)
+    divided = Concat((narrow(row, axis, 0, head), tail), axis, location=first.location)
+    kernel = space.kernel.mapped(lambda old, tensor: divided if old is row else tensor)
     note = f"staged all but the first {head} elements of each row of {describe(row)}: {ROW_TAIL}"
     return replace(
         kernel, attributes={**kernel.attributes, "notes": (*kernel.attributes.get("notes", ()), note)}

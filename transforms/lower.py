@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 from mlir import ir
 
 from fuser.dialects.attributes import to_attribute
-from fuser.dialects.function import Call
+from fuser.dialects.function import Function
 from fuser.dialects.reader import read_module
-from fuser.dialects.tensor import Tensor
 from fuser.dialects.writer import write_module
 from fuser.errors import FuserValueError
 from fuser.transforms.lowering.kernel import KernelLowering
@@ -46,23 +44,24 @@ def _lower(module: ir.Operation, name: str, target: Target, is_gpu: bool) -> Non
     if target.is_gpu != is_gpu:
         raise FuserValueError(f"--{name} cannot compile for {target.name}")
     units: dict[str, tuple[str, ir.Operation]] = {}
+    checks = 0
+
+    def lower(kernel: Function) -> Function:
+        nonlocal checks
+        lowering = KernelLowering(kernel, target, checks)
+        text = lowering.abi.op.get_asm(print_generic_op_form=True, use_local_scope=True)
+        if text not in units:
+            units[text] = _symbol(kernel.name, len(units)), lowering.abi.op
+            lowering.abi.rename(units[text][0])
+        stub = lowering.stub(units[text][0])
+        checks += len(stub.launch.checks) if stub.launch else 0
+        return stub
+
     hosts = []
     for function in read_module(module):
         expect_scheduled(name, function)
-        new: dict[Tensor, Tensor] = {}
         checks = 0
-        for tensor in function.tensors():
-            new[tensor] = updated = tensor.updated(new.__getitem__)
-            if isinstance(updated, Call):
-                lowering = KernelLowering(updated.kernel, target, checks)
-                text = lowering.abi.op.get_asm(print_generic_op_form=True, use_local_scope=True)
-                if text not in units:
-                    units[text] = _symbol(updated.kernel.name, len(units)), lowering.abi.op
-                    lowering.abi.rename(units[text][0])
-                stub = lowering.stub(units[text][0])
-                checks += len(stub.launch.checks) if stub.launch else 0
-                new[tensor] = replace(updated, kernel=stub)
-        hosts.append(function.with_tensors(new))
+        hosts.append(function.with_kernels(lower))
     write_module(module, hosts)
     module.attributes["iterdomain.target"] = to_attribute(target.name)
     body = module.regions[0].blocks[0]

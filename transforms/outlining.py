@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -71,12 +72,5 @@ def inline(call: Call) -> list[Tensor]:
 
 def name_kernels(function: Function) -> Function:
     """Numbers the kernels in launch order."""
-    new: dict[Tensor, Tensor] = {}
-    count = 0
-    for tensor in function.tensors():
-        new[tensor] = updated = tensor.updated(new.__getitem__)
-        if isinstance(updated, Call):
-            kernel = replace(updated.kernel, name=f"{function.name}_{count}")
-            new[tensor] = replace(updated, kernel=name_kernels(kernel) if kernel.calls() else kernel)
-            count += 1
-    return function.with_tensors(new)
+    numbers = itertools.count()
+    return function.with_kernels(lambda k: name_kernels(replace(k, name=f"{function.name}_{next(numbers)}")))

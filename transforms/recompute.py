@@ -109,13 +109,12 @@ def _recomputation_notes(conflicts: list[Conflict]) -> list[str]:
 
 
 def _cut(kernel: Function, cuts: dict[Tensor, Conflict], target: Target) -> Function:
-    new: dict[Tensor, Tensor] = {}
-    for tensor in kernel.tensors():
-        new[tensor] = tensor.updated(new.__getitem__)
-        if tensor in cuts:
-            reason = f"{cuts[tensor]}; storing it is cheapest"
-            new[tensor] = Stage(new[tensor], "global", reason, location=tensor.location)
-    pieces = replace(kernel, results=call_kernels(kernel.with_tensors(new), target), loops={})
+    def stored(old: Tensor, tensor: Tensor) -> Tensor:
+        if old not in cuts:
+            return tensor
+        return Stage(tensor, "global", f"{cuts[old]}; storing it is cheapest", location=old.location)
+
+    pieces = replace(kernel, results=call_kernels(kernel.mapped(stored), target), loops={})
     last = pieces.calls()[-1].kernel
     last.attributes["notes"] = (*last.attributes["notes"], *kernel.attributes.get("notes", ()))
     return pieces

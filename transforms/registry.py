@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from mlir import ir
@@ -131,15 +131,7 @@ def kernels_of(function: Function) -> list[Function]:
 
 def map_kernels(function: Function, transform: Callable[[Function], Function]) -> Function:
     """Replaces each kernel that computes. The function itself comes back if none changes."""
-    new: dict[Tensor, Tensor] = {}
-    for tensor in function.tensors():
-        new[tensor] = updated = tensor.updated(new.__getitem__)
-        if isinstance(updated, Call):
-            kernel = updated.kernel
-            kernel = map_kernels(kernel, transform) if kernel.calls() else transform(kernel)
-            if kernel is not updated.kernel:
-                new[tensor] = replace(updated, kernel=kernel)
-    return function if all(old is tensor for old, tensor in new.items()) else function.with_tensors(new)
+    return function.with_kernels(lambda k: map_kernels(k, transform) if k.calls() else transform(k))
 
 
 def expect_unscheduled(name: str, function: Function) -> None:

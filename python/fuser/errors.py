@@ -44,3 +44,7 @@ class IRError(FuserValueError):
 
 class DeviceError(FuserError, RuntimeError):
     """There is no GPU, or its driver reported a failure."""
+
+
+GUARD_ERRORS = {"value": FuserValueError, "index": FuserIndexError, "overflow": FuserOverflowError}
+"""What a failed guard raises, by its name in the IR and in a launch plan."""

@@ -72,10 +72,7 @@ class CpuAbi(Abi):
         code = self.code
 
         def load() -> ir.Value:
-            place, word = ir.DenseI32ArrayAttr.get([number]), ir.TypeAttr.get(code.type("i64"))
-            pointer = code.op(
-                "llvm.getelementptr", "!llvm.ptr", self._parameters, rawConstantIndices=place, elem_type=word
-            )
+            pointer = code.advance(self._parameters, code.integer(number, "i64"), code.type("i64"))
             return code.op("llvm.load", dtype, pointer)
 
         if number < HELD_PARAMETERS:

@@ -32,13 +32,8 @@ class Accumulator:
         reduce = nest.tensor
         assert isinstance(reduce, Reduce)
         self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
-        self._nest, self._layout, self._tile, self._target, self._dtype = (
-            nest,
-            layout,
-            tile,
-            target,
-            reduce.dtype,
-        )
+        self._nest, self._layout, self._tile, self._target = nest, layout, tile, target
+        self._dtype = reduce.dtype
         self._combiner = combiner(reduce.kind, reduce.dtype, reduce.unsigned)
         self._identity = self._code.constant(identity(reduce.kind, reduce.dtype, reduce.unsigned))
         self._reduced = reduced = nest.reduced()
@@ -67,18 +62,9 @@ class Accumulator:
         )
 
     def _pointers(self, row: int) -> list[ir.Value]:
-        code = self._code
-        slot = (
-            offset(self.spread, dense_strides([loop.extent for loop in self.spread], len(self._rows))) + row
-        )
-        place = {
-            "rawConstantIndices": ir.DenseI32ArrayAttr.get([-(1 << 31)]),
-            "elem_type": ir.TypeAttr.get(code.type(self._dtype, self._lanes)),
-        }
-        return [
-            code.op("llvm.getelementptr", "!llvm.ptr", s, self._indexer.value(slot), **place)
-            for s in self._slots
-        ]
+        slot = offset(self.spread, dense_strides([loop.extent for loop in self.spread], len(self._rows)))
+        position, element = self._indexer.value(slot + row), self._code.type(self._dtype, self._lanes)
+        return [self._code.advance(slots, position, element) for slots in self._slots]
 
     def _read(self, pointers: list[ir.Value]) -> list[ir.Value]:
         return [self._code.op("llvm.load", self._code.type(self._dtype, self._lanes), p) for p in pointers]
@@ -107,8 +93,7 @@ class Accumulator:
         self._write(pointers, new)
 
     def _masked(self, value: ir.Value, predicate: Predicate) -> ir.Value:
-        # Masks that keep lanes from other rows out of bounds need not touch the value: those are never
-        # stored.
+        # A mask on the kept axes need not touch the value, as its lanes are never stored.
         relevant = tuple(condition for condition in predicate if variables(condition) & self._reduced)
         value = self._code.select(self._indexer.condition(relevant), value, self._identity)
         return self._code.splat(value, self._indexer.lanes)

@@ -42,15 +42,12 @@ class BlockEmitter:
         self.work: Size = 0
         self._tiles: dict[Nest, Buffer] = {}
         for nest in nests.tiles:
-            layout, dtype, alignment = (
-                self.scratch.layouts[nest.tensor],
-                nest.tensor.dtype,
-                self.scratch.alignment,
+            layout = self.scratch.layouts[nest.tensor]
+            self._tiles[nest] = Buffer(
+                scratch_pointer, nest.tensor.dtype, self.scratch.alignment, layout.address
             )
-            self._tiles[nest] = Buffer(scratch_pointer, dtype, alignment, layout.address)
             emitter.buffers[nest.tensor] = _readers(self._tiles[nest], nest, layout)
-        # Values outlive a nest only if it emits them outside any branch, so rows in registers have no
-        # variants.
+        # Only values outside any branch outlive a nest, so rows in registers have no variants.
         reduces = any(isinstance(nest.tensor, Reduce) for nest in nests.tiles)
         self._keeps_values = target.is_gpu and reduces and len(self.scratch.levels[-1]) + len(nests.tiles) > 1
         self._prefetcher = Prefetcher(emitter, nests, target)

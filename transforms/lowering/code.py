@@ -13,6 +13,7 @@ from fuser.dialects.algebra import Atom, Expr
 from fuser.dialects.attributes import scalar_attribute
 from fuser.dialects.compute_ops import PREDICATES
 from fuser.dialects.source_ops import Constant
+from fuser.transforms.maths.emit import indexing
 
 Body = Callable[..., "Sequence[ir.Value] | None"]
 
@@ -167,6 +168,11 @@ class Code:
         old, new = int(element_of(value)[1:]), int(dtype[1:])
         widen = "arith.extsi" if signed else "arith.extui"
         return value if old == new else self.apply(widen if old < new else "arith.trunci", value, to=dtype)
+
+    def advance(self, pointer: ir.Value, count: ir.Value, element: ir.Type) -> ir.Value:
+        """The pointer `count` elements on: a vector of pointers if `count` is a vector."""
+        declared = pointer.type if lanes_of(pointer) else self.type(str(pointer.type), lanes_of(count))
+        return self.op("llvm.getelementptr", declared, pointer, count, **indexing(element))
 
     def lane(self, value: ir.Value, position: int) -> ir.Value:
         if not lanes_of(value):

@@ -76,11 +76,9 @@ class Indexer:
         if any(isinstance(loop, Lookup) for loop in loops):
             return self._compute(size)  # A lookup may be bound again, under another predicate.
         if isinstance(size, Quotient | Remainder):
-            # LLVM will not move a division that might trap out of a loop, so it is put in the right place
-            # here.
-            with code.hoisted(
-                max((code.depth_of(loop) for loop in loops if loop is not self.lane), default=0)
-            ):
+            # LLVM will not move a division that might trap out of a loop, so it is placed well here.
+            depths = (code.depth_of(loop) for loop in loops if loop is not self.lane)
+            with code.hoisted(max(depths, default=0)):
                 return code.remember(size, self._compute(size))
         return code.remember(size, self._compute(size))
 
@@ -188,8 +186,5 @@ class Indexer:
             negated = isinstance(moving, Expr) and moving.terms[0][1] < 0
             pair = (fixed, -moving) if negated else (moving, -fixed)
             holds = code.compare("sge", *map(self.value, pair))
-        return (
-            holds
-            if any(isinstance(loop, Lookup) for loop in variables(condition))
-            else code.remember(key, holds)
-        )
+        looks_up = any(isinstance(loop, Lookup) for loop in variables(condition))
+        return holds if looks_up else code.remember(key, holds)

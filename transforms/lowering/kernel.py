@@ -203,11 +203,6 @@ def _reaches(tensor: Tensor) -> Iterator[Size]:
     yield tensor.size * 2
     if is_input(tensor):
         yield total(maximum(stride, -stride) * n for stride, n in zip(layout_of(tensor)[0], tensor.shape))
-    shifts = (
-        [w[0] for w in tensor.widths]
-        if isinstance(tensor, Pad)
-        else tensor.starts
-        if isinstance(tensor, Slice)
-        else ()
-    )
-    yield from (2 * maximum(shift, -shift) for shift in shifts)
+    if isinstance(tensor, Pad | Slice):
+        shifts = tensor.starts if isinstance(tensor, Slice) else [left for left, _ in tensor.widths]
+        yield from (2 * maximum(shift, -shift) for shift in shifts)

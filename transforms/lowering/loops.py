@@ -175,10 +175,8 @@ class LoopNest:
             condition, above, rest = pivot
             test = (self._in_worst_lane(condition),)
             then = lambda: [self._choose(above, take, otherwise)]  # noqa: E731
-        holds = self._indexer.condition(test)
-        return self._code.when(holds, then, lambda: [self._choose(rest, take, otherwise)], [otherwise.type])[
-            0
-        ]
+        holds, types = self._indexer.condition(test), [otherwise.type]
+        return self._code.when(holds, then, lambda: [self._choose(rest, take, otherwise)], types)[0]
 
 
 def _pivot(variants: list[Body]) -> tuple[Size, list[Body], list[Body]] | None:

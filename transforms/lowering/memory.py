@@ -15,7 +15,6 @@ from fuser.transforms.lowering.code import element_of, lanes_of
 from fuser.transforms.lowering.indexer import Guard, Indexer
 from fuser.transforms.target import Target
 
-_DYNAMIC_INDEX = -(1 << 31)
 _WIDEST_STRIDED_RUN = 16
 
 
@@ -163,12 +162,7 @@ class Memory:
         return pointer
 
     def _advance(self, pointer: ir.Value, distance: ir.Value) -> ir.Value:
-        code = self._code
-        declared = code.type(str(pointer.type), lanes_of(distance)) if not lanes_of(pointer) else pointer.type
-        indices, byte = ir.DenseI32ArrayAttr.get([_DYNAMIC_INDEX]), ir.TypeAttr.get(code.type("i8"))
-        return code.op(
-            "llvm.getelementptr", declared, pointer, distance, rawConstantIndices=indices, elem_type=byte
-        )
+        return self._code.advance(pointer, distance, self._code.type("i8"))
 
     def _alignment(self, buffer: Buffer, address: Size, dtype: str = "i64") -> ir.Attribute:
         return self._code.attribute(buffer.alignment_at(address), dtype)

@@ -4,13 +4,6 @@ from collections.abc import Sequence
 
 from mlir import ir
 
-# In the order of `arith`'s enumerations.
-FLOAT_PREDICATES = (
-    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
-    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
-)
-INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge")
-
 
 def value(name: str, type_: ir.Type, *operands: ir.Value, **attributes: ir.Attribute) -> ir.Value:
     """The result of a new op at the current insertion point."""
@@ -32,3 +25,12 @@ def call(symbol: str, type_: ir.Type, *operands: ir.Value) -> ir.Value:
 def shuffle(first: ir.Value, second: ir.Value, positions: Sequence[int]) -> ir.Value:
     type_ = ir.VectorType.get([len(positions)], first.type.element_type)
     return value("vector.shuffle", type_, first, second, mask=ir.DenseI64ArrayAttr.get(list(positions)))
+
+
+def indexing(element: ir.Type) -> dict[str, ir.Attribute]:
+    """The attributes of an `llvm.getelementptr` whose one index is an operand, and counts these elements."""
+    is_operand = -(1 << 31)
+    return {
+        "elem_type": ir.TypeAttr.get(element),
+        "rawConstantIndices": ir.DenseI32ArrayAttr.get([is_operand]),
+    }

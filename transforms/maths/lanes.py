@@ -7,6 +7,7 @@ from functools import reduce
 
 from mlir import ir
 
+from fuser.dialects.compute_ops import PREDICATES
 from fuser.transforms.maths import emit
 
 _FRACTION_BITS = {32: 23, 64: 52}
@@ -80,10 +81,10 @@ class Lanes:
         return self.cast("arith.bitcast", ir.F32Type.get() if self.width == 32 else ir.F64Type.get())
 
     def compare(self, predicate: str, other: Operand) -> Lanes:
-        name, known = ("cmpf", emit.FLOAT_PREDICATES) if self.is_float else ("cmpi", emit.INTEGER_PREDICATES)
-        number = ir.IntegerAttr.get(integer(64), known.index(predicate))
+        name = "arith.cmpf" if self.is_float else "arith.cmpi"
+        number = ir.IntegerAttr.get(integer(64), PREDICATES[name].index(predicate))
         mask = with_element(self.type, integer(1))
-        return Lanes(emit.value(f"arith.{name}", mask, self.value, self.like(other).value, predicate=number))
+        return Lanes(emit.value(name, mask, self.value, self.like(other).value, predicate=number))
 
     def equals(self, other: Operand) -> Lanes:
         return self.compare("oeq" if self.is_float else "eq", other)

@@ -18,7 +18,6 @@ _ALWAYS_INLINED_SIZE = 6
 _FREE_OPS = frozenset({"arith.constant", "arith.bitcast", "func.return", "scf.yield"})
 # What an op that is left for libdevice typically turns into, for each lane.
 _COSTLY_OP_SIZE = 30
-_DYNAMIC_INDEX = -(2**31)  # In `llvm.getelementptr`, marks an index that is an operand.
 
 
 @dataclass
@@ -140,10 +139,7 @@ def _call_per_lane(symbol: str, *operands: Lanes) -> Lanes:
     body = (
         ir.Operation.create("scf.for", [], [zero, count, one], regions=1).regions[0].blocks.append(one.type)
     )
-    indexing = {
-        "elem_type": ir.TypeAttr.get(element),
-        "rawConstantIndices": ir.DenseI32ArrayAttr.get([_DYNAMIC_INDEX]),
-    }
+    indexing = emit.indexing(element)
     with ir.InsertionPoint(body):
         places = [
             emit.value("llvm.getelementptr", pointer, slot, *body.arguments, **indexing) for slot in slots

@@ -70,14 +70,10 @@ def _convert(op: str, x: Value, dtype: DType) -> Value:
 def _conversion(source: DType, target: DType) -> str:
     widens = source == BOOL or source.itemsize < target.itemsize
     sign = "s" if source.kind == "i" else "u"
-    if kind_of(source) != "f":
-        return (
-            f"arith.{sign}itofp"
-            if kind_of(target) == "f"
-            else f"arith.ext{sign}i"
-            if widens
-            else "arith.trunci"
-        )
-    if kind_of(target) == "f":
+    if kind_of(source) == "f" and kind_of(target) == "f":
         return "arith.extf" if widens else "arith.truncf"
-    return "arith.fptosi" if target.kind == "i" else "arith.fptoui"
+    if kind_of(source) == "f":
+        return "arith.fptosi" if target.kind == "i" else "arith.fptoui"
+    if kind_of(target) == "f":
+        return f"arith.{sign}itofp"
+    return f"arith.ext{sign}i" if widens else "arith.trunci"

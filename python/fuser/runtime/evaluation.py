@@ -4,12 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from fuser.errors import (
-    FuserIndexError,
-    FuserMemoryError,
-    FuserOverflowError,
-    FuserValueError,
-)
+from fuser.errors import GUARD_ERRORS, FuserIndexError, FuserMemoryError, FuserOverflowError, FuserValueError
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.plan import ALIGNMENT, Compute, Launch, Plan, Require
 
@@ -34,7 +29,6 @@ _EXPRESSIONS = {
     "select": "r{1} if r{0} else r{2}",
     **{name: f"1 if r{{0}} {symbol} r{{1}} else 0" for name, symbol in _COMPARISONS.items()},
 }
-_ERRORS = {"value": FuserValueError, "index": FuserIndexError, "overflow": FuserOverflowError}
 
 
 class LaunchSizes(NamedTuple):
@@ -71,7 +65,7 @@ def generate_evaluator(plan: Plan) -> Evaluator:
         step = plan.steps[position]
         if isinstance(step, Compute):
             raise FuserOverflowError(f"a product of sizes has more than {_PRODUCT_BITS} bits")
-        raise _ERRORS[step.error](step.message.replace("{lhs}", str(lhs)).replace("{rhs}", str(rhs)))
+        raise GUARD_ERRORS[step.error](step.message.replace("{lhs}", str(lhs)).replace("{rhs}", str(rhs)))
 
     scope: dict[str, Any] = {"Sizes": Sizes, "LaunchSizes": LaunchSizes, "refuse": refuse}
     exec(compile("\n ".join(["def evaluate(a):", *lines]), "<launch plan>", "exec"), scope)

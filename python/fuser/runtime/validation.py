@@ -2,16 +2,15 @@
 
 import re
 
-from fuser.errors import FuserValueError
+from fuser.errors import GUARD_ERRORS, FuserValueError
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.plan import Compute, Launch, Plan, Require
 
 MAX_RANK = 64
 PREDICATES = ("eq", "ne", "lt", "le", "gt", "ge")
-_REGISTER_OPERANDS = dict.fromkeys(("add", "sub", "mul", "floordiv", "min", "max", *PREDICATES), 2) | {
-    "select": 3
-}
+_BINARY = ("add", "sub", "mul", "floordiv", "min", "max", *PREDICATES)
+_REGISTER_OPERANDS = dict.fromkeys(_BINARY, 2) | {"select": 3}
 _OTHER_OPERANDS = {"constant": 1, "extent": 2, "stride": 2, "misalignment": 1, "integer": 1}
 _SYMBOL = re.compile(r"[\w$.]+", re.ASCII)
 
@@ -48,7 +47,7 @@ def validate_plan(plan: Plan) -> None:
         _require(argument.rank is None or _within(argument.rank, MAX_RANK + 1), f"rank {argument.rank!r}")
     for position, step in enumerate(plan.steps):
         if isinstance(step, Require):
-            valid = step.predicate in PREDICATES and step.error in ("value", "index", "overflow")
+            valid = step.predicate in PREDICATES and step.error in GUARD_ERRORS
             valid = valid and all(_is_register(plan, side, position) for side in (step.lhs, step.rhs))
         else:
             valid = _is_valid_compute(plan, step, position)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fuser.simulator.instructions.opcode import Builder, Kernel, Opcode, Operation, join, unpack
+from fuser.simulator.instructions.opcode import REDUCTIONS, Builder, Kernel, Opcode, Operation, join, unpack
 from fuser.simulator.memory import Access
 from fuser.simulator.parser import ADDRESS
 from fuser.simulator.threads import Threads
@@ -23,12 +23,7 @@ _HINTS = (
     *(f"L2::{size}B" for size in (64, 128, 256)),
 )
 _UPDATES: dict[str, Kernel] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
+    **REDUCTIONS,
     "exch": lambda old, new: new,
     "cas": lambda old, expected, new: np.where(old == expected, new, old),
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),

@@ -6,18 +6,10 @@ import numpy as np
 
 from fuser.simulator import races
 from fuser.simulator.faults import Fault
-from fuser.simulator.instructions.opcode import Builder, Kernel, Opcode, Operation
+from fuser.simulator.instructions.opcode import REDUCTIONS, Builder, Kernel, Opcode, Operation
 from fuser.simulator.threads import Threads
 from fuser.simulator.values import INTEGERS, PRED, U32, WARP_SIZE, Array, first, spread, undefined
 
-_REDUCTIONS: dict[str, Kernel] = {
-    "add": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
 _VOTES: dict[str, Kernel] = {
     "ballot": lambda ayes, voters: ayes,
     "any": lambda ayes, voters: ayes != 0,
@@ -90,7 +82,7 @@ def _vote(opcode: Opcode) -> Operation:
 
 def _reduce_warp(opcode: Opcode) -> Operation:
     opcode.require(("sync",))
-    combine: Any = _REDUCTIONS[opcode.require(_REDUCTIONS)]
+    combine: Any = REDUCTIONS[opcode.require(REDUCTIONS)]
     dtype = INTEGERS[opcode.require(("b32", "u32", "s32"))]
 
     def run(threads: Threads, value: Array, mask: Array) -> Any:

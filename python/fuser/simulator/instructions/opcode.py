@@ -12,6 +12,15 @@ from fuser.simulator.values import FLOATS, PAIRS, SCALARS, Array, DType, unsigne
 Kernel = Callable[..., Any]
 """Takes an array per source. Gives an array if there is one result, or else a sequence of them."""
 
+REDUCTIONS: dict[str, Kernel] = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+
 
 @dataclass(frozen=True)
 class Operation:
