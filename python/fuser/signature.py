@@ -220,6 +220,13 @@ class Signature:
     results: Structure
     result_leaves: tuple[Returned | Pinned, ...]
 
+    @classmethod
+    def positional(cls, name: str, call: Call, results: int | None) -> "Signature":
+        """For a call of arrays and numbers that gives a tuple of so many arrays, or with None one array."""
+        passed = tuple(Passed("scalar" if array is None else "array") for array in call.arrays)
+        nesting = LEAF if results is None else Structure(tuple, (LEAF,) * results)
+        return cls(name, Parameters(), call.structure, passed, nesting, (Returned(),) * len(nesting.paths()))
+
     def leaf_names(self) -> list[str]:
         return self.parameters.leaf_names(self.arguments)
 

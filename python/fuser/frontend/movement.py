@@ -56,6 +56,10 @@ def permute(x: Value, order: Sequence[int]) -> Value:
     return x if list(order) == list(range(x.rank)) else x.derive(Permute, tuple(order))
 
 
+def swap_axes(x: Value, a: int, b: int) -> Value:
+    return permute(x, [{a: b, b: a}.get(axis, axis) for axis in range(x.rank)])
+
+
 def window(x: Value, spans: Mapping[int, tuple[Size, int, Size]]) -> Value:
     """Takes a (start, step, count) from some axes, with no clamping: it must lie inside `x`."""
     whole = [(0, 1, extent) for extent in x.shape]
@@ -145,7 +149,10 @@ def _cycle(period: Value, axis: int, start: Size, count: Size) -> Value:
     return take(period, {axis: wrapped}, axis, clamp=True)
 
 
-def roll(x: Value, axis: int, shift: Size) -> Value:
+def roll(x: Value, axis: int | None, shift: Size) -> Value:
+    """With no axis, it rolls the flattened elements."""
+    if axis is None:
+        return reshape(roll(reshape(x, [x.size]), 0, shift), x.shape)
     n = x.shape[axis]
     if x.builder.decide(n, "eq", 0):
         return x
@@ -167,8 +174,9 @@ def repeat(x: Value, axis: int, count: Size) -> Value:
 
 
 def tile(x: Value, counts: Sequence[Size]) -> Value:
-    """Each axis whole, as often as its count says."""
-    for axis, count in enumerate(counts):
+    """Each axis whole, as often as its count says. The counts line up with the last axes, or add some."""
+    x = expand_dims(x, range(len(counts) - x.rank))
+    for axis, count in enumerate(counts, x.rank - len(counts)):
         if count != 1:
             n = x.shape[axis]
             stretched = broadcast_to(expand_dims(x, [axis]), with_axis(x.shape, axis, count, n))

@@ -11,7 +11,7 @@ from fuser.errors import FuserTypeError
 from fuser.frontend.dynamism import Dynamism, is_integer
 from fuser.frontend.examples import facts_of
 from fuser.runtime.artifact import Artifact
-from fuser.signature import LEAF, Call, Parameters, Passed, Returned, Signature, Structure
+from fuser.signature import LEAF, Call, Signature
 from fuser.transforms import compiler
 
 
@@ -38,12 +38,8 @@ class TextSource:
                 lambda op: replace(op, clamp=True) if isinstance(op, Gather) else op
             )
             artifact = compiler.compile_function(clamping, facts, machine)
-        arguments = tuple(Passed("scalar" if array is None else "array") for array in call.arrays)
         count = len(function.results)
-        results = LEAF if count == 1 else Structure(tuple, (LEAF,) * count)
-        return artifact, Signature(
-            self.name, Parameters(), call.structure, arguments, results, (Returned(),) * count
-        )
+        return artifact, Signature.positional(self.name, call, None if count == 1 else count)
 
     def _check(self, call: Call) -> None:
         """What the compiler must be able to rely on. The Program checks the rest."""

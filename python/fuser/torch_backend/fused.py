@@ -16,7 +16,7 @@ from fuser.frontend.primitives import cast
 from fuser.jit import Compiled, Options
 from fuser.program import Program
 from fuser.runtime.artifact import Artifact
-from fuser.signature import LEAF, Call, Parameters, Passed, Returned, Signature, Structure
+from fuser.signature import Call, Parameters, Signature
 from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.table import Result, RuntimeFloat
 from fuser.torch_backend.region import Earlier, Region, Step, TensorInput
@@ -71,14 +71,7 @@ class _Tracer:
             values.append(self._lower(step))
         results = [movement.permute(values[output.value.number], output.order) for output in region.outputs]
         function = builder.finish(results)
-        signature = Signature(
-            builder.name,
-            Parameters(),
-            call.structure,
-            tuple(Passed("scalar" if array is None else "array") for array in call.arrays),
-            Structure(tuple, (LEAF,) * len(results)),
-            (Returned(),) * len(results),
-        )
+        signature = Signature.positional(builder.name, call, len(results))
         return compile_function(function, facts_of(function, call.leaves, call.arrays), machine), signature
 
     def _argument(self, declared: TensorInput | str, given: Any) -> Any:

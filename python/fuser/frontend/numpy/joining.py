@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fuser import ops
-from fuser.dialects.algebra import Size
+from fuser.dialects.algebra import Size, total
 from fuser.errors import FuserValueError, UnsupportedError
 from fuser.frontend import movement
 from fuser.frontend.broadcasting import broadcast_to
@@ -223,7 +223,7 @@ def _pad_or_crop(x: Any, pad_width: Any, constant_values: Any = 0) -> Value:
 def _roll(a: Any, shift: Any, axis: Any = None) -> Value:
     x = as_value(a)
     if axis is None:
-        return movement.reshape(_roll(movement.reshape(x, [x.size]), shift, 0), x.shape)
+        return movement.roll(x, None, total(as_size("roll", each) for each in as_items(shift)))
     shifts, axes = as_items(shift), as_items(axis)
     with asking_numpy("roll"):
         (count,) = np.broadcast_shapes(len(shifts), len(axes))
@@ -231,16 +231,14 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Value:
     for at in range(count):
         number = as_axis("roll", axes[at % len(axes)], x.rank)
         totals[number] = totals.get(number, 0) + as_size("roll", shifts[at % len(shifts)])
-    for number, total in totals.items():
-        x = movement.roll(x, number, total)
+    for number, distance in totals.items():
+        x = movement.roll(x, number, distance)
     return x
 
 
 @implements(np.tile, gives="array")
 def _tile(A: Any, reps: Any) -> Value:
-    x, counts = as_value(A), as_shape("tile", reps)
-    x = movement.expand_dims(x, range(len(counts) - x.rank))
-    return movement.tile(x, [*[1] * (x.rank - len(counts)), *counts])
+    return movement.tile(as_value(A), as_shape("tile", reps))
 
 
 @implements(np.repeat)

@@ -76,8 +76,7 @@ def _transpose(a: Any, axes: Any = None) -> Value:
 @implements(np.swapaxes, gives="view")
 def _swapaxes(a: Any, axis1: Any, axis2: Any) -> Value:
     x = as_value(a)
-    first, second = as_axis("swapaxes", axis1, x.rank), as_axis("swapaxes", axis2, x.rank)
-    return movement.permute(x, [{first: second, second: first}.get(axis, axis) for axis in range(x.rank)])
+    return movement.swap_axes(x, as_axis("swapaxes", axis1, x.rank), as_axis("swapaxes", axis2, x.rank))
 
 
 @implements(np.matrix_transpose, np.linalg.matrix_transpose, gives="view")

@@ -67,7 +67,7 @@ def _flip(result: Result, x: Value, dims: Sequence[int]) -> Value:
 @lowers("roll")
 def _roll(result: Result, x: Value, shifts: Sequence[Size], dims: Sequence[int]) -> Value:
     if not dims:
-        return movement.reshape(movement.roll(movement.reshape(x, [x.size]), 0, shifts[0]), x.shape)
+        return movement.roll(x, None, shifts[0])
     for shift, dim in zip(shifts, dims):
         x = movement.roll(x, axis_of(x, dim), shift)
     return x
@@ -75,14 +75,7 @@ def _roll(result: Result, x: Value, shifts: Sequence[Size], dims: Sequence[int])
 
 @lowers("repeat")
 def _repeat(result: Result, x: Value, counts: Sequence[Size]) -> Value:
-    return movement.tile(movement.expand_dims(x, range(len(counts) - x.rank)), counts)
-
-
-def _splice(x: Value, axis: int, start: Size, middle: Value) -> Value:
-    end = start + middle.shape[axis]
-    before, after = movement.narrow(x, axis, 0, start), movement.narrow(x, axis, end, x.shape[axis] - end)
-    pieces = [piece for piece in (before, cast(middle, x.dtype), after) if piece.shape[axis] != 0]
-    return movement.concatenate(pieces or [x], axis)
+    return movement.tile(x, counts)
 
 
 @lowers("slice_scatter")
@@ -93,21 +86,15 @@ def _slice_scatter(
     first, step, count = slice_span(x, axis, start, end, step)
     if x.builder.decide(count, "eq", 0):
         return x
-    if step == 1:
-        return _splice(x, axis, first, movement.narrow(source, axis, 0, count))
-    # Each new element is followed by the `step - 1` old ones that it skips, except the last.
-    skipped = [movement.window(x, {axis: (first + k, step, count - 1)}) for k in range(1, step)]
-    lanes = [movement.narrow(cast(source, x.dtype), axis, 0, count - 1), *skipped]
-    woven = movement.concatenate([movement.expand_dims(lane, [axis + 1]) for lane in lanes], axis + 1)
-    body = movement.reshape(woven, movement.with_axis(x.shape, axis, (count - 1) * step))
-    last = movement.narrow(cast(source, x.dtype), axis, count - 1, 1)
-    return _splice(x, axis, first, movement.concatenate([body, last], axis))
+    new = movement.narrow(cast(source, x.dtype), axis, 0, count)
+    return movement.replace_window(x, {axis: (first, step, count)}, new)
 
 
 @lowers("select_scatter")
 def _select_scatter(result: Result, x: Value, source: Value, dim: int, index: Size) -> Value:
     axis = axis_of(x, dim)
-    return _splice(x, axis, movement.element_span(x, axis, index)[0], movement.expand_dims(source, [axis]))
+    new = movement.expand_dims(cast(source, x.dtype), [axis])
+    return movement.replace_window(x, {axis: movement.element_span(x, axis, index)}, new)
 
 
 def _without_wrapping(indices: Value, extent: Size) -> Value:

@@ -29,8 +29,7 @@ def _permute(result: Result, x: Value, dims: Sequence[int]) -> Value:
 
 @lowers("t transpose.int")
 def _transpose(result: Result, x: Value, first: int = 0, second: int = -1) -> Value:
-    a, b = axis_of(x, first), axis_of(x, second)
-    return movement.permute(x, [{a: b, b: a}.get(axis, axis) for axis in range(x.rank)])
+    return movement.swap_axes(x, axis_of(x, first), axis_of(x, second))
 
 
 @lowers("expand")
