@@ -115,7 +115,7 @@ class Compiled:
 
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call(self._parameters, args, kwargs)
-        return self._program(call).run(call, self._memo)
+        return self._program(call)._run(call, self._memo)
 
     def _program(self, call: Call) -> Program:
         program = self._cache.find(call)
@@ -131,7 +131,7 @@ class Compiled:
         cache, started = self._cache, time.perf_counter()
         target, machine = self._options.machine(call)
         program = Program(*self._source().compile(call, cache.dynamism(call), machine), target)
-        if refusal := program.refusal(call):
+        if refusal := program._refusal(call):
             raise refusal
         reason = cache.add(call, program)
         _logger.info(

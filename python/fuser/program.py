@@ -51,8 +51,8 @@ class Program:
     def __init__(self, artifact: Artifact, signature: Signature, target: Target) -> None:
         validate_artifact(artifact)
         _validate_pairing(artifact, signature, target)
-        self.artifact = artifact
-        self.signature = signature
+        self._artifact = artifact
+        self._signature = signature
         self.target = target
         self._memo = Memo()
         self._evaluate = generate_evaluator(artifact.plan)
@@ -61,10 +61,10 @@ class Program:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self._memo.recall(args, kwargs)
         if result is MISS:
-            result = self.run(Call(self.signature.parameters, args, kwargs), self._memo)
+            result = self._run(Call(self._signature.parameters, args, kwargs), self._memo)
         return result
 
-    def refusal(self, call: Call) -> FuserError | None:
+    def _refusal(self, call: Call) -> FuserError | None:
         """The error that running this call would raise before any kernel, or None if it is accepted."""
         try:
             self._accept(call)
@@ -72,17 +72,19 @@ class Program:
             return error.with_traceback(None)
         return None
 
-    def run(self, call: Call, memo: Memo | None = None) -> Any:
+    def _run(self, call: Call, memo: Memo | None = None) -> Any:
         """Runs a flattened call. On the CPU, `memo` learns to serve calls with the same facts by itself."""
         arguments, sizes = self._accept(call)
         if self.target != "cpu":
-            return self.signature.nest_results(self._load().run(arguments, sizes))
+            return self._signature.nest_results(self._load().run(arguments, sizes))
         prepared, words, library = self._load().prepare(arguments, sizes)
         if library is not np:
-            return self.signature.nest_results([from_host(result, library) for result in prepared.run(words)])
+            return self._signature.nest_results(
+                [from_host(result, library) for result in prepared.run(words)]
+            )
         if memo is not None:
-            memo.remember(call, self.signature, self.artifact.plan.arguments, prepared, words)
-        return self.signature.nest_results(prepared.run(words))
+            memo.remember(call, self._signature, self._artifact.plan.arguments, prepared, words)
+        return self._signature.nest_results(prepared.run(words))
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Runs on the simulator, and gives its counts of memory traffic and instructions for each kernel."""
@@ -90,52 +92,52 @@ class Program:
             raise UnsupportedError(
                 f'profile needs a Program for target="sim"; this one is for "{self.target}"'
             )
-        profile: Profile = self._load().profile(*self._accept(Call(self.signature.parameters, args, kwargs)))
+        profile: Profile = self._load().profile(*self._accept(Call(self._signature.parameters, args, kwargs)))
         return profile
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:
         """The kernels, in launch order."""
-        return self.artifact.kernels
+        return self._artifact.kernels
 
     @property
     def pipeline(self) -> list[str]:
         """The `fuser-opt` flags, one per pass, that take `ir()` to this Program's code."""
-        return list(self.artifact.pipeline)
+        return list(self._artifact.pipeline)
 
     def ir(self, after: str | None = None) -> str:
         """The MLIR text as traced, or after the named pass."""
         if after is None:
-            return self.artifact.traced_ir
+            return self._artifact.traced_ir
         from fuser.transforms.pipeline import ir_after
 
-        return ir_after(self.artifact.traced_ir, self.artifact.pipeline, after)
+        return ir_after(self._artifact.traced_ir, self._artifact.pipeline, after)
 
     def explain(self) -> str:
         """Each kernel, its schedule and bytes, and the reason for every cut, recomputation and staging."""
-        return self.artifact.explanation
+        return self._artifact.explanation
 
     def graphviz(self) -> str:
         """Graphviz source that draws the ops, grouped into their kernels."""
         from fuser.transforms.drawing import draw
 
-        return draw(self.artifact.traced_ir, self.artifact.pipeline)
+        return draw(self._artifact.traced_ir, self._artifact.pipeline)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file for `fuser.load`. A failure leaves any old file whole."""
         data = bytearray()
-        document = records.encode(_Saved(self.artifact, self.signature, self.target), data)
+        document = records.encode(_Saved(self._artifact, self._signature, self.target), data)
         container.write(Path(path), document, bytes(data))
 
     def __repr__(self) -> str:
-        passed = iter(self.artifact.plan.arguments)
+        passed = iter(self._artifact.plan.arguments)
         arguments = ", ".join(
             f"{name}={leaf.value!r}" if isinstance(leaf, Pinned) else f"{name}: {_spell(next(passed))}"
-            for name, leaf in zip(self.signature.leaf_names(), self.signature.argument_leaves)
+            for name, leaf in zip(self._signature.leaf_names(), self._signature.argument_leaves)
         )
-        target = " ".join(filter(None, (self.target, self.artifact.arch)))
+        target = " ".join(filter(None, (self.target, self._artifact.arch)))
         schedules = ", ".join(kernel.schedule for kernel in self.kernels) or "none"
-        return f"<fuser.Program {self.signature.name}({arguments}) for {target}; kernels: {schedules}>"
+        return f"<fuser.Program {self._signature.name}({arguments}) for {target}; kernels: {schedules}>"
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         """A notebook shows the drawing where Graphviz is installed, and the explanation elsewhere."""
@@ -147,18 +149,18 @@ class Program:
         return bundle
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self.artifact, self.signature, self.target)
+        return Program, (self._artifact, self._signature, self.target)
 
     def _load(self) -> Any:
         """Loads the code on the first run. Threads that race here each get a working copy, with no lock."""
         if self._executable is None:
             module, name = _EXECUTABLES[self.target]
-            self._executable = getattr(importlib.import_module(module), name)(self.artifact)
+            self._executable = getattr(importlib.import_module(module), name)(self._artifact)
         return self._executable
 
     def _accept(self, call: Call) -> tuple[list[Any], Sizes]:
         """The plan's arguments and the sizes that follow from them. Raises if any assumption is broken."""
-        signature = self.signature
+        signature = self._signature
         if not signature.arguments.resembles(call.structure):
             given = signature.parameters.leaf_names(call.structure)
             nesting = ", nested differently" if given == signature.leaf_names() else ""
@@ -170,7 +172,7 @@ class Program:
             raise FuserValueError(
                 f'{signature.name} was compiled for "{self.target}", but got arrays on a GPU'
             )
-        declared = self.artifact.plan.arguments
+        declared = self._artifact.plan.arguments
         arguments: list[Any] = []
         for position, (entry, leaf, array) in enumerate(
             zip(signature.argument_leaves, call.leaves, call.arrays)
@@ -188,8 +190,8 @@ class Program:
 
     def _mismatch(self, position: int, expected: str, leaf: Any, array: ArrayView | None) -> str:
         given = f"{type(leaf).__name__} {leaf!r}" if array is None else f"{array.dtype}{list(array.shape)}"
-        name = self.signature.leaf_names()[position]
-        return f"{self.signature.name} was compiled for {name} {expected}, but got {given}"
+        name = self._signature.leaf_names()[position]
+        return f"{self._signature.name} was compiled for {name} {expected}, but got {given}"
 
 
 def load(path: str | os.PathLike[str]) -> Program:

@@ -38,7 +38,7 @@ def conflicts(settings: Settings) -> Report:
             for strategy in (*STRATEGIES, "auto")
         }
         times = _compare(name, CONFLICTS[name], programs, arguments, settings)
-        code = {strategy: program.artifact.object_code for strategy, program in programs.items()}
+        code = {strategy: program._artifact.object_code for strategy, program in programs.items()}
         report.rows[name] = {
             **times,
             "auto's code is that of": ", ".join(s for s in STRATEGIES if code[s] == code["auto"]) or "a mix",

@@ -21,8 +21,8 @@ def compile_with(
     """The Program that `jit` would give, with options such as `--recompute=strategy=cut` for its passes."""
     usual = jit(function, target=target).compile(*arguments)
     facts = parse_facts(usual.pipeline[0].partition("=args=")[2])
-    artifact = compile_text(usual.ir(), facts, usual.artifact.arch or "cpu", options)
-    return Program(artifact, usual.signature, target)
+    artifact = compile_text(usual.ir(), facts, usual._artifact.arch or "cpu", options)
+    return Program(artifact, usual._signature, target)
 
 
 def three_point(x: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ class ProgramCache:
         """The oldest Program that accepts the call, so that a later one never changes its result's bits."""
         family = self._families.get(family_of(call))
         for program in family.programs if family else ():
-            if program.refusal(call) is None:
+            if program._refusal(call) is None:
                 return program
         return None
 
@@ -53,7 +53,7 @@ class ProgramCache:
         reason = (
             "the first call"
             if nearest is None
-            else str(nearest.refusal(call) or "the kinds of the arguments changed")
+            else str(nearest._refusal(call) or "the kinds of the arguments changed")
         )
         family.dynamism.note(call)
         self._families[key] = _Family(family.dynamism, (*family.programs, program))

@@ -30,7 +30,7 @@ class Memo:
 
         result = self._memo.recall(args, kwargs)
         if result is MISS:
-            result = program.run(Call(parameters, args, kwargs), self._memo)
+            result = program._run(Call(parameters, args, kwargs), self._memo)
 
     The facts are the nesting, each array's type, dtype, shape, strides and alignment, and the value of every
     other leaf, except floats that the Program takes at run time. The C module loads with the first entry.

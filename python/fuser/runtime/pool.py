@@ -6,6 +6,8 @@ from typing import Literal
 
 from fuser.runtime import _native
 
+__all__ = ["empty", "guard_pages", "idle_bytes", "set_cap"]
+
 
 def idle_bytes() -> int:
     """How much memory the pool holds that no array uses."""

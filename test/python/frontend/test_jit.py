@@ -168,7 +168,7 @@ def test_the_cache_is_bounded(monkeypatch):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="an x86 baseline")
 def test_a_cpu_baseline():
     jitted = check(lambda x: np.pad(x, 1) * 2, (sample(5, 77),), arch="x86-64-v3")
-    features = jitted.compile(sample(5, 77)).artifact.cpu_features
+    features = jitted.compile(sample(5, 77))._artifact.cpu_features
     assert "avx2" in features and "avx512f" not in features
 
 

@@ -19,7 +19,7 @@ def fused(function, *arguments, **options):
     """As `checked`, for a function that must be one kernel with no intermediate buffer."""
     program = checked(function, *arguments, **options)
     assert len(program.kernels) == 1, program.explain()
-    assert len(program.artifact.plan.buffers) == len(program.artifact.plan.results), program.explain()
+    assert len(program._artifact.plan.buffers) == len(program._artifact.plan.results), program.explain()
     return program
 
 
@@ -33,7 +33,7 @@ def total_bytes(arrays):
 
 def assert_no_spills(program):
     for ptx in {kernel.ptx for kernel in program.kernels}:
-        assert assemble(ptx, program.artifact.arch).spill_bytes == 0
+        assert assemble(ptx, program._artifact.arch).spill_bytes == 0
 
 
 def rms_norm(x):

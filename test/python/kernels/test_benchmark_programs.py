@@ -55,7 +55,7 @@ def assert_fully_fused(name, program):
         assert len(program.kernels) <= 2, program.explain()
     else:
         assert len(program.kernels) <= 1, program.explain()
-        assert len(program.artifact.plan.buffers) == len(program.artifact.plan.results)
+        assert len(program._artifact.plan.buffers) == len(program._artifact.plan.results)
 
 
 @functools.cache

@@ -44,7 +44,7 @@ def test_sums_over_bags_are_one_launch(join, target):
 
 @pytest.mark.parametrize("function", [embeddings, lookups])
 def test_500_tables(function, target):
-    plan = checked(function, *tables_and_ids(500, shape=(5,)), target=target).artifact.plan
+    plan = checked(function, *tables_and_ids(500, shape=(5,)), target=target)._artifact.plan
     assert len(plan.launches) <= 10
     if target == "sim":
         assert all(8 * len(launch.parameters) <= CUDA_PARAMETER_BYTES for launch in plan.launches)

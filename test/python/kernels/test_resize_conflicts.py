@@ -113,7 +113,7 @@ def test_stacked_conflicts(stack, depth, most, target):
 
 
 def code_size(program):
-    return len(program.artifact.object_code or "".join({kernel.ptx for kernel in program.kernels}))
+    return len(program._artifact.object_code or "".join({kernel.ptx for kernel in program.kernels}))
 
 
 @pytest.mark.parametrize("name", CONFLICTS)

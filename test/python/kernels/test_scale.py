@@ -93,7 +93,7 @@ def test_code_for_avx2_alone(name, tmp_path):
     arguments = WORKLOADS[name].arguments(scale=1 / 256)
     ulps = 16 if name == "cat_softmax" else 0
     program = checked(WORKLOADS[name].function, *arguments, arch="x86-64-v3", ulps=ulps)
-    assert not any("avx512" in feature for feature in program.artifact.cpu_features)
+    assert not any("avx512" in feature for feature in program._artifact.cpu_features)
     source, output = tmp_path / "traced.mlir", tmp_path / "kernels.s"
     source.write_text(program.ir())
     assert opt.main([str(source), *program.pipeline, "--emit=asm", "-o", str(output)]) == 0

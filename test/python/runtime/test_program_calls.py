@@ -25,7 +25,7 @@ def with_signature(artifact=None, **changes):
 
 
 def learn(program, memo, *args, **kwargs):
-    return program.run(Call(program.signature.parameters, args, kwargs), memo)
+    return program._run(Call(program._signature.parameters, args, kwargs), memo)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_index_error_is_raised_each_time_and_then_forgotten():
 def test_refusals(target, args, error, message):
     program = handmade.program(target)
     program(X, 1.0)
-    assert isinstance(program.refusal(Call(program.signature.parameters, args, {})), FuserError)
+    assert isinstance(program._refusal(Call(program._signature.parameters, args, {})), FuserError)
     with pytest.raises(error, match=message):
         program(*args)
 

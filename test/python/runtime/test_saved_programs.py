@@ -39,7 +39,11 @@ def test_round_trip(target, path):
     program = handmade.program(target)
     program.save(path)
     loaded = load(str(path))
-    assert (loaded.artifact, loaded.signature, loaded.target) == (program.artifact, program.signature, target)
+    assert (loaded._artifact, loaded._signature, loaded.target) == (
+        program._artifact,
+        program._signature,
+        target,
+    )
     np.testing.assert_array_equal(loaded(X[::-2], factor=3.0), X[::-2] * 3 + 1)
 
 

@@ -90,7 +90,7 @@ def test_each_llama_block_is_one_kernel():
     for fused in ropes:
         assert fused.region.ops.count("neg") == 2
         (program,) = fused.programs
-        plan = program.artifact.plan
+        plan = program._artifact.plan
         assert len(plan.buffers) == len(plan.results), "a rotation is cut in two"
         assert len(program.kernels) <= len(fused.region.outputs)
     assert (len(norms), len(ropes)) == (3, 2), "only the first and last layers differ from the rest"
