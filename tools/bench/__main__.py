@@ -22,7 +22,7 @@ from fuser.errors import FuserError
 from fuser.runtime.cpu import thread_count
 from fuser.tools.bench import allocator, chart, choices, compile_time, scaling, simulated, throughput
 from fuser.tools.bench.contenders import WrongResultError
-from fuser.tools.bench.language_model import model
+from fuser.tools.bench.model import model
 from fuser.tools.bench.report import Report
 from fuser.tools.bench.settings import PEERS, Settings
 from fuser.tools.workloads import WORKLOADS

@@ -1,18 +1,12 @@
-import json
-
 from test_transformers import llama
 
-from fuser.tools.bench.model import benchmark_model, model_table
+from fuser.tools.bench.model import compare
 
 
 def test_it_reports_each_contender(tmp_path):
     llama(layers=1).save_pretrained(tmp_path)
-    results = benchmark_model(
-        str(tmp_path), contenders=("eager", "fuser"), prompt_tokens=5, new_tokens=4, rounds=1
-    )
-    assert json.loads(json.dumps(results)) == results
-    for figures in results["contenders"].values():
-        assert figures.keys() == {"prompt_s", "token_s", "first_result_s", "all_compiled_s", "same_tokens"}
-        assert figures["same_tokens"]
-    names = [line.split("|")[1].strip() for line in model_table(results).splitlines()[4:]]
-    assert names == ["eager", "fuser", "fuser / eager"]
+    report = compare(str(tmp_path), ("eager", "fuser"), rounds=1, prompt_tokens=5, new_tokens=4)
+    assert list(report.rows) == ["eager", "fuser"]
+    for row in report.rows.values():
+        assert list(row) == ["prompt", "per token", "first result", "all compiled"]
+        assert all(time.median > 0 for time in row.values())
