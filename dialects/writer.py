@@ -24,6 +24,8 @@ def write_module(module: ir.Operation, functions: Iterable[Function]) -> None:
     body = module.regions[0].blocks[0]
     for op in list(body.operations):
         op.erase()
+    functions = list(functions)
+    _name_kernels_apart(functions)
     written: set[Function] = set()
 
     def write(function: Function, private: bool) -> None:
@@ -35,6 +37,17 @@ def write_module(module: ir.Operation, functions: Iterable[Function]) -> None:
 
     for function in functions:
         write(function, private=False)
+
+
+def _name_kernels_apart(functions: list[Function]) -> None:
+    """The first kernel of `f` is `f_0`, which may also be the name of another of the user's functions."""
+    owners = {function.name: function for function in functions}
+    pending = list(functions)
+    for function in pending:
+        for kernel in (call.kernel for call in function.calls()):
+            while owners.setdefault(kernel.name, kernel) is not kernel:
+                kernel.name += "_"
+            pending.append(kernel)
 
 
 def mlir_location(location: Location | None) -> ir.Location:

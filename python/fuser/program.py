@@ -202,7 +202,7 @@ def load(path: str | os.PathLike[str]) -> Program:
         if program.target == "cpu":
             from fuser.runtime.linker import require_features
 
-            require_features(program.artifact.cpu_features)
+            require_features(program._artifact.cpu_features)
     except FuserError as error:
         raise type(error)(f"cannot load {os.fspath(path)}: {error}") from None
     return program

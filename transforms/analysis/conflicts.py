@@ -51,7 +51,7 @@ class Conflict:
             return (
                 f"each element is wanted {self.evaluations // max(1, self.distinct)} times, under a broadcast"
             )
-        uses = [f"[{', '.join(map(str, index))}]" for index in self.indices]
+        uses = [f"[{', '.join(str(_as_ranges(at)) for at in index)}]" for index in self.indices]
         listed = " and ".join(uses) if len(uses) <= 4 else f"{', '.join(uses[:3])} and {len(uses) - 3} more"
         return f"wanted at {listed}, which differ on axis {', '.join(map(str, self.axes))}"
 
@@ -160,6 +160,16 @@ class ConflictSweep:
         if not used <= set(self._loops):
             return 1
         return points([loop for loop in self._loops[:-1] if loop not in used], ())
+
+
+def _as_ranges(position: Size) -> Size:
+    """For people to read: a loop that is no axis of the kernel shows as the range that it runs over."""
+
+    def rename(atom: Atom) -> Size | None:
+        inner = isinstance(atom, Variable) and not is_frame_variable(atom)
+        return Variable(f"(0:{atom.fields[1]})", atom.fields[1]) if inner else None
+
+    return Substitution(rename)(position)
 
 
 def _counted(index: Index) -> list[Atom]:

@@ -151,6 +151,6 @@ def _options(d, target):
         options["arch"] = "x86-64-v3" if target == "cpu" else d.pick("sm_90", "sm_100", "sm_120")
     if d.chance(0.1):
         options["check_indices"] = False
-    if target == "cpu" and d.chance(0.2):
+    if target == "cpu" and d.chance(0.35):
         options["small_caches"] = True
     return options

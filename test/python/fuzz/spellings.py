@@ -16,7 +16,7 @@ def alias(d, x):
         lambda: f"np.broadcast_arrays({x}, {partner(d, x)})[{d.pick(0, 1)}]",
         lambda: f"np.split({x}, {d.pick(2, [1, 3], [5, 2])}, axis={axis})[{d.pick(0, 1)}]",
         lambda: f"np.{d.pick(*'hvd')}split({x}, [{d.integer(0, 4)}])[{d.pick(0, 1)}]",
-        lambda: f"np.unstack({x}[{key_at(axis, ':3')}], axis={axis})[-1]",
+        lambda: f"({x}, *np.unstack({x}[{key_at(axis, ':3')}], axis={axis}))[-1]",
         lambda: f"np.astype({x}, np.result_type({x}, np.int8))",
         lambda: f"np.reshape({x}, [np.size({x}), *[1] * (np.ndim({x}) - 1)])",
         lambda: f"np.reshape({x}, np.shape({x})[::-1], order='F')",

@@ -1,0 +1,43 @@
+"""The paths that only large arrays take on a CPU, with the caches shrunk so that small ones take them."""
+
+import numpy as np
+import pytest
+from fuzz.case import Array, check
+
+from fuser import ops
+from fuser.transforms.schedulers import pointwise
+
+TRANSPOSES = {
+    "plain": lambda x: [np.transpose(x)],
+    "padded": lambda x: [np.pad(np.transpose(x) + 1, 1)],
+    "with a halo": lambda x: [np.diff(np.transpose(x), axis=1)],
+    "two results": lambda x: [np.transpose(x), -np.transpose(x)[:, 1:]],
+    "rotated": lambda x: [np.transpose(np.roll(x, x.shape[1] // 2, axis=1) + x)],
+}
+
+
+@pytest.mark.parametrize("name", TRANSPOSES)
+@pytest.mark.parametrize(("dtype", "shape"), [("float32", (131, 150)), ("bfloat16", (385, 70))])
+def test_tiles_move_to_align_each_row(name, dtype, shape):
+    check(TRANSPOSES[name], [Array(dtype, shape, "normal")], small_caches=True)
+
+
+@pytest.mark.parametrize("guard", ["before", "after"])
+def test_every_head_start_with_run_time_sizes(guard):
+    calls = ([Array("float32", (rows, 139), "normal")] for rows in (131, *range(113, 128), 255, 257))
+    check(TRANSPOSES["plain"], *calls, small_caches=True, dynamic=True, compiles=1, guard=guard)
+
+
+@pytest.mark.parametrize("program", [lambda x: [ops.softmax(x, axis=1)], lambda x: [x[:, ::-1] * x]])
+def test_long_odd_rows_start_early(program):
+    check(program, [Array("float32", (19, 1025), "normal")], small_caches=True)
+
+
+@pytest.mark.parametrize("widths", [(64, 64, 64), (16, 100, 7, 64)], ids=str)
+def test_large_tables_are_read_in_strips(widths, monkeypatch):
+    def program(ids, *tables):
+        return [np.concatenate([table[ids % 300] for table in tables], axis=1)]
+
+    monkeypatch.setattr(pointwise, "TLB_REACH", 0)
+    tables = (Array("float32", (300, width), "normal") for width in widths)
+    check(program, [Array("int64", (261,), "normal"), *tables], small_caches=True)
