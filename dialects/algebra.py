@@ -330,14 +330,35 @@ def maximum(*sizes: Size) -> Size:
 
 
 def _extreme(kind: str, sizes: tuple[Size, ...]) -> Size:
-    best = sizes[0]
-    for size in sizes[1:]:
-        gain = size - best if kind == "max" else best - size
-        if least(gain) >= 0:
-            best = size
-        elif greatest(gain) > 0:
-            best = Extreme(kind, *sorted((best, size), key=_stable_hash))
+    """Spelled the same in whatever order the sizes come, so that a guard on one is recognized again."""
+    numbers = [size for size in sizes if not isinstance(size, Expr)]
+    if len(numbers) == len(sizes):
+        return min(numbers) if kind == "min" else max(numbers)
+    pending, parts = _contenders(kind, sizes), []
+    while pending:
+        size = pending.pop()
+        if isinstance(size, Extreme) and size.fields[0] == kind:
+            pending += size.fields[1:]
+        else:
+            parts.append(size)
+    best, *others = _contenders(kind, parts)
+    for size in others:
+        pair = _contenders(kind, (best, size))
+        best = Extreme(kind, *pair) if len(pair) == 2 else pair[0]
     return best
+
+
+def _contenders(kind: str, sizes: Iterable[Size]) -> list[Size]:
+    """The sizes that no other is known to match or beat, in a fixed order."""
+
+    def loses(a: Size, b: Size) -> bool:
+        return least(b - a if kind == "max" else a - b) >= 0
+
+    kept: list[Size] = []
+    for size in sorted(set(sizes), key=_stable_hash):
+        if not any(loses(size, other) for other in kept):
+            kept = [*(other for other in kept if not loses(other, size)), size]
+    return kept
 
 
 def choose(predicate: str, lhs: Size, rhs: Size, if_true: Size, if_false: Size) -> Size:

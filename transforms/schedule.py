@@ -114,7 +114,9 @@ def _transposed(space: KernelSpace, transposition: Transposition, target: Target
     kernel, own = stage_disagreeing(space, transposition)
 
     def scheduler(style: Style, shrink: int) -> Loops:
-        sides = [side] * 2 if side else [max(1, n // shrink) for n in default_sides(transposition, target)]
+        sides = (
+            [side] * 2 if side else [max(1, n // shrink) for n in default_sides(space, transposition, target)]
+        )
         loops = schedule_transpose(space, transposition, style, sides)
         return loops.moved_to(reference_tensor(Frame.of(kernel)))
 

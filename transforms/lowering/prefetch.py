@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,6 @@ from fuser.dialects.algebra import (
     example,
     maximum,
     minimum,
-    product,
     slope,
     substitute,
 )
@@ -30,6 +30,9 @@ from fuser.transforms.target import CACHE_LINE, Target
 
 NEAREST, FARTHEST = 4 << 10, 64 << 10
 """Bytes that a stream is fetched ahead. Nearer, lines come late; much farther, they are evicted unused."""
+
+MOST_LINES = 8
+"""Of a tile, in one step. More would only wait for each other."""
 
 PASS_COST = 8
 """What a pass over a row takes apart from its arithmetic. One that takes longer has time to fetch more."""
@@ -56,10 +59,10 @@ class Prefetcher:
     def emit(self, nest: Nest, loops: LoopNest, body: Body) -> None:
         if self._target.cpu is None:
             return
+        trips: Trips = {self._nests.block: 1} | {loop: loops.usual_trips(loop) for loop in nest.serial}
         if nest is self._nests.results[0] and nest.lane is not None:
             for staged in filter(transposes, self._nests.tiles):
-                self._next_tile(nest, staged)
-        trips: Trips = {self._nests.block: 1} | {loop: loops.usual_trips(loop) for loop in nest.serial}
+                self._next_tile(nest, [trips[loop] for loop in nest.serial], staged)
         for stream in self._streams(body):
             lookups = [leaf for leaf in variables(stream.address) if isinstance(leaf, Lookup)]
             if len(lookups) == 1:
@@ -85,20 +88,18 @@ class Prefetcher:
         start = substitute(stream.address, {loop: 0}) + loop.extent * before
         return Stream(stream.buffer, start + loop * (through - before), through - before)
 
-    def _next_tile(self, nest: Nest, staged: Nest) -> None:
+    def _next_tile(self, nest: Nest, trips: list[int], staged: Nest) -> None:
         """While the result is written, fetches the next block's tile of a transposed input, a line at a time.
 
         Its rows are too many and too short for the hardware to follow.
         """
         assert staged.tile is not None
-        *others, read, written = staged.tile.extents
-        loops = [loop.extent for loop in nest.serial]
-        if not all(isinstance(extent, int) for extent in (*staged.tile.extents, *loops)):
-            return
+        usual = zip(map(example, staged.tile.extents), map(example, staged.tensor.shape))
+        *others, read, written = (min(extents) for extents in usual)
         per_line = CACHE_LINE // ELEMENT_BYTES[staged.tensor.dtype]
-        lines = (*others, written, ceildiv(read, per_line))
-        count, steps = example(product(lines)), example(product(loops))
-        line = offset(nest.serial, dense_strides(loops)) * count // steps
+        lines = (*others, written, -(-read // per_line))
+        count, steps = math.prod(lines), math.prod(trips)
+        line = offset(nest.serial, dense_strides(trips)) * count // steps
         *outer, column, row = delinearize(line, lines)
         origin = (substitute(at, {self._nests.block: self._nests.block + 1}) for at in staged.tile.origin)
         # A row seldom starts a line. Its first elements came with the tile before, and its last need a fetch.
@@ -109,7 +110,7 @@ class Prefetcher:
         if self._outgrows_cache(tensor):
             (buffer,) = self._emitter.buffers[tensor]
             address = self._indexer.plain(buffer.address(index))
-            self._fetch(Stream(buffer, address, -(-count // steps) * CACHE_LINE))
+            self._fetch(Stream(buffer, address, min(-(-count // steps), MOST_LINES) * CACHE_LINE))
 
     def _outgrows_cache(self, tensor: Tensor) -> bool:
         assert self._target.cpu is not None

@@ -18,8 +18,8 @@ CPU_BLOCK = 8192
 """Elements: enough to forget a block's index arithmetic, and few enough to share evenly among threads."""
 CPU_RUN = 2048
 """Elements: memory takes writes at full speed in runs of this length."""
-MOST_STREAMS = 4
-"""Reading 16 rows of an input in turn took half as long again as reading 4."""
+MOST_STREAMS = 2
+"""Reading 4 rows of an input in turn took a tenth longer than reading 2, and 16 a third longer."""
 TLB_REACH = 64 << 20
 """Bytes that can be read at random before most reads need a page walk."""
 NARROWEST_STRIP = 64

@@ -32,8 +32,11 @@ SHORTEST_SIDE = 8
 """With a shorter side, most of a tile would be empty."""
 LEAST_ELEMENTS = 256
 MAX_STAGED_INPUTS = 6
-CPU_RUNS = (256, 512)
-"""Bytes of a tile's row in the result and in the input. Longer runs were no quicker."""
+CPU_RUN = 256
+"""Bytes of a tile's row, in the result and in the input, while the tile should stay in the first cache."""
+
+CPU_STREAMED_TILE = 128 << 10
+"""Bytes. From memory, reading 2 KiB of each input row was a sixth quicker than reading 512 bytes."""
 
 
 @dataclass
@@ -167,8 +170,15 @@ def schedule_transpose(
     return builder.finish(space.reference)
 
 
-def default_sides(transposition: Transposition, target: Target) -> list[int]:
-    itemsize = max(access.itemsize for access in (*transposition.loads, *transposition.stores))
+def default_sides(space: KernelSpace, transposition: Transposition, target: Target) -> list[int]:
+    staged = *transposition.loads, *transposition.stores
+    itemsize = max(access.itemsize for access in staged)
     if target.is_gpu:
         return [min(4, 8 // itemsize) * target.warp_size] * 2
-    return [run // itemsize for run in CPU_RUNS]
+    side = CPU_RUN // itemsize
+    if not example(target.streams(space.frame.results)):
+        return [side, side]
+    # Each tile is fetched while the one before is written, so they should be alike.
+    length = example(transposition.across.extent)
+    count = -(-length // (CPU_STREAMED_TILE // CPU_RUN // len(staged)))
+    return [side, -(-length // (count * side)) * side]

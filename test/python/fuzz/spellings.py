@@ -27,7 +27,7 @@ def alias(d, x):
 def option(d, x):
     axis = d.axis(x)
     extent = d.shape(x)[axis]
-    if d.chance(0.15):
+    if d.chance(0.15) and all(shape[axis] for shape in d.shapes(x)):  # NumPy wraps an empty axis forever.
         indices = d.argument([(d.pick(1, 5, 33),)] * len(d.calls), "int8")
         return d.add(f"np.take({x}, {indices}, axis={axis}, mode={d.pick('wrap', 'clip')!r})")
     choices = [

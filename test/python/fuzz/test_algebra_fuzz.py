@@ -4,6 +4,8 @@ An expression is built twice from one recipe: with the algebra, which simplifies
 integers, one for each sampled assignment of the symbols and variables.
 """
 
+import functools
+import itertools
 import operator
 import os
 import random
@@ -256,3 +258,11 @@ def test_reshape_groups_pair_equal_runs(worlds):
         for group in groups:
             old, new = (algebra.product(shape[axis] for axis in axes) for shape, axes in zip(shapes, group))
             assert old == new
+
+
+@pytest.mark.parametrize("extreme", [algebra.minimum, algebra.maximum])
+def test_an_extreme_is_spelled_the_same_in_any_order(extreme):
+    a, b, c = (Symbol(name, 0, 5) for name in "abc")
+    orders = list(itertools.permutations([a, b + 1, c, a - 2, 7]))
+    spellings = {extreme(*order) for order in orders} | {functools.reduce(extreme, order) for order in orders}
+    assert len(spellings) == 1

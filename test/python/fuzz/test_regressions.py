@@ -128,3 +128,15 @@ def test_transposed_result_whose_halves_are_written_together(target):
         return [twice, np.swapaxes(twice, 0, -1)]
 
     check(program, [Array("float32", (1, 128, 8))], target=target)
+
+
+def test_guard_on_a_tile_whose_extent_is_a_maximum_of_many():
+    def program(x, y):
+        t = 2 + np.concatenate([x, x, y, x[:1343:5]])
+        half = t.shape[0] // 2
+        mixed = np.fmod(np.concatenate([t[half:], t[:half]]), t)
+        last = mixed[-3:4403:5]
+        return [np.argmin(np.flip(t)), ops.pad(mixed, [(last.shape[0] - mixed.shape[0], 0)], 1) + last]
+
+    arrays = [Array("int16", (2049,), steps=(2,)), Array("int16", (32,), shift=4)]
+    check(program, arrays, target="sim", dynamic=True, strategy="stage")
