@@ -45,18 +45,30 @@ def threads(settings: Settings) -> Report:
 
 
 def data(settings: Settings) -> Report:
-    """The full size against ten times as much, both beyond the cache. It needs about 6 GB."""
+    """The full size against ten times as much. It needs about 6 GB.
+
+    Some of the full size still fits in a large cache, so a copy's ratio is given for comparison.
+    """
     report = Report("Ten times the data")
     for name in progress("data", settings.large_programs):
-        runs = {
-            size: CONTENDERS["fuser"](WORKLOADS[name], repetitive_arguments(name, factor * settings.scale))
-            for size, factor in (("full size", 1), ("ten times", 10))
-        }
-        for run in runs.values():
-            run()
+        workload, runs, moved = WORKLOADS[name], {}, {}
+        for size, factor in ("full size", 1), ("ten times", 10):
+            arguments = repetitive_arguments(name, factor * settings.scale)
+            runs[size] = CONTENDERS["fuser"](workload, arguments)
+            moved[size] = bytes_moved(workload, arguments, runs[size]())
         times = interleave(runs, settings.rounds)
-        report.rows[name] = {**times, "ratio": times["ten times"] / times["full size"]}
+        del arguments, runs
         pool.empty()
+        with copies(moved["full size"]) as small, copies(moved["ten times"]) as large:
+            copy = interleave(
+                {"small": small["compiled copy"], "large": large["compiled copy"]}, settings.rounds
+            )
+        pool.empty()
+        ratios = {
+            "ratio": times["ten times"] / times["full size"],
+            "a copy's ratio": copy["large"] / copy["small"],
+        }
+        report.rows[name] = {**times, **ratios}
     report.judge_column("ratio", max, "at most", 11)
     return report
 

@@ -3,6 +3,7 @@ import copy
 import dataclasses
 import os
 import random
+from pathlib import Path
 
 import handmade
 import numpy as np
@@ -138,3 +139,13 @@ def test_mutants_with_a_right_checksum_work_or_are_refused(path):
         except FuserError:
             outcomes["refused"] += 1
     assert outcomes["ran"] > 20 and outcomes["refused"] > 300
+
+
+@pytest.mark.parametrize("version", range(1, container.VERSION + 1))
+def test_every_format_version_still_runs(version):
+    program = load(Path(__file__).with_name("saved") / f"version{version}.fuser")
+    x, ids = np.arange(21, dtype=np.float32).reshape(3, 7), np.array([2, -3, 1])
+    results = program(x, ids, gain=0.5)
+    np.testing.assert_array_equal(results["rows"], np.pad(x, ((0, 0), (1, 0)))[ids, :-1] * 0.5)
+    np.testing.assert_array_equal(results["total"], [210, 211, 212])
+    assert "iterdomain.gather" in program.ir(after="schedule")

@@ -12,7 +12,7 @@ from cuda_c import Result, kernel, module, run
 
 from fuser.simulator import Device, SimulationError
 
-MUTANTS = int(os.environ.get("FUSER_PTX_MUTANTS", "1000"))
+MUTANTS = int(os.environ.get("FUSER_TEST_MUTANTS", "1000"))
 
 
 @pytest.mark.parametrize(
