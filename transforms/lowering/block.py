@@ -50,17 +50,15 @@ class BlockEmitter:
         # Only values outside any branch outlive a nest, so rows in registers have no variants.
         reduces = any(isinstance(nest.tensor, Reduce) for nest in nests.tiles)
         self._keeps_values = target.is_gpu and reduces and len(self.scratch.levels[-1]) + len(nests.tiles) > 1
-        self._prefetcher = Prefetcher(emitter, nests, target)
+        self._waves = [_passes(level) for level in self.scratch.levels]
+        self._prefetcher = Prefetcher(emitter, nests, [own for wave in self._waves for own in wave], target)
 
     def emit(self, thread: ir.Value | None) -> None:
-        for number, level in enumerate(self.scratch.levels):
+        for number, wave in enumerate(self._waves):
             if number and self._target.is_gpu:
                 self._code.create("gpu.barrier", [])
                 self._emitter.release_staged()
-            passes: dict[Hashable, list[Nest]] = {}
-            for nest in level:
-                passes.setdefault(_pass_key(nest), []).append(nest)
-            for group in passes.values():
+            for group in wave:
                 self._indexer.lane = group[0].lane
                 self._bind_threads(group[0], thread)
                 if isinstance(group[0].tensor, Reduce) and group[0] in self._tiles:
@@ -157,6 +155,13 @@ def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:
         return replace(buffer, address=lambda at: layout.address(local(at)) + number * layout.size)
 
     return [part(number) for number in range(layout.parts)]
+
+
+def _passes(level: list[Nest]) -> list[list[Nest]]:
+    passes: dict[Hashable, list[Nest]] = {}
+    for nest in level:
+        passes.setdefault(_pass_key(nest), []).append(nest)
+    return list(passes.values())
 
 
 def _pass_key(nest: Nest) -> Hashable:

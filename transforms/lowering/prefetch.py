@@ -51,10 +51,16 @@ class Stream:
 
 
 class Prefetcher:
-    """A prefetch never faults, so its address needs no guard. The indices that it loads on the way do."""
+    """A prefetch never faults, so its address needs no guard. The indices that it loads on the way do.
 
-    def __init__(self, emitter: Emitter, nests: KernelNests, target: Target) -> None:
+    `passes` are the nests that share their loops, in the order that a block runs them.
+    """
+
+    def __init__(
+        self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]], target: Target
+    ) -> None:
         self._emitter, self._indexer, self._nests, self._target = emitter, emitter.indexer, nests, target
+        self._passes = passes
 
     def emit(self, nest: Nest, loops: LoopNest, body: Body) -> None:
         if self._target.cpu is None:
@@ -78,12 +84,12 @@ class Prefetcher:
 
     def _share(self, nest: Nest, stream: Stream) -> Stream:
         """A block that works in cache would leave memory idle, so each pass over a row fetches a part."""
-        everything = *self._nests.tiles, *self._nests.results
-        passes = [own for own in everything if stream.buffer.source in own.reads]
-        if len(passes) < 2 or not nest.serial or slope(stream.address, nest.serial[-1]) != stream.length:
+        passes = [own for own in self._passes if any(stream.buffer.source in each.reads for each in own)]
+        number = next((number for number, own in enumerate(passes) if nest in own), None)
+        loop = nest.serial[-1] if nest.serial else None
+        if number is None or len(passes) < 2 or loop is None or slope(stream.address, loop) != stream.length:
             return stream
-        weights = [PASS_COST + own.arithmetic for own in passes]
-        number, loop = passes.index(nest), nest.serial[-1]
+        weights = [PASS_COST + sum(each.arithmetic for each in own) for own in passes]
         before, through = (stream.length * sum(weights[:n]) // sum(weights) for n in (number, number + 1))
         start = substitute(stream.address, {loop: 0}) + loop.extent * before
         return Stream(stream.buffer, start + loop * (through - before), through - before)

@@ -41,3 +41,12 @@ def test_large_tables_are_read_in_strips(widths, monkeypatch):
     monkeypatch.setattr(pointwise, "TLB_REACH", 0)
     tables = (Array("float32", (300, width), "normal") for width in widths)
     check(program, [Array("int64", (261,), "normal"), *tables], small_caches=True)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_reductions_of_two_inputs_share_a_pass(swapped):
+    def program(x, y):
+        sums = [np.sum(each, axis=1, keepdims=True) for each in ((y, x) if swapped else (x, y))]
+        return [y * (sums[0] + sums[1])]
+
+    check(program, [Array("float32", (40, 300))] * 2, small_caches=True)
