@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mlir import ir
@@ -98,10 +98,8 @@ class Code:
         """Emits into an enclosing scope, before the op that is open in it."""
         scopes = self.scopes
         if depth + 1 < len(scopes):
-            self.scopes = [
-                *scopes[:depth],
-                Scope(ir.InsertionPoint(scopes[depth + 1].opener), None, scopes[depth].known),
-            ]
+            point = ir.InsertionPoint(scopes[depth + 1].opener)
+            self.scopes = [*scopes[:depth], replace(scopes[depth], point=point)]
         yield
         self.scopes = scopes
 

@@ -140,3 +140,11 @@ def test_guard_on_a_tile_whose_extent_is_a_maximum_of_many():
 
     arrays = [Array("int16", (2049,), steps=(2,)), Array("int16", (32,), shift=4)]
     check(program, arrays, target="sim", dynamic=True, strategy="stage")
+
+
+def test_division_inside_another_that_leaves_one_more_loop():
+    def program(x):
+        best = np.argmax(x, axis=0, keepdims=True)
+        return [best, np.pad(best, [(4, 2), (0, 2), (3, 3)])]
+
+    check(program, [Array("float32", (2, 32, 127))], small_caches=True)
