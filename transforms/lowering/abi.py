@@ -134,7 +134,12 @@ class GpuAbi(Abi):
                 ir.Operation.parse(f"{text} : !llvm.array<0 x i8>").operation
             )
             name = ir.FlatSymbolRefAttr.get(SHARED_MEMORY)
-            return self.code.op("llvm.mlir.addressof", "!llvm.ptr<3>", global_name=name)
+            address = self.code.op("llvm.mlir.addressof", "!llvm.ptr<3>", global_name=name)
+            # Knowing the alignment, LLVM joins nearby loads into wide ones that also read unwritten words.
+            copy, registers = map(ir.StringAttr.get, ("mov.b64 $0, $1;", "=l,l"))
+            return self.code.op(
+                "llvm.inline_asm", address.type, address, asm_string=copy, constraints=registers
+            )
 
         return self.code.in_prologue(SHARED_MEMORY, declare)
 

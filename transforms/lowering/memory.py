@@ -176,10 +176,7 @@ class Memory:
         declared, pointer = code.type(_stored(buffer), lanes), self.pointer(buffer, address)
         # Told that three floats are aligned to 16 bytes, LLVM would read a fourth, which may not exist.
         alignment = math.gcd(buffer.alignment_at(address), width)
-        # LLVM knows how a fixed place in shared memory is aligned, whatever it is told.
-        fixed = self._target.is_gpu and buffer.source is None and not lanes and isinstance(address, int)
-        exact = {"volatile_": ir.UnitAttr.get()} if fixed else {}
-        value = code.op("llvm.load", declared, pointer, alignment=code.attribute(alignment), **exact)
+        value = code.op("llvm.load", declared, pointer, alignment=code.attribute(alignment))
         return self._every_lane(value) if lanes and self._target.is_gpu else value
 
     def _every_lane(self, loaded: ir.Value) -> ir.Value:

@@ -148,3 +148,11 @@ def test_division_inside_another_that_leaves_one_more_loop():
         return [best, np.pad(best, [(4, 2), (0, 2), (3, 3)])]
 
     check(program, [Array("float32", (2, 32, 127))], small_caches=True)
+
+
+def test_gap_between_loads_from_shared_memory_is_not_read():
+    def program(x):
+        waves = np.cos(x)
+        return [waves[2:] - waves[:-2]]
+
+    check(program, [Array("float32", (259,))], target="sim")
