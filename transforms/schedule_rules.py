@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from fuser.dialects.algebra import example, product
+from fuser.dialects.algebra import example, greatest, product
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
@@ -95,9 +95,8 @@ def _verify_nest(nest: Nest) -> None:
     reduced = nest.reduced()
     if reduced & variables(*(point.local[axis] for point in nest.points for axis in tensor.kept)):
         raise diagnostic("loops: a reduced axis is merged with one that is kept, so sums would mix", location)
-    first = next((k for k, loop in enumerate(nest.serial) if loop in reduced), len(nest.serial))
-    slots = product(loop.extent for loop in nest.serial[first:] if loop not in reduced)
-    if not isinstance(slots, int) or slots * lanes * ELEMENT_BYTES[tensor.dtype] > MAX_ACCUMULATOR_BYTES:
+    slots = product(loop.extent for loop in nest.reducing() if loop not in reduced)
+    if greatest(slots) * lanes * ELEMENT_BYTES[tensor.dtype] > MAX_ACCUMULATOR_BYTES:
         raise diagnostic(
             f"loops: the kept axes inside a reduced one need {slots * lanes} accumulators", location
         )

@@ -75,6 +75,11 @@ class Nest:
         axes = self.tensor.axes if isinstance(self.tensor, Reduce) else ()
         return variables(*(point.local[axis] for point in self.points for axis in axes))
 
+    def reducing(self) -> list[Variable]:
+        """The serial loops from the first reduced one inwards."""
+        reduced = self.reduced()
+        return list(itertools.dropwhile(lambda loop: loop not in reduced, self.serial))
+
 
 def bound_extent(loops: Loops, binding: str) -> Size:
     return next((axis.extent for axis, name in zip(loops.axes, loops.bindings) if name == binding), 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size, Variable, example, product
+from fuser.dialects.algebra import Size, Variable, example, greatest, product
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.indices import Index, Predicate, dense_strides, offset
 from fuser.dialects.tensor import ELEMENT_BYTES, is_float
@@ -37,8 +37,8 @@ class Accumulator:
         self._combiner = combiner(reduce.kind, reduce.dtype, reduce.unsigned)
         self._identity = self._code.constant(identity(reduce.kind, reduce.dtype, reduce.unsigned))
         self._reduced = reduced = nest.reduced()
-        first = next((k for k, loop in enumerate(nest.serial) if loop in reduced), len(nest.serial))
-        self.outer, self.inner = nest.serial[:first], nest.serial[first:]
+        self.inner = nest.reducing()
+        self.outer = [loop for loop in nest.serial if loop not in self.inner]
         self.spread: list[Variable] = [loop for loop in self.inner if loop not in reduced]
         self._rows: dict[Index, list[int]] = {}
         for number, point in enumerate(nest.points):
@@ -50,7 +50,7 @@ class Accumulator:
         if self._lanes and nest.lane in reduced and (reduce.kind == "sum" or target.is_gpu):
             register = 1 if target.is_gpu else target.vector_bytes // ELEMENT_BYTES[reduce.dtype]
             self._lanes = min(self._lanes, register) if register > 1 else None
-        count = len(self._rows) * example(product(loop.extent for loop in self.spread))
+        count = len(self._rows) * int(greatest(product(loop.extent for loop in self.spread)))
         self._slots = [self._allocate(count) for _ in range(1 + self._compensated)]
 
     def _allocate(self, count: int) -> ir.Value:

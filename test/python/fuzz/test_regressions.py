@@ -156,3 +156,11 @@ def test_gap_between_loads_from_shared_memory_is_not_read():
         return [waves[2:] - waves[:-2]]
 
     check(program, [Array("float32", (259,))], target="sim")
+
+
+def test_column_sums_of_a_slice_that_bounds_a_run_time_extent(target):
+    def program(x):
+        return [np.sum(x[:, :18], axis=0), np.any(x[::2, :70], axis=0, keepdims=True)]
+
+    calls = ([Array("float32", (56, columns))] for columns in (2, 18, 40, 90))
+    check(program, *calls, target=target, dynamic=True)
