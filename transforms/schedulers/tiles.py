@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fuser.dialects.algebra import example
-from fuser.dialects.axis_ops import axes_of, merge
+from fuser.dialects.algebra import example, greatest
+from fuser.dialects.axis_ops import axes_of, merge, split
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.indices import dense_strides, offset
 from fuser.dialects.schedule_ops import Loops
@@ -17,6 +17,7 @@ from fuser.transforms.analysis.space import MAX_UNROLLED, Dim, Space
 from fuser.transforms.analysis.survey import Access, Survey
 from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
+from fuser.transforms.schedulers.reduction import CPU_COLUMNS
 
 
 def tile_loops(tensor: Tensor, tile: Tile, order: Mapping[Tensor, int], style: Style, across: bool) -> Loops:
@@ -101,7 +102,11 @@ def _reduce_across_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim]
         dim.unrolled = isinstance(dim.extent, int) and dim.extent * space.copies <= MAX_UNROLLED
     looped = [dim.axis for dim in within if not dim.unrolled]
     builder.serial([dim.axis for dim in rows if dim is not column])
-    vectors = builder.peel(column.axis, builder.lanes(column), "vector")
+    columns = column.axis
+    if not style.target.is_gpu and greatest(column.extent) > 2 * CPU_COLUMNS:
+        runs, columns = split(columns, CPU_COLUMNS)
+        builder.serial([runs])
+    vectors = builder.peel(columns, builder.lanes(column), "vector")
     repeats = builder.repeats
     if style.target.is_gpu:
         width = style.row_threads or style.threads

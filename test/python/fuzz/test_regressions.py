@@ -164,3 +164,11 @@ def test_column_sums_of_a_slice_that_bounds_a_run_time_extent(target):
 
     calls = ([Array("float32", (56, columns))] for columns in (2, 18, 40, 90))
     check(program, *calls, target=target, dynamic=True)
+
+
+def test_column_reduction_whose_tile_spans_a_run_time_extent(target):
+    def program(x, y):
+        return [(x / np.ptp(y, axis=0, keepdims=True))[:, :, -2:, 0:10]]
+
+    calls = ([Array("uint16", (8, 2, 1, columns))] * 2 for columns in (2, 9, 4099))
+    check(program, *calls, target=target, dynamic=True)
