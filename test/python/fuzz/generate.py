@@ -48,7 +48,14 @@ class _Drawn(Random):
         return self._randbelow(100) / 100
 
 
-_below = functools.cache(lambda count: strategies.integers(0, count - 1))
+_FAR = 7_919 * 10**9
+"""Hypothesis also draws the literals of any module that is imported, if they are in range. None is out here,
+so a seed gives the same programs whatever ran before."""
+
+
+@functools.cache
+def _below(count):
+    return strategies.integers(_FAR, _FAR + count - 1).map(lambda drawn: drawn - _FAR)
 
 
 @strategies.composite

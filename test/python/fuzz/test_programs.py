@@ -72,7 +72,7 @@ def test_enclosures_hold_numpys_answers_and_little_else():
     assert np.mean(shares) > 0.85
 
 
-def first_failure(target, wanted, programs=40):
+def first_failure(target, wanted, programs=120):
     """Of the generated cases whose scripts mention the `wanted` words; the rest would only take time."""
     relevant = [case for case in drawn(target) if all(word in case.script() for word in wanted)]
     for case in relevant[:programs]:
