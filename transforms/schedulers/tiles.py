@@ -104,6 +104,7 @@ def _reduce_across_rows(builder: LoopBuilder, rows: list[Dim], within: list[Dim]
     builder.serial([dim.axis for dim in rows if dim is not column])
     columns = column.axis
     if not style.target.is_gpu and greatest(column.extent) > 2 * CPU_COLUMNS:
+        # Each column has an accumulator, and more than this may pass MAX_ACCUMULATOR_BYTES.
         runs, columns = split(columns, CPU_COLUMNS)
         builder.serial([runs])
     vectors = builder.peel(columns, builder.lanes(column), "vector")
