@@ -10,7 +10,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 find_package(Threads REQUIRED)
 
 set(runtime_dir ${PROJECT_SOURCE_DIR}/python/fuser/runtime)
-set(sources arrays.c buffers.c call.c facts.c memo.c module.c workers.c)
+set(sources arrays.c buffers.c call.c facts.c memo.c module.c observers.c workers.c)
 list(TRANSFORM sources PREPEND ${runtime_dir}/native/)
 
 Python_add_library(_native MODULE WITH_SOABI ${sources})

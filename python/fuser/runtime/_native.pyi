@@ -50,7 +50,10 @@ class Memo:
 
 def set_threads(threads: int, /) -> None: ...
 def set_openmp(parallel: int, max_threads: int, thread_number: int, /) -> None:
-    """Takes the addresses of GOMP_parallel, omp_get_max_threads and omp_get_thread_num."""
+    """Takes the addresses of GOMP_parallel (or 0), at::get_num_threads and omp_get_thread_num."""
+
+def set_observers(is_key_included: int, keys: tuple[int, ...], forward_ad: dict[str, Any], /) -> None:
+    """Takes PyTorch's test for a dispatch key, three keys to watch, and the variables of `forward_ad`."""
 
 def register_tensors(types: tuple[type, ...], exchange: object, is_grad_enabled: object, /) -> bool:
     """Teaches the call path PyTorch's tensors. False if DLPack's exchange table is of another version."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fuser.errors import FuserTypeError, UnsupportedError
-from fuser.runtime import dlpack
+from fuser.runtime import dlpack, torch_state
 from fuser.runtime.dtypes import DTYPES, supported_dtype, unsupported_dtype
 from fuser.runtime.plan import ALIGNMENT
 
@@ -125,6 +125,9 @@ def _describe_torch(tensor: Any, torch: Any) -> ArrayView:
             "a tensor requires a gradient, which fuser.jit does not compute; use "
             'torch.compile(fn, backend="fuser"), or call under torch.no_grad() or with x.detach()'
         )
+    torch_state.refuse_if_observed(tensor, torch)
+    if tensor._is_zerotensor():  # Autograd's zeros have no memory.
+        tensor = torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
     dtype = _dtype_of_torch(tensor.dtype)
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise UnsupportedError("sparse and nested tensors are not supported")
@@ -142,7 +145,7 @@ def _describe_torch(tensor: Any, torch: Any) -> ArrayView:
     except RuntimeError:
         address = 0
     shape = tuple(tensor.shape)
-    if not address and 0 not in shape:
+    if address in (0, tensor.storage_offset() * dtype.itemsize) and 0 not in shape:
         raise UnsupportedError(f"a {type(tensor).__name__} with no memory of its own is not supported")
     strides = tuple([stride * dtype.itemsize for stride in tensor.stride()])
     return ArrayView(torch, dtype, shape, strides, address, device, tensor, stream)

@@ -1,6 +1,5 @@
 """Runs a plan on the CPU, through the C module."""
 
-import ctypes
 import functools
 import os
 import sys
@@ -10,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fuser.errors import FuserMemoryError, FuserValueError
-from fuser.runtime import _native, dlpack
+from fuser.runtime import _native, dlpack, torch_state
 from fuser.runtime.arrays import ArrayView, aligned_copy, leading_array
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.dtypes import DTYPES, scalar_bits
@@ -36,11 +35,8 @@ def thread_count() -> int:
 @functools.cache
 def _speaks_natively(torch: Any) -> bool:
     """Introduces PyTorch to the C module. False for versions that lack DLPack's C exchange table."""
-    # PyTorch's OpenMP threads spin for milliseconds after each of its ops, on the cores that ours need.
-    libraries = ctypes.CDLL(torch._C.__file__)
-    names = ("GOMP_parallel", "omp_get_max_threads", "omp_get_thread_num")
-    if all(hasattr(libraries, name) for name in names):
-        _native.set_openmp(*(ctypes.cast(getattr(libraries, n), ctypes.c_void_p).value or 0 for n in names))
+    if not torch_state.connect(torch):
+        return False
     exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
     types = (torch.Tensor, torch.nn.Parameter)
     is_capsule = type(exchange).__name__ == "PyCapsule"

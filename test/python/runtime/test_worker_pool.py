@@ -72,6 +72,27 @@ os.wait()
 
 
 @needs_proc
+def test_pytorchs_limit_holds_on_a_new_thread_and_a_child_avoids_threads_that_only_pytorch_used():
+    script = """
+import signal, threading, torch
+torch.set_num_threads(2)
+tensor = torch.from_numpy(x) + 0
+if os.fork() == 0:
+    signal.alarm(60)
+    print(np.array_equal(program(tensor, 2.0), x * 2 + 1), flush=True)
+    os._exit(0)
+os.wait()
+torch.set_num_threads(1)
+def count():
+    before = len(os.listdir("/proc/self/task"))
+    program(tensor, 2.0)
+    print(len(os.listdir("/proc/self/task")) - before)
+threading.Thread(target=count).start()
+"""
+    assert run_script(script, "4") == ["True", "0"]
+
+
+@needs_proc
 def test_fork_while_other_threads_are_calling():
     script = """
 import threading

@@ -1,6 +1,8 @@
 // A block goes back to the pool only from the destructor of its owner, which every view keeps alive.
 #include "arrays.h"
 
+#include "observers.h"
+
 #define DLPACK_CPU 1
 
 typedef struct {
@@ -95,7 +97,24 @@ static bool is_false(PyObject *answer) {
   return result;
 }
 
+// A view of a tensor that has no memory has its offset for an address. Real memory is seldom this low.
+static bool has_memory(PyObject *value, const DLTensor *tensor) {
+  uintptr_t address = (uintptr_t)tensor->data + tensor->byte_offset;
+  if (address >> 40)
+    return true;
+  for (int axis = 0; axis < tensor->ndim; axis++)
+    if (tensor->shape[axis] == 0)
+      return true;
+  PyObject *offset = PyObject_CallMethod(value, "storage_offset", NULL);
+  bool has = offset && address != PyLong_AsSize_t(offset) * (tensor->bits / 8);
+  Py_XDECREF(offset);
+  PyErr_Clear();
+  return has;
+}
+
 bool tensor_read(PyObject *value, DLTensor *tensor) {
+  if (torch_is_observed())
+    return false;
   if (!is_false(PyObject_GetAttr(value, torch.requires_grad)) &&
       !is_false(PyObject_CallNoArgs(torch.is_grad_enabled)))
     return false;
@@ -105,7 +124,7 @@ bool tensor_read(PyObject *value, DLTensor *tensor) {
     PyErr_Clear();
     return false;
   }
-  return tensor->device_type == DLPACK_CPU && (tensor->strides || tensor->ndim == 0);
+  return tensor->device_type == DLPACK_CPU && (tensor->strides || tensor->ndim == 0) && has_memory(value, tensor);
 }
 
 // PyTorch may call this from any thread, without the GIL.

@@ -5,6 +5,7 @@
 #include "arrays.h"
 #include "call.h"
 #include "memo.h"
+#include "observers.h"
 #include "workers.h"
 
 static PyObject *set_threads(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -62,6 +63,7 @@ static PyModuleDef definition = {
         (PyMethodDef[]){
             {"set_threads", set_threads, METH_VARARGS, NULL},
             {"set_openmp", set_openmp, METH_VARARGS, NULL},
+            {"set_observers", observers_register, METH_VARARGS, NULL},
             {"register_tensors", register_tensors, METH_VARARGS, NULL},
             {"empty_pool", empty_pool, METH_NOARGS, NULL},
             {"pool_bytes", pool_bytes, METH_NOARGS, NULL},

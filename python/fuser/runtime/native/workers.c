@@ -165,9 +165,9 @@ static void openmp_body(void *job) { work_on(job, openmp.thread_number()); }
 
 Outcome workers_run(const Task *task, const int64_t *parameters, bool prefer_openmp) {
   int threads = (int)min(min(thread_limit, task->blocks), task->work / WORK_PER_THREAD);
-  bool use_openmp = threads > 1 && prefer_openmp && openmp_usable;
-  if (use_openmp)
+  if (threads > 1 && prefer_openmp && openmp.max_threads)
     threads = (int)min(threads, openmp.max_threads());
+  bool use_openmp = prefer_openmp && openmp_usable;
   if (threads < 1)
     threads = 1;
 
@@ -207,7 +207,7 @@ void workers_set_threads(int threads) { thread_limit = (int)min(threads, MAX_THR
 
 void workers_set_openmp(OpenMP runtime) {
   openmp = runtime;
-  openmp_usable = !forked;
+  openmp_usable = runtime.parallel && !forked;
 }
 
 static void reset_pool(void) {

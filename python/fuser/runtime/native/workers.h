@@ -18,7 +18,8 @@ typedef struct {
 
 typedef enum { RUN_OK, RUN_OUT_OF_MEMORY, RUN_OVERRUN } Outcome;
 
-// The entry points of an OpenMP runtime: GOMP_parallel, omp_get_max_threads and omp_get_thread_num.
+// The entry points of an OpenMP runtime: GOMP_parallel, its owner's limit on threads, and omp_get_thread_num.
+// Without the first, only the limit applies.
 typedef struct {
   void (*parallel)(void (*body)(void *), void *data, unsigned threads, unsigned flags);
   int (*max_threads)(void);
