@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from mlir import ir
 
+from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.declaration import AttributeKind, Callee
-from fuser.dialects.indices import Shape
 from fuser.dialects.source_ops import NUMPY_TYPES, Constant
 from fuser.dialects.tensor import ELEMENT_BYTES, is_float
 from fuser.errors import FuserValueError, UnsupportedError

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.declaration import Spelling, declare, spell
-from fuser.dialects.indices import Shape
 from fuser.dialects.movement_ops import common_shape, conform
 from fuser.dialects.requirement import Requirement
 from fuser.dialects.tensor import Tensor, is_float

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fuser.dialects.algebra import Fact, Size, Symbol, leaves
+from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.compute_ops import Elementwise
 from fuser.dialects.declaration import Callee, Spelling, spell
-from fuser.dialects.indices import Shape
 from fuser.dialects.lazy import lazy
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.schedule_ops import Launch, Loops

@@ -7,11 +7,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from fuser.dialects.algebra import Fact, Size, choose, compare, leaves, maximum, minimum, product, total
+from fuser.dialects.algebra import (
+    Fact,
+    Size,
+    choose,
+    compare,
+    divides,
+    leaves,
+    maximum,
+    minimum,
+    product,
+    total,
+)
+from fuser.dialects.algebra.indices import Index, Shape, delinearize, dense_strides, offset, reshape_groups
 from fuser.dialects.axis_ops import Axis, Make, Merge, Resize, Root, Split, Stride, axes_of, merge, split
 from fuser.dialects.declaration import Spelling, declare, spell
-from fuser.dialects.division import divides
-from fuser.dialects.indices import Index, Shape, delinearize, dense_strides, offset, reshape_groups
 from fuser.dialects.requirement import Requirement
 from fuser.dialects.source_ops import Scalar, Undefined
 from fuser.dialects.tensor import Tensor, View

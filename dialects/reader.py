@@ -14,6 +14,7 @@ from fuser.dialects.algebra import (
     Expr,
     Fact,
     Size,
+    Symbol,
     ceildiv,
     choose,
     least,
@@ -85,20 +86,27 @@ def read_module(module: ir.Operation, lowered: bool = False) -> list[Function]:
         elif not (is_code and lowered):
             hint = "this IR is already lowered" if is_code else "a module holds only func.func ops"
             raise diagnostic(f"unexpected {op.operation.name}: {hint}", location_of(op.location))
+    return [
+        _read_with_kernels(name, ops) for name, op in ops.items() if "iterdomain.kernel" not in op.attributes
+    ]
+
+
+def _read_with_kernels(public: str, ops: dict[str, ir.Operation]) -> Function:
     functions: dict[str, Function | None] = {}
+    numbers: dict[Symbol, int] = {}  # A function and its kernels know a symbol by one name.
 
     def read(name: str) -> Function:
         if name not in functions:
             if sum(function is None for function in functions.values()) > 2:
                 raise UnsupportedError("func.call: calls nest too deeply")
             functions[name] = None
-            functions[name] = _Reader(read).function(ops[name])
+            functions[name] = _Reader(read, numbers).function(ops[name])
         function = functions[name]
         if function is None:
             raise UnsupportedError(f"func.call: @{name} calls itself")
         return function
 
-    return [read(name) for name, op in ops.items() if "iterdomain.kernel" not in op.attributes]
+    return read(public)
 
 
 def verify_module(module: ir.Operation) -> None:
@@ -132,8 +140,8 @@ def _reporting(location: Location | None) -> Iterator[None]:
 class _Reader:
     """Gives each SSA value its meaning: a tensor (rank 0 for a scalar), an axis, a size or a comparison."""
 
-    def __init__(self, callee: Callable[[str], Function]) -> None:
-        self._callee = callee
+    def __init__(self, callee: Callable[[str], Function], numbers: dict[Symbol, int]) -> None:
+        self._callee, self._numbers = callee, numbers
         self._meanings: dict[ir.Value, Any] = {}
         self._steps: dict[int, int] = {}
         self._depths: dict[Size, int] = {}
@@ -219,7 +227,7 @@ class _Reader:
 
     def _depth(self, size: Expr) -> int:
         if size not in self._depths:
-            parts = size.fields if isinstance(size, Atom) else size.atoms
+            parts = size.parts if isinstance(size, Atom) else size.atoms
             inner = (self._depth(part) for part in parts if isinstance(part, Expr))
             self._depths[size] = 1 + max(inner, default=0)
         return self._depths[size]
@@ -266,11 +274,7 @@ class _Reader:
         elif isinstance(meaning, Strided):
             function.views.append(meaning)
         elif isinstance(meaning, Definition):
-            if function.definitions.setdefault(meaning.symbol, meaning.value) != meaning.value:
-                raise FuserValueError(f"size: '{meaning.symbol}' is defined twice")
-            if meaning.symbol in leaves(meaning.value):
-                raise FuserValueError(f"size: '{meaning.symbol}' is defined by itself")
-            return meaning.symbol
+            return self._define(meaning.symbol, meaning.value)
         elif isinstance(meaning, Requirement):
             function.requirements.append(replace(meaning, location=self._location))
             return ()
@@ -283,6 +287,15 @@ class _Reader:
             function.loops[meaning.tensor] = replace(meaning, location=self._location)
             return ()
         return meaning
+
+    def _define(self, named: Symbol, value: Size) -> Symbol:
+        number = self._numbers.setdefault(named, len(self._numbers))
+        symbol = Symbol(number, named.name, named.least, named.example)
+        if self._function.definitions.setdefault(symbol, value) != value:
+            raise FuserValueError(f"size: '{symbol}' is defined twice")
+        if symbol in leaves(value):
+            raise FuserValueError(f"size: '{symbol}' is defined by itself")
+        return symbol
 
     def _read_index_op(self, op: ir.Operation, operands: list[Any]) -> Any:
         name = op.name

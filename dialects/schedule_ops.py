@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from fuser.dialects.algebra import Size, compare
+from fuser.dialects.algebra.indices import Index, Shape
 from fuser.dialects.axis_ops import Axis, Merge, Root, Split
 from fuser.dialects.compute_ops import Reduction
 from fuser.dialects.declaration import Spelling, declare, spell
-from fuser.dialects.indices import Index, Shape
 from fuser.dialects.requirement import Location
 from fuser.dialects.tensor import Tensor, View
 from fuser.errors import FuserValueError

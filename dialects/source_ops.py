@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuser.dialects.algebra import Fact, Size, Symbol
+from fuser.dialects.algebra.indices import Shape, dense_strides
 from fuser.dialects.axis_ops import Axis, Make
 from fuser.dialects.declaration import Spelling, declare, spell
-from fuser.dialects.indices import Shape, dense_strides
 from fuser.dialects.requirement import Requirement
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.errors import FuserValueError
@@ -144,14 +144,17 @@ class Definition:
 
     @classmethod
     def read(cls, value: Size, *, name: str, least: tuple[int, ...], example: int) -> Definition:
+        """The symbol has no number yet: that depends on the definitions before it."""
         if len(least) > 1 or any(example < bound for bound in least):
             raise FuserValueError(f"size: {list(least)} is not a lower bound on the example, {example}")
-        return cls(Symbol(name, least[0] if least else None, example), value)
+        return cls(Symbol(-1, name, least[0] if least else None, example), value)
 
     def spelling(self) -> Spelling:
-        name, least, example = self.symbol.fields
-        bound = () if least is None else (least,)
-        return spell("size", self.value, results=[self.symbol], name=name, least=bound, example=example)
+        symbol = self.symbol
+        bound = () if symbol.least is None else (symbol.least,)
+        return spell(
+            "size", self.value, results=[symbol], name=symbol.name, least=bound, example=symbol.example
+        )
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from fuser.dialects.algebra import Expr, Size, product
+from fuser.dialects.algebra.indices import Index, Shape
 from fuser.dialects.declaration import Spelling
-from fuser.dialects.indices import Index, Shape
 from fuser.dialects.lazy import lazy
 from fuser.dialects.requirement import Location, Requirement, error_at
 from fuser.errors import FuserAxisError, FuserValueError, UnsupportedError

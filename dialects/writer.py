@@ -7,12 +7,11 @@ from typing import Any
 
 from mlir import ir
 
-from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Size, Symbol, least
+from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Quotient, Remainder, Size, Symbol, least
 from fuser.dialects.attributes import integer, scalar_attribute, tensor_type, to_attribute
 from fuser.dialects.axis_ops import Axis, Root
 from fuser.dialects.compute_ops import PREDICATES, Welford
 from fuser.dialects.declaration import Spelling, spell
-from fuser.dialects.division import Quotient, Remainder
 from fuser.dialects.function import Function, Output
 from fuser.dialects.requirement import Location
 from fuser.dialects.source_ops import Argument, Constant, Definition, Scalar, SizeValue, Undefined
@@ -195,15 +194,15 @@ class Writer:
         if isinstance(atom, Fact):
             return self._fact(atom)
         if isinstance(atom, Extreme):
-            return self._arith(f"{atom.fields[0]}si", *atom.fields[1:])
+            return self._arith(f"{atom.kind}si", atom.lhs, atom.rhs)
         if isinstance(atom, Quotient):
-            return self._arith("floordivsi", *atom.fields)
+            return self._arith("floordivsi", atom.dividend, atom.divisor)
         if isinstance(atom, Remainder):
-            a, b = atom.fields
+            a, b = atom.dividend, atom.divisor
             return self._arith("remui", a, b) if least(a) >= 0 else self.value(a - a // b * b)
         assert isinstance(atom, Choice), atom
-        predicate, *parts = atom.fields
-        lhs, rhs, if_true, if_false = map(self.value, parts)
+        predicate = atom.predicate
+        lhs, rhs, if_true, if_false = map(self.value, (atom.lhs, atom.rhs, atom.if_true, atom.if_false))
         code = PREDICATES["arith.cmpi"].index(predicate if predicate in ("eq", "ne") else f"s{predicate}")
         test = self._create(
             "arith.cmpi", [ir.Type.parse("i1")], [lhs, rhs], {"predicate": to_attribute(code)}
@@ -211,11 +210,11 @@ class Writer:
         return self._create("arith.select", [self._index], [test.result, if_true, if_false], {}).result
 
     def _fact(self, fact: Fact) -> ir.Value:
-        kind, position, axis = fact.fields
+        position = fact.argument
         argument = self.function.arguments[position]
         assert isinstance(argument, Argument)
-        if kind == "extent":
-            self.write(spell("extent", Root(argument, axis), results=[fact]))
+        if fact.kind == "extent":
+            self.write(spell("extent", Root(argument, fact.axis), results=[fact]))
         else:
             strides = [Fact("stride", position, axis) for axis in range(argument.rank)]
             self.write(spell("layout", argument, results=[Fact("misalignment", position, 0), *strides]))

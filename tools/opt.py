@@ -21,7 +21,8 @@ from fuser.errors import FuserError
 from fuser.tools.diagnostics import Diagnostic, unmet_expectations
 from fuser.tools.isolation import in_child_process
 from fuser.transforms.emission import emit_text
-from fuser.transforms.pipeline import PASSES, dump_header, flags_of, pass_manager, run_passes
+from fuser.transforms.pipeline import dump_header, flags_of, pass_manager, run_passes
+from fuser.transforms.registry import PASSES
 
 SEPARATOR = "// -----"
 CRASHED = "MLIR or LLVM could not process this input"

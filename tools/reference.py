@@ -18,7 +18,8 @@ from fuser.dialects.screening import MAX_ALIAS_USES, MAX_NESTING, MAX_TEXT_BYTES
 from fuser.dialects.tensor import ELEMENT_BYTES, MAX_RANK
 from fuser.tools.opt import OPTIONS
 from fuser.transforms.compiler import pipeline_for
-from fuser.transforms.pipeline import PASSES, split_flag
+from fuser.transforms.pipeline import split_flag
+from fuser.transforms.registry import PASSES
 
 _FAMILIES = {
     "axis_ops": "Axes",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 
 from fuser.dialects.algebra import (
@@ -18,10 +19,10 @@ from fuser.dialects.algebra import (
     example,
     leaves,
     nested_atoms,
+    split_multiples,
     substitute,
     terms_of,
 )
-from fuser.dialects.division import split_multiples
 from fuser.dialects.requirement import Requirement, assumption
 
 
@@ -37,7 +38,7 @@ class Assumptions:
         self.lessons = 0
         self._guards: dict[tuple[Size, str, Size], Requirement] = {}
         self._known: dict[Atom, Size] = {}
-        self._definitions: dict[str, Size] = {}
+        self._definitions: list[Size] = []
         self.resolve = Substitution(self._resolve_atom)
 
     @property
@@ -45,15 +46,15 @@ class Assumptions:
         return list(self._guards.values())
 
     def definition(self, symbol: Symbol) -> Size:
-        return self._definitions[symbol.fields[0]]
+        return self._definitions[symbol.number]
 
     def value(self, size: Size) -> int:
         return example(substitute(size, self.examples))
 
     def symbol(self, definition: Size, least: int | None) -> Symbol:
-        name = f"s{len(self._definitions)}"
-        self._definitions[name] = self._in_facts(definition)
-        return Symbol(name, least, self.value(definition))
+        number = len(self._definitions)
+        self._definitions.append(self._in_facts(definition))
+        return Symbol(number, f"s{number}", least, self.value(definition))
 
     def bind(self, atom: Atom, size: Size) -> None:
         assert atom not in self._known, f"{atom} is learned twice, so concretization would never end"
@@ -67,10 +68,10 @@ class Assumptions:
     def _resolve_atom(self, atom: Atom) -> Size | None:
         if atom in self._known:
             return self.resolve(self._known[atom])
-        if isinstance(atom, Choice) and atom.fields[0] in ("eq", "ne"):
+        if isinstance(atom, Choice) and atom.predicate in ("eq", "ne"):
             # This is how broadcasting is spelled, so it decides structure. Other choices stay for run time.
-            predicate, lhs, rhs, if_true, if_false = atom.fields
-            return self.resolve(if_true if self.decide(lhs, predicate, rhs, "a size") else if_false)
+            holds = self.decide(atom.lhs, atom.predicate, atom.rhs, "a size")
+            return self.resolve(atom.if_true if holds else atom.if_false)
         rebuilt = atom.rebuild(self.resolve)
         # Simplifying may uncover a known atom: (n + 3) // 5 is 1 + (n - 2) // 5 once n is at least 2.
         uncovered = isinstance(rebuilt, Expr) and not self._known.keys().isdisjoint(nested_atoms(rebuilt))
@@ -114,7 +115,7 @@ class Assumptions:
 
     def _learn_equality(self, gap: Expr) -> None:
         """Solves gap = 0 for an atom, if the answer is a constant or has no negative term."""
-        for atom in sorted(gap.atoms, key=str, reverse=True):
+        for atom in sorted(gap.atoms, key=_newest_symbol_first):
             scale = coefficient(gap, atom)
             rest = scale * atom - gap
             if not isinstance(scale, int) or not atom.leaves.isdisjoint(leaves(rest)):
@@ -135,5 +136,8 @@ class Assumptions:
         scale = coefficient(surplus, symbol)
         rest = surplus - scale * symbol
         if isinstance(symbol, Symbol) and isinstance(scale, int) and isinstance(rest, int) and scale > 0:
-            name, _, value = symbol.fields
-            self.bind(symbol, Symbol(name, -(rest // scale), value))
+            self.bind(symbol, Symbol(symbol.number, symbol.name, -(rest // scale), symbol.example))
+
+
+def _newest_symbol_first(atom: Atom) -> float:
+    return -atom.number if isinstance(atom, Symbol) else math.inf

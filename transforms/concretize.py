@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from fuser.dialects.algebra import (
     Fact,
+    Quotient,
     Size,
     Symbol,
     choose,
@@ -16,11 +17,11 @@ from fuser.dialects.algebra import (
     leaves,
     nested_atoms,
     product,
+    split_multiples,
 )
+from fuser.dialects.algebra.indices import Shape, dense_strides
 from fuser.dialects.context import diagnostic
-from fuser.dialects.division import Quotient, split_multiples
 from fuser.dialects.function import Function, sizes_in
-from fuser.dialects.indices import Shape, dense_strides
 from fuser.dialects.movement_ops import Broadcast, Pad, Reshape, Slice
 from fuser.dialects.requirement import assumption, error_at
 from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Iota, Strided, Undefined, layout_of
@@ -218,7 +219,7 @@ def _name_exact_quotients(extents: Shape, assumptions: Assumptions) -> None:
     """Rewrites n as d * (n // d) where the example divides exactly, so that splits and halves add up."""
     for atom in nested_atoms(*extents):
         if isinstance(atom, Quotient):
-            dividend, divisor = map(assumptions.resolve, atom.fields)
+            dividend, divisor = assumptions.resolve(atom.dividend), assumptions.resolve(atom.divisor)
             exact = divisor != 1 and least(dividend) > 0 and assumptions.value(dividend % divisor) == 0
             if exact and isinstance(dividend, Symbol) and dividend not in leaves(divisor):
                 assumptions.factor(dividend, divisor)

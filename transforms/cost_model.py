@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from fuser.dialects.algebra import example
+from fuser.dialects.algebra import example, variables
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.conflicts import BROADCAST_TILE, MAX_CLONES, Conflict
-from fuser.transforms.analysis.demands import is_input, is_tiled, variables
+from fuser.transforms.analysis.demands import is_input, is_tiled
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.target import Target
 

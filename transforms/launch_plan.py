@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Size, Symbol
-from fuser.dialects.division import Quotient, Remainder
+from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Quotient, Remainder, Size, Symbol
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.movement_ops import Reshape
 from fuser.dialects.requirement import Requirement, assumption, located
@@ -71,11 +70,7 @@ class _Planner:
             subject = f"the address of argument {position} modulo {alignment}"
             checks.append(assumption(Fact("misalignment", position, 0) % alignment, "eq", 0, subject))
         defined = self._host.definitions.items()
-        bounds = [
-            assumption(value, "ge", s.fields[1], str(value))
-            for s, value in defined
-            if s.fields[1] is not None
-        ]
+        bounds = [assumption(value, "ge", s.least, str(value)) for s, value in defined if s.least is not None]
         return [*bounds, *checks]
 
     def _require(self, requirement: Requirement) -> None:
@@ -119,19 +114,20 @@ class _Planner:
         if isinstance(atom, Symbol):
             return self._register(self._host.definitions[atom])
         if isinstance(atom, Fact):
-            kind, position, axis = atom.fields
-            return self._compute(kind, position, *([axis] if kind in ("extent", "stride") else []))
+            axis = [atom.axis] if atom.kind in ("extent", "stride") else []
+            return self._compute(atom.kind, atom.argument, *axis)
         if isinstance(atom, Quotient):
-            return self._apply("floordiv", *atom.fields)
+            return self._apply("floordiv", atom.dividend, atom.divisor)
         if isinstance(atom, Remainder):
             whole = self._compute(
-                "mul", self._apply("floordiv", *atom.fields), self._register(atom.fields[1])
+                "mul", self._apply("floordiv", atom.dividend, atom.divisor), self._register(atom.divisor)
             )
-            return self._compute("sub", self._register(atom.fields[0]), whole)
+            return self._compute("sub", self._register(atom.dividend), whole)
         if isinstance(atom, Extreme):
-            return self._apply(*atom.fields)
+            return self._apply(atom.kind, atom.lhs, atom.rhs)
         assert isinstance(atom, Choice)
-        return self._compute("select", self._apply(*atom.fields[:3]), *map(self._register, atom.fields[3:]))
+        holds = self._apply(atom.predicate, atom.lhs, atom.rhs)
+        return self._compute("select", holds, self._register(atom.if_true), self._register(atom.if_false))
 
     def _allocate(self, tensor: Tensor, unsigned: bool = False) -> int:
         self._buffers.append(

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from fuser.dialects.algebra import variables
 from fuser.dialects.compute_ops import Elementwise, Reduce
 from fuser.dialects.function import Function
 from fuser.dialects.movement_ops import Concat, narrow
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.kernel_space import ROW_TAIL, KernelSpace
 from fuser.transforms.analysis.survey import Access
 from fuser.transforms.segmenter import describe

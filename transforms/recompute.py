@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from fuser.dialects.algebra.indices import Index
 from fuser.dialects.function import Call, Function, Output
-from fuser.dialects.indices import Index
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.conflicts import Conflict, ConflictSweep

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from fuser.dialects.algebra import example, greatest, product
+from fuser.dialects.algebra import example, greatest, product, variables
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import is_tiled, variables
+from fuser.transforms.analysis.demands import is_tiled
 from fuser.transforms.analysis.footprint import Tile
 from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.nests import KernelNests, Nest, bound_extent

@@ -10,26 +10,23 @@ from collections import Counter
 
 from fuser.dialects.algebra import (
     Atom,
+    Quotient,
+    Role,
     Variable,
+    divides,
     example,
     nested_atoms,
     product,
+    variables,
 )
+from fuser.dialects.algebra.indices import Index
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.division import Quotient, divides
 from fuser.dialects.function import Function
-from fuser.dialects.indices import Index
 from fuser.dialects.movement_ops import Gather, Reshape
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View
 from fuser.transforms.analysis.cones import cones
-from fuser.transforms.analysis.demands import (
-    Use,
-    is_input,
-    is_tiled,
-    reduced_index,
-    variables,
-)
+from fuser.transforms.analysis.demands import Use, is_input, is_tiled, reduced_index
 from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
 from fuser.transforms.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
@@ -172,11 +169,11 @@ class Segmenter:
         wanted = segment.demands.wanted.pop(tensor)
         segment.ops += not isinstance(tensor, View)
         if len(wanted) > MAX_TRACKED_INDICES or is_tiled(tensor):
-            wanted = {footprint(wanted, tensor.shape, is_frame_variable).index("halo"): ()}
+            wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(Role.HALO): ()}
         if isinstance(tensor, Reduce):
             index = next(iter(wanted))
             segment.rows = _rows(index)
-            uses = [Use(tensor.source, reduced_index(tensor, index, "reduced"), ())]
+            uses = [Use(tensor.source, reduced_index(tensor, index), ())]
         else:
             uses = list(segment.demands.inline(tensor, wanted))
             segment.demands.uses.clear()
@@ -207,10 +204,14 @@ def _rows(index: Index) -> frozenset[Atom]:
     found: set[Atom] = set()
     for position in index:
         for atom in () if isinstance(position, int) else position.atoms:
-            dividend = atom.fields[0]
-            coarse = isinstance(atom, Quotient) and isinstance(dividend, Variable)
-            found |= {atom} if coarse and divides(atom.fields[1], dividend.extent) else variables(atom)
+            found |= {atom} if _is_outer_part(atom) else variables(atom)
     return frozenset(atom for atom in found if all(map(is_frame_variable, variables(atom))))
+
+
+def _is_outer_part(atom: Atom) -> bool:
+    if not isinstance(atom, Quotient) or not isinstance(atom.dividend, Variable):
+        return False
+    return divides(atom.divisor, atom.dividend.extent)
 
 
 def _misfit(reduce: Reduce, segment: Segment) -> str | None:

@@ -5,24 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from fuser.dialects.algebra import (
-    Atom,
-    Size,
-    Substitution,
-    example,
-    maximum,
-    product,
-    slope,
-)
+from fuser.dialects.algebra import Atom, Size, Substitution, example, maximum, product, slope, variables
+from fuser.dialects.algebra.indices import Index, Shape
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, Shape
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import (
-    Demands,
-    Use,
-    Wanted,
-    variables,
-)
+from fuser.transforms.analysis.demands import Demands, Use, Wanted
 from fuser.transforms.analysis.frame import frame_variables
 
 MAX_KERNEL_OPS = 1000

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from fuser.dialects.algebra import greatest
+from fuser.dialects.algebra.indices import in_range, unproven
 from fuser.dialects.function import Function
-from fuser.dialects.indices import in_range, unproven
 from fuser.dialects.movement_ops import Broadcast, Concat, Pad, Permute, Reshape, Slice, conform
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor, View

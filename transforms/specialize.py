@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 
+from fuser.dialects.algebra.indices import Index
 from fuser.dialects.function import Function
-from fuser.dialects.indices import Index
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import Demands, Use
 

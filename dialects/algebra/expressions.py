@@ -1,4 +1,4 @@
-"""Integer expressions for extents and indices, simplified as they are built.
+"""Integer expressions and their arithmetic, which simplifies them as they are built.
 
 A `Size` is a Python int or an `Expr`: a polynomial over atoms. Expressions are interned, so `==` is cheap and
 means "the same expression"; it says nothing about two different expressions that happen to be equal.
@@ -8,11 +8,15 @@ Division rounds down, and every divisor must be positive.
 
 from __future__ import annotations
 
+import inspect
 import math
+import os
+import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, reduce
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
 from fuser.dialects.lazy import lazy
@@ -21,10 +25,15 @@ Size: TypeAlias = "int | Expr"
 Monomial: TypeAlias = "tuple[Atom, ...]"
 Terms: TypeAlias = "tuple[tuple[Monomial, int], ...]"
 Interval: TypeAlias = tuple[float, float]
+Interned = TypeVar("Interned", bound="Expr")
 
 MAX_TEXT = 240
 
 _interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_interning = threading.RLock()
+os.register_at_fork(
+    before=_interning.acquire, after_in_parent=_interning.release, after_in_child=_interning.release
+)
 
 
 class Expr:
@@ -57,16 +66,16 @@ class Expr:
         return _sum(other, self, -1)
 
     def __floordiv__(self, other: Size) -> Size:
-        return _division.divide(self, other)[0]
+        return divide(self, other)[0]
 
     def __rfloordiv__(self, other: Size) -> Size:
-        return _division.divide(other, self)[0]
+        return divide(other, self)[0]
 
     def __mod__(self, other: Size) -> Size:
-        return _division.divide(self, other)[1]
+        return divide(self, other)[1]
 
     def __rmod__(self, other: Size) -> Size:
-        return _division.divide(other, self)[1]
+        return divide(other, self)[1]
 
     def __repr__(self) -> str:
         return self._text
@@ -133,23 +142,36 @@ class Expr:
         return low, high
 
 
+@dataclass_transform(eq_default=False)
 class Atom(Expr):
-    """A factor that is not itself a sum or a product. Subclasses name their `fields`."""
+    """A factor that is not itself a sum or a product. A subclass declares its fields as a dataclass does."""
 
     fields: tuple[Any, ...]
+    _names: tuple[str, ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls._names = tuple(inspect.get_annotations(cls))
 
     def __new__(cls, *fields: Any) -> Self:
         atom: Self | None = _interned.get((cls, *fields))
-        if atom is None:
-            atom = _interned[cls, *fields] = super().__new__(cls)
-            atom.fields = fields
-            atom.terms = (((atom,), 1),)
-            atom.key = hash((_stable_hash(cls.__name__), *map(_stable_hash, fields)))
-            atom._find_leaves()
-        return atom
+        if atom is not None:
+            return atom
+        atom = super().__new__(cls)
+        vars(atom).update(zip(cls._names, fields, strict=True), fields=fields, terms=(((atom,), 1),))
+        atom.key = hash((_stable_hash(cls.__name__), *map(_stable_hash, atom._ordered_by())))
+        atom._find_leaves()
+        return _intern((cls, *fields), atom)
+
+    def _ordered_by(self) -> tuple[Any, ...]:
+        return self.fields
+
+    @property
+    def parts(self) -> tuple[Size, ...]:
+        """The sizes among its fields."""
+        return tuple(field for field in self.fields if isinstance(field, Expr))
 
     def _find_leaves(self) -> None:
-        parts = [field for field in self.fields if isinstance(field, Expr)]
+        parts = [part for part in self.parts if isinstance(part, Expr)]
         self.leaves = frozenset().union(*(part.leaves for part in parts))
         self.varying = any(part.varying for part in parts)
 
@@ -158,90 +180,67 @@ class Atom(Expr):
         raise NotImplementedError
 
 
-class Leaf(Atom):
-    """An atom with no operands."""
-
-    def _find_leaves(self) -> None:
-        self.leaves = frozenset([self])
-        self.varying = isinstance(self, Variable)
-
-    def rebuild(self, visit: Callable[[Size], Size]) -> Size:
-        return self
-
-    def _spelled(self) -> str:
-        return str(self.fields[0])
-
-
-class Fact(Leaf):
-    """`Fact(kind, argument, axis)`: something read from an argument, about which nothing is assumed yet.
-
-    The kinds are "extent", "stride" (in bytes), "misalignment" and "integer"; the last two have axis 0.
-    """
-
-    def _interval(self) -> Interval:
-        return (0 if self.fields[0] in ("extent", "misalignment") else -math.inf), math.inf
-
-    def _spelled(self) -> str:
-        kind, argument, axis = self.fields
-        suffix = {"extent": f".shape[{axis}]", "stride": f".strides[{axis}]", "integer": ""}
-        return f"arg{argument}{suffix.get(kind, '.' + kind)}"
-
-
-class Symbol(Leaf):
-    """`Symbol(name, least, example)`: a run-time integer of a concrete function. `least` may be None."""
-
-    def _interval(self) -> Interval:
-        return (-math.inf if self.fields[1] is None else self.fields[1]), math.inf
-
-
-class Variable(Leaf):
-    """`Variable(name, extent)`: a position that runs from 0 up to `extent`."""
-
-    @property
-    def extent(self) -> Size:
-        extent: Size = self.fields[1]
-        return extent
-
-    def _bounds(self) -> tuple[Size, Size]:
-        return 0, self.extent - 1
-
-
 class Extreme(Atom):
-    """`Extreme("min" or "max", a, b)`."""
+    kind: Literal["min", "max"]
+    lhs: Size
+    rhs: Size
 
     def rebuild(self, visit: Callable[[Size], Size]) -> Size:
-        kind, a, b = self.fields
-        return (minimum if kind == "min" else maximum)(visit(a), visit(b))
+        return _extreme(self.kind, (visit(self.lhs), visit(self.rhs)))
 
     def _bounds(self) -> tuple[Size, Size]:
         return self.rebuild(lambda e: bounds(e)[0]), self.rebuild(lambda e: bounds(e)[1])
 
     def _interval(self) -> Interval:
-        kind, a, b = self.fields
-        pick = min if kind == "min" else max
-        return pick(least(a), least(b)), pick(greatest(a), greatest(b))
+        pick = min if self.kind == "min" else max
+        return pick(least(self.lhs), least(self.rhs)), pick(greatest(self.lhs), greatest(self.rhs))
 
     def _spelled(self) -> str:
-        return "{}({}, {})".format(*self.fields)
+        return f"{self.kind}({self.lhs}, {self.rhs})"
 
 
-class Choice(Atom):
-    """`Choice(predicate, lhs, rhs, if_true, if_false)`, for a predicate of `COMPARISONS`."""
+class Quotient(Atom):
+    dividend: Size
+    divisor: Size
 
     def rebuild(self, visit: Callable[[Size], Size]) -> Size:
-        return choose(self.fields[0], *map(visit, self.fields[1:]))
+        return divide(visit(self.dividend), visit(self.divisor))[0]
+
+    def _bounds(self) -> tuple[Size, Size]:
+        low, high = bounds(self.dividend)
+        return low // self.divisor, high // self.divisor
 
     def _interval(self) -> Interval:
-        arms = self.fields[3:]
-        return min(map(least, arms)), max(map(greatest, arms))
+        low, high = least(self.dividend), greatest(self.dividend)
+        divisors = max(least(self.divisor), 1), max(greatest(self.divisor), 1)
+        return min(_floor(low, d) for d in divisors), max(_floor(high, d) for d in divisors)
 
     def _spelled(self) -> str:
-        predicate, lhs, rhs, if_true, if_false = self.fields
-        return f"({if_true} if {lhs} {COMPARISONS[predicate]} {rhs} else {if_false})"
+        return f"(({self.dividend}) // ({self.divisor}))"
 
 
-COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-NEGATIONS = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
+class Remainder(Atom):
+    dividend: Size
+    divisor: Size
+
+    def rebuild(self, visit: Callable[[Size], Size]) -> Size:
+        return divide(visit(self.dividend), visit(self.divisor))[1]
+
+    def _bounds(self) -> tuple[Size, Size]:
+        return 0, self.divisor - 1
+
+    def _interval(self) -> Interval:
+        return 0, greatest(self.divisor) - 1
+
+    def _spelled(self) -> str:
+        return f"(({self.dividend}) % ({self.divisor}))"
+
+
+def _intern(key: tuple[Any, ...], fresh: Interned) -> Interned:
+    """Threads that trace at once may both have built the expression, and must end up with the same one."""
+    with _interning:
+        known: Interned = _interned.setdefault(key, fresh)
+    return known
 
 
 def _stable_hash(field: object) -> int:
@@ -297,13 +296,14 @@ def from_terms(terms: Iterable[tuple[Monomial, int]]) -> Size:
     kept.sort(key=lambda term: (-len(term[0]), [atom.key for atom in term[0]]))
     canonical = tuple(kept)
     expr: Expr | None = _interned.get(canonical)
-    if expr is None:
-        expr = _interned[canonical] = Expr()
-        expr.terms = canonical
-        expr.key = hash(tuple((2 * c, *(atom.key for atom in atoms)) for atoms, c in canonical))
-        expr.leaves = frozenset().union(*(atom.leaves for atom in expr.atoms))
-        expr.varying = any(atom.varying for atom in expr.atoms)
-    return expr
+    if expr is not None:
+        return expr
+    expr = Expr()
+    expr.terms = canonical
+    expr.key = hash(tuple((2 * c, *(atom.key for atom in atoms)) for atoms, c in canonical))
+    expr.leaves = frozenset().union(*(atom.leaves for atom in expr.atoms))
+    expr.varying = any(atom.varying for atom in expr.atoms)
+    return _intern(canonical, expr)
 
 
 def total(sizes: Iterable[Size]) -> Size:
@@ -329,7 +329,7 @@ def maximum(*sizes: Size) -> Size:
     return _extreme("max", sizes)
 
 
-def _extreme(kind: str, sizes: tuple[Size, ...]) -> Size:
+def _extreme(kind: Literal["min", "max"], sizes: tuple[Size, ...]) -> Size:
     """Spelled the same in whatever order the sizes come, so that a guard on one is recognized again."""
     numbers = [size for size in sizes if not isinstance(size, Expr)]
     if len(numbers) == len(sizes):
@@ -337,8 +337,8 @@ def _extreme(kind: str, sizes: tuple[Size, ...]) -> Size:
     pending, parts = _contenders(kind, sizes), []
     while pending:
         size = pending.pop()
-        if isinstance(size, Extreme) and size.fields[0] == kind:
-            pending += size.fields[1:]
+        if isinstance(size, Extreme) and size.kind == kind:
+            pending += size.lhs, size.rhs
         else:
             parts.append(size)
     best, *others = _contenders(kind, parts)
@@ -361,28 +361,6 @@ def _contenders(kind: str, sizes: Iterable[Size]) -> list[Size]:
     return kept
 
 
-def choose(predicate: str, lhs: Size, rhs: Size, if_true: Size, if_false: Size) -> Size:
-    known = True if if_true == if_false else compare(predicate, lhs, rhs)
-    if known is None:
-        return Choice(predicate, lhs, rhs, if_true, if_false)
-    return if_true if known else if_false
-
-
-def compare(predicate: str, lhs: Size, rhs: Size) -> bool | None:
-    """Whether the comparison always holds, never holds, or (None) may go either way."""
-    gap = lhs - rhs
-    low, high = least(gap), greatest(gap)
-    always = {
-        "eq": low == high == 0,
-        "ne": low > 0 or high < 0,
-        "lt": high < 0,
-        "le": high <= 0,
-        "gt": low > 0,
-        "ge": low >= 0,
-    }
-    return True if always[predicate] else False if always[NEGATIONS[predicate]] else None
-
-
 def least(size: Size) -> float:
     return size.interval[0] if isinstance(size, Expr) else size
 
@@ -395,33 +373,6 @@ def bounds(size: Size) -> tuple[Size, Size]:
     return size.bounds if isinstance(size, Expr) else (size, size)
 
 
-def leaves(*sizes: Size) -> frozenset[Atom]:
-    return frozenset().union(*(size.leaves for size in sizes if isinstance(size, Expr)))
-
-
-def in_order(atoms: Iterable[Atom]) -> list[Atom]:
-    return sorted(atoms, key=lambda atom: atom.key)
-
-
-def nested_atoms(*sizes: Size) -> Iterator[Atom]:
-    """Every atom at any depth, once."""
-    seen: set[Atom] = set()
-    pending = list(sizes)
-    while pending:
-        size = pending.pop()
-        for atom in size.atoms if isinstance(size, Expr) else ():
-            if atom not in seen:
-                seen.add(atom)
-                pending += (field for field in atom.fields if isinstance(field, Expr))
-                yield atom
-
-
-def partition(size: Size, test: Callable[[Atom], bool]) -> tuple[Size, Size]:
-    """The terms with an atom that passes the test, and the rest."""
-    chosen = from_terms(term for term in terms_of(size) if any(map(test, term[0])))
-    return chosen, size - chosen
-
-
 def coefficient(size: Size, atom: Atom) -> Size:
     """What `atom` is multiplied by in the polynomial, ignoring where it is nested in other atoms."""
     return from_terms(
@@ -431,71 +382,110 @@ def coefficient(size: Size, atom: Atom) -> Size:
     )
 
 
-def slope(size: Size, variable: Atom) -> Size | None:
-    """The step in `size` for each step of `variable`, or None if the steps are uneven."""
-    if not isinstance(size, Expr) or variable not in size.leaves:
-        return 0
-    if any(atom is not variable and variable in atom.leaves for atom in size.atoms):
-        return None
-    step = coefficient(size, variable)
-    return None if variable in leaves(step) else step
+def _floor(a: float, b: float) -> float:
+    if math.isinf(a):
+        return a
+    return -(a < 0) if math.isinf(b) else a // b
 
 
-def constant_part(size: Size) -> int:
-    return sum(c for atoms, c in terms_of(size) if not atoms)
+@lru_cache(maxsize=1 << 12)
+def divide(a: Size, b: Size) -> tuple[Size, Size]:
+    """a // b and a % b, for b > 0. As on the host, dividing by zero gives a quotient of zero."""
+    if b == 0:
+        return 0, a
+    if isinstance(a, int) and isinstance(b, int):
+        return divmod(a, b)
+    whole, rest = split_multiples(a, b)
+    if isinstance(b, int) and least(rest) > -math.inf:
+        turns = int(least(rest)) // b
+        whole, rest = whole + turns, rest - turns * b
+    quotient, remainder = _divide_rest(rest, b)
+    return whole + quotient, remainder
 
 
-def common_factor(size: Size) -> int:
-    """An integer that always divides `size`; 0 when it is zero."""
-    return math.gcd(*(c for _, c in terms_of(size)))
+def _divide_rest(a: Size, b: Size) -> tuple[Size, Size]:
+    if a == 0 or _below(a, b):
+        return 0, a
+    if a == -1 or _below(a + b, b):
+        return -1, a + b
+    for factor in _shared_factors(a, b):
+        # (g*x + y) // (g*c) = x // c when 0 <= y < g.
+        smaller, leftover = split_multiples(b, factor)
+        x, y = split_multiples(a, factor)
+        if isinstance(factor, int) and least(y) > -math.inf:
+            turns = int(least(y)) // factor
+            x, y = x + turns, y - turns * factor
+        if leftover == 0 and (y == 0 or _below(y, factor)):
+            quotient, remainder = divide(x, smaller)
+            return quotient, remainder * factor + y
+    return _quotient(a, b), _remainder(a, b)
 
 
-class Substitution:
-    """Replaces atoms throughout expressions. `rule` gives an atom's replacement, or None to look inside."""
-
-    def __init__(self, rule: Callable[[Atom], Size | None]) -> None:
-        self._rule = rule
-        self._done: dict[Expr, Size] = {}
-
-    def __call__(self, size: Size) -> Size:
-        if not isinstance(size, Expr):
-            return size
-        if size not in self._done:
-            if isinstance(size, Atom):
-                replacement = self._rule(size)
-                self._done[size] = size.rebuild(self) if replacement is None else replacement
-            elif all(self(atom) is atom for atom in size.atoms):
-                self._done[size] = size
-            else:
-                self._done[size] = total(c * product(map(self, atoms)) for atoms, c in size.terms)
-        return self._done[size]
+def _quotient(a: Size, b: Size) -> Size:
+    if isinstance(a, Quotient):
+        return divide(a.dividend, a.divisor * b)[0]
+    if isinstance(a, Remainder):
+        # (x % (b*c)) // b = (x // b) % c
+        turns, leftover = split_multiples(a.divisor, b)
+        if leftover == 0:
+            return divide(a.dividend, b)[0] % turns
+    return Quotient(a, b)
 
 
-def substitute(size: Size, values: Mapping[Any, Size]) -> Size:
-    if not isinstance(size, Expr) or size.leaves.isdisjoint(values):
-        return size
-    return Substitution(lambda atom: atom if atom.leaves.isdisjoint(values) else values.get(atom))(size)
+def _remainder(a: Size, b: Size) -> Size:
+    for atom in a.atoms if isinstance(a, Expr) else ():
+        # (x % (b*c) + y) % b = (x + y) % b
+        if isinstance(atom, Remainder) and coefficient(a, atom) == 1 and divides(b, atom.divisor):
+            return divide(a - atom + atom.dividend, b)[1]
+    return Remainder(a, b)
 
 
-def at_examples(size: Size) -> Size:
-    """`size` in the call that the function was concretized for. Variables stay, with example extents."""
-
-    def rule(atom: Atom) -> Size | None:
-        if isinstance(atom, Variable):
-            return Variable(atom.fields[0], example(atom.extent))
-        return atom.fields[2] if isinstance(atom, Symbol) else None
-
-    return Substitution(rule)(size) if isinstance(size, Expr) else size
+def _below(a: Size, b: Size) -> bool:
+    return least(a) >= 0 and least(b - a) > 0
 
 
-def example(size: Size) -> int:
-    """The value, in the call that the function was concretized for, of a size that is fixed at launch."""
-    value = _example(size) if isinstance(size, Expr) else size
-    assert isinstance(value, int), size
-    return value
+def _shared_factors(a: Size, b: Size) -> Iterator[Size]:
+    """Positive factors that `b` may share with a term of `a`, largest first."""
+    found: dict[Size, int] = {}
+    for atoms, c in terms_of(a):
+        shared = Counter(atoms)
+        for divisor_atoms, d in terms_of(b):
+            shared &= Counter(divisor_atoms)
+            c = math.gcd(c, d)
+        factor = from_terms([(tuple(shared.elements()), c)])
+        if factor != 1 and least(factor) >= 0:
+            found[factor] = c << 16 * shared.total()
+    yield from sorted(found, key=lambda factor: -found[factor])
 
 
-_example = lru_cache(maxsize=1 << 12)(at_examples)
+def _without(atoms: Monomial, removed: Monomial) -> Monomial | None:
+    left = list(atoms)
+    for atom in removed:
+        if atom not in left:
+            return None
+        left.remove(atom)
+    return tuple(left)
 
 
-from fuser.dialects import division as _division  # noqa: E402  (Its atoms are built on the classes above.)
+def split_multiples(a: Size, b: Size) -> tuple[Size, Size]:
+    """q and r with a = q*b + r, where q takes the terms that `b` visibly divides."""
+    leading, c = terms_of(b)[0]
+    whole: Size = 0
+    rest = a
+    for _ in range(len(terms_of(a))):
+        multiples = from_terms(
+            (others, d // c)
+            for atoms, d in terms_of(rest)
+            if d % c == 0 and (others := _without(atoms, leading)) is not None
+        )
+        if multiples == 0:
+            break
+        whole, rest = whole + multiples, rest - multiples * b
+    # Dividing by a sum can leave more behind than it took: n // (n + 2) is no simpler as 1 + -2 // (n + 2).
+    if len(terms_of(b)) > 1 and len(terms_of(rest)) >= len(terms_of(a)):
+        return 0, a
+    return whole, rest
+
+
+def divides(b: Size, a: Size) -> bool:
+    return b != 0 and split_multiples(a, b)[1] == 0

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeAlias
 
-from fuser.dialects.algebra import Atom, Size, Substitution, greatest, least, product, total
-from fuser.dialects.division import recombine
+from fuser.dialects.algebra.expressions import Atom, Size, greatest, least, product, total
+from fuser.dialects.algebra.rewriting import Substitution, recombine
 
 Shape: TypeAlias = "tuple[Size, ...]"
 Index: TypeAlias = "tuple[Size, ...]"
@@ -15,20 +15,23 @@ Predicate: TypeAlias = "tuple[Size, ...]"
 
 
 class Within(Atom):
-    """`Within(x, extent)`: x, wherever a predicate has established that 0 <= x < extent.
+    """The position, wherever a predicate has established that 0 <= position < extent.
 
     The last block of a loop may overshoot its axis. Wrapping the position lets the algebra simplify as if it
     did not.
     """
 
+    position: Size
+    extent: Size
+
     def rebuild(self, visit: Callable[[Size], Size]) -> Size:
-        return within(*map(visit, self.fields))
+        return within(visit(self.position), visit(self.extent))
 
     def _bounds(self) -> tuple[Size, Size]:
-        return 0, self.fields[1] - 1
+        return 0, self.extent - 1
 
     def _spelled(self) -> str:
-        return f"[{self.fields[0]}]"
+        return f"[{self.position}]"
 
 
 def within(position: Size, extent: Size) -> Size:
@@ -39,7 +42,7 @@ def within(position: Size, extent: Size) -> Size:
 
 def unwrapper() -> Substitution:
     """Removes every `Within`, which shows how an expression depends on the loops."""
-    unwrap = Substitution(lambda atom: unwrap(atom.fields[0]) if isinstance(atom, Within) else None)
+    unwrap = Substitution(lambda atom: unwrap(atom.position) if isinstance(atom, Within) else None)
     return unwrap
 
 

@@ -6,20 +6,24 @@ import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from fuser.dialects.algebra import Atom, Size, Substitution, Variable, example, in_order, product
-from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, conjoin, delinearize, dense_strides, offset
-from fuser.dialects.movement_ops import Concat, Pad
-from fuser.dialects.tensor import Tensor, View
-from fuser.transforms.analysis.demands import (
-    Demands,
-    Use,
-    Wanted,
-    is_input,
-    is_tiled,
-    reduced_index,
+from fuser.dialects.algebra import (
+    Atom,
+    Leaf,
+    Role,
+    Size,
+    Substitution,
+    Variable,
+    example,
+    greatest,
+    in_order,
+    product,
     variables,
 )
+from fuser.dialects.algebra.indices import Index, conjoin, delinearize, dense_strides, offset
+from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.movement_ops import Concat, Pad
+from fuser.dialects.tensor import Tensor, View
+from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_input, is_tiled, reduced_index
 from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import frame_variables, is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace, reduced_length
@@ -112,14 +116,12 @@ class ConflictSweep:
     def _tile_index(self, tensor: Tensor, wanted: Wanted) -> Index:
         tile = footprint(wanted, tensor.shape, self._is_fixed)
         name = self._space.order[tensor]
-        halos, wholes = tile.index(f"halo{name}_"), tile.index(f"whole{name}_")
+        halos, wholes = tile.index(Role.HALO, name), tile.index(Role.ROW, name)
         return tuple(halo if variables(at) else whole for at, halo, whole in zip(tile.origin, halos, wholes))
 
     def _row_index(self, reduce: Reduce, index: Index) -> Index:
         """In registers, every pass over a row of one length puts an element in the same thread."""
-        own = reduced_index(
-            reduce, index, "pass" if self._in_registers else f"pass{self._space.order[reduce]}_"
-        )
+        own = reduced_index(reduce, index, *(() if self._in_registers else (self._space.order[reduce], 0)))
         inner = [dim for dim in self._space.dims if dim not in self._space.rows]
         extents = [dim.extent for dim in inner]
         if not self._in_registers or product(extents) != reduced_length(reduce):
@@ -162,12 +164,21 @@ class ConflictSweep:
         return points([loop for loop in self._loops[:-1] if loop not in used], ())
 
 
+class _Range(Leaf):
+    extent: Size
+
+    def _interval(self) -> tuple[float, float]:
+        return 0, greatest(self.extent) - 1
+
+    def _spelled(self) -> str:
+        return f"(0:{self.extent})"
+
+
 def _as_ranges(position: Size) -> Size:
     """For people to read: a loop that is no axis of the kernel shows as the range that it runs over."""
 
     def rename(atom: Atom) -> Size | None:
-        inner = isinstance(atom, Variable) and not is_frame_variable(atom)
-        return Variable(f"(0:{atom.fields[1]})", atom.fields[1]) if inner else None
+        return _Range(atom.extent) if isinstance(atom, Variable) and not is_frame_variable(atom) else None
 
     return Substitution(rename)(position)
 
@@ -175,7 +186,7 @@ def _as_ranges(position: Size) -> Size:
 def _counted(index: Index) -> list[Atom]:
     """The loops that multiply the work. A halo hardly does, as tiles are made much larger than it."""
     loops = (leaf for leaf in variables(*index) if isinstance(leaf, Variable))
-    return in_order(loop for loop in loops if not loop.fields[0].startswith("halo"))
+    return in_order(loop for loop in loops if loop.role is not Role.HALO)
 
 
 def _beyond_halo(tile: Tile) -> list[Size]:

@@ -9,11 +9,11 @@ from __future__ import annotations
 import heapq
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from fuser.dialects.algebra import Atom, Size, Variable, leaves
+from fuser.dialects.algebra import Atom, Role, Size, leaves, variable, variables
+from fuser.dialects.algebra.indices import Index, Predicate, conjoin, implies, in_range, settle
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, Predicate, conjoin, implies, in_range, settle
 from fuser.dialects.movement_ops import Broadcast, Concat, Gather, Pad
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Argument, Constant, Strided
@@ -25,26 +25,33 @@ Wanted = dict[Index, Predicate]
 
 
 class Lookup(Atom):
-    """`Lookup(gather, number, extent, *index)`: an element of one of a gather's index tensors, made safe."""
+    """An element of one of a gather's index tensors, made safe for a table axis of this `extent`."""
+
+    gather: Gather
+    number: int
+    extent: Size
+    index: Index
+
+    def _ordered_by(self) -> tuple[Any, ...]:
+        return None, self.number, self.extent, *self.index
 
     def _find_leaves(self) -> None:
         self.leaves = leaves(*self.index) | {self}
         self.varying = True
 
     @property
-    def index(self) -> Index:
-        return self.fields[3:]
+    def parts(self) -> tuple[Size, ...]:
+        return self.extent, *self.index
 
     @property
     def indices(self) -> Tensor:
-        tensor: Tensor = self.fields[0].indices[self.fields[1]]
-        return tensor
+        return self.gather.indices[self.number]
 
     def rebuild(self, visit: Callable[[Size], Size]) -> Size:
-        return Lookup(*self.fields[:2], *map(visit, self.fields[2:]))
+        return Lookup(self.gather, self.number, visit(self.extent), tuple(map(visit, self.index)))
 
     def _bounds(self) -> tuple[Size, Size]:
-        return 0, self.fields[2] - 1
+        return 0, self.extent - 1
 
     def _spelled(self) -> str:
         return f"lookup{list(self.index)}"
@@ -69,19 +76,11 @@ def is_tiled(tensor: Tensor) -> bool:
     return isinstance(tensor, Stage | Reduce)
 
 
-def variables(*sizes: Size) -> frozenset[Atom]:
-    return frozenset(leaf for leaf in leaves(*sizes) if leaf.varying)
-
-
-def variable(name: str, extent: Size) -> Size:
-    return 0 if extent == 1 else Variable(name, extent)
-
-
-def reduced_index(reduce: Reduce, index: Index, name: str) -> Index:
+def reduced_index(reduce: Reduce, index: Index, *tag: int) -> Index:
     """The source's index for one element of the result, with a variable on each reduced axis."""
     kept = iter(index)
     return tuple(
-        variable(f"{name}{reduce.axes.index(axis)}", extent) if axis in reduce.axes else next(kept)
+        variable(Role.ROW, extent, *tag, reduce.axes.index(axis)) if axis in reduce.axes else next(kept)
         for axis, extent in enumerate(reduce.source.shape)
     )
 
@@ -151,7 +150,7 @@ class Demands:
         elif isinstance(tensor, Gather):
             at = tuple(index[axis] for axis in tensor.index_axes)
             extents = (tensor.table.shape[axis] for axis in tensor.looked_up)
-            lookups = (Lookup(tensor, number, extent, *at) for number, extent in enumerate(extents))
+            lookups = (Lookup(tensor, number, extent, at) for number, extent in enumerate(extents))
             yield Use(
                 tensor.table,
                 tuple(next(lookups) if a < 0 else index[a] for a in tensor.table_axes),

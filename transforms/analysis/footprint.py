@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from fuser.dialects.algebra import (
     Atom,
+    Role,
     Size,
     Substitution,
     at_examples,
@@ -18,9 +19,11 @@ from fuser.dialects.algebra import (
     minimum,
     partition,
     product,
+    variable,
+    variables,
 )
-from fuser.dialects.indices import Index, Predicate, Shape, Within
-from fuser.transforms.analysis.demands import Lookup, variable, variables
+from fuser.dialects.algebra.indices import Index, Predicate, Shape, Within
+from fuser.transforms.analysis.demands import Lookup
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,10 @@ class Tile:
     def size(self) -> Size:
         return product(self.extents)
 
-    def index(self, name: str) -> Index:
+    def index(self, role: Role, *tag: int) -> Index:
         """An index that runs over the tile."""
         return tuple(
-            at + variable(f"{name}{k}", n) for k, (at, n) in enumerate(zip(self.origin, self.extents))
+            at + variable(role, n, *tag, k) for k, (at, n) in enumerate(zip(self.origin, self.extents))
         )
 
 
@@ -53,7 +56,7 @@ def footprint(indices: Collection[Index], shape: Shape, is_fixed: Callable[[Atom
 
     def unwrap(atom: Atom) -> Size | None:
         if isinstance(atom, Within):
-            return expose(atom.fields[0]) if any(map(is_fixed, variables(atom))) else atom
+            return expose(atom.position) if any(map(is_fixed, variables(atom))) else atom
         return None
 
     expose = Substitution(unwrap)

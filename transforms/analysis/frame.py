@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fuser.dialects.algebra import Atom, Size, Variable, maximum
+from fuser.dialects.algebra import Atom, Role, Size, Variable, maximum, variable
+from fuser.dialects.algebra.indices import Index, Predicate, Shape, within
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
-from fuser.dialects.indices import Index, Predicate, Shape, within
 from fuser.dialects.tensor import MAX_RANK, Tensor
-from fuser.transforms.analysis.demands import Use, variable
+from fuser.transforms.analysis.demands import Use
 
 
 def frame_variables(shape: Shape) -> Index:
-    return tuple(variable(f"i{axis}", extent) for axis, extent in enumerate(shape))
+    return tuple(variable(Role.AXIS, extent, axis) for axis, extent in enumerate(shape))
 
 
 def is_frame_variable(atom: Atom) -> bool:
-    return isinstance(atom, Variable) and atom.fields[0].startswith("i")
+    return isinstance(atom, Variable) and atom.role is Role.AXIS
 
 
 def frame_index(shape: Shape, axes: Sequence[int]) -> Index:

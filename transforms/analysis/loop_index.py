@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from fuser.dialects.algebra import Size, least
+from fuser.dialects.algebra.indices import Index, Predicate, in_range, unproven, within
 from fuser.dialects.axis_ops import Axis, Merge, Resize, Root, Split, split
-from fuser.dialects.indices import Index, Predicate, in_range, unproven, within
 
 
 def locate(positions: Mapping[Axis, Size]) -> tuple[Index, Predicate]:

@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 
-from fuser.dialects.algebra import Atom, Expr, Size, Variable, example
+from fuser.dialects.algebra import Atom, Expr, Role, Size, Variable, example, variable, variables
+from fuser.dialects.algebra.indices import Index, Predicate, Shape, in_range, unproven, within
 from fuser.dialects.axis_ops import Axis
 from fuser.dialects.compute_ops import Elementwise, Reduce
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
-from fuser.dialects.indices import Index, Predicate, Shape, in_range, unproven, within
 from fuser.dialects.schedule_ops import Loops, looped_over
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.cones import cost
-from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_input, is_tiled, variable, variables
+from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_input, is_tiled
 from fuser.transforms.analysis.footprint import Tile, footprint
 from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.loop_index import locate
@@ -117,7 +117,7 @@ class KernelNests:
         self.kernel, self.frame, self.threads = kernel, Frame.of(kernel), threads
         self.order = positions_of(kernel.tensors())
         self.blocks = bound_extent(reference, "block")
-        self.block = variable("block", self.blocks)
+        self.block = variable(Role.BLOCK, self.blocks)
         self._own, self._loops_for = set(own_nests), loops_for
         self._wanted: dict[Tensor, Wanted] = {}
         self.results = [self._reference_nest(reference)]
@@ -194,13 +194,13 @@ class KernelNests:
         guards: Predicate = ()
         if self.threads is not None:
             width, height = (self._static(extents.get(b, 1), b, loops, 1024) for b in ("thread", "thread_y"))
-            nest.thread = variable("thread", width)
-            nest.thread_y = variable(f"thread_y/{width}", -(-self.threads // width))
+            nest.thread = variable(Role.THREAD, width)
+            nest.thread_y = variable(Role.THREAD_Y, -(-self.threads // width), width)
             guards = unproven([height - 1 - nest.thread_y])
         positions: dict[Axis, Size] = {}
         for axis, binding in zip(axes, loops.bindings):
             if binding == "vector":
-                lane = variable("lane", self._static(axis.extent, binding, loops, MAX_LANES))
+                lane = variable(Role.LANE, self._static(axis.extent, binding, loops, MAX_LANES))
                 nest.lane = lane if isinstance(lane, Variable) else None
                 positions[axis] = lane
             elif binding == "block" and nest.tile is None:
@@ -208,7 +208,7 @@ class KernelNests:
             elif binding.startswith("thread") and self.threads is not None:
                 positions[axis] = nest.thread if binding == "thread" else nest.thread_y
             elif binding != "unroll":
-                positions[axis] = loop = variable(f"loop{len(nest.serial)}", axis.extent)
+                positions[axis] = loop = variable(Role.SERIAL, axis.extent, len(nest.serial))
                 nest.serial += [loop] if isinstance(loop, Variable) else []
         return positions, guards
 

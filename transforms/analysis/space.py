@@ -8,19 +8,23 @@ from itertools import count, pairwise
 
 from fuser.dialects.algebra import (
     Atom,
+    Quotient,
+    Remainder,
+    Role,
     Size,
     Substitution,
     Variable,
+    divides,
     example,
     leaves,
     nested_atoms,
     product,
+    recombine,
     slope,
     substitute,
 )
+from fuser.dialects.algebra.indices import Index
 from fuser.dialects.axis_ops import Axis, Merge, split
-from fuser.dialects.division import Quotient, Remainder, divides, recombine
-from fuser.dialects.indices import Index
 from fuser.transforms.analysis.survey import Access, Survey
 
 SHORT_AXIS = 4
@@ -90,7 +94,7 @@ class Space:
         return [a for a in self.accesses if a.is_looked_up and a.streams_along(dim.variable)]
 
     def _fresh(self, like: Dim, axis: Axis) -> Dim:
-        return Dim(axis, Variable(f"{like.variable.fields[0]}.{next(self._names)}", axis.extent))
+        return Dim(axis, Variable(Role.AXIS, (*like.variable.tag, next(self._names)), axis.extent))
 
     def _replace(self, old: list[Dim], new: list[Dim], values: dict[Atom, Size]) -> None:
         rename = Substitution(values.get)
@@ -117,11 +121,11 @@ class Space:
             self.split(*found)
 
     def _divisions(self) -> Iterator[tuple[Dim, Size]]:
-        dims = {dim.variable: dim for dim in self.dims}
+        dims: dict[Size, Dim] = {dim.variable: dim for dim in self.dims}
         for expression in self._expressions():
             for atom in nested_atoms(expression):
-                if isinstance(atom, Quotient | Remainder) and atom.fields[0] in dims:
-                    dim, divisor = dims[atom.fields[0]], atom.fields[1]
+                if isinstance(atom, Quotient | Remainder) and atom.dividend in dims:
+                    dim, divisor = dims[atom.dividend], atom.divisor
                     if divisor != dim.extent and divides(divisor, dim.extent):
                         yield dim, divisor
 

@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from fuser.dialects.algebra import Atom, Size, Substitution, Variable, example, in_order, slope
+from fuser.dialects.algebra import (
+    Atom,
+    Role,
+    Size,
+    Substitution,
+    Variable,
+    example,
+    in_order,
+    slope,
+    variables,
+)
+from fuser.dialects.algebra.indices import Index, dense_strides, offset
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, dense_strides, offset
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.analysis.cones import cost
-from fuser.transforms.analysis.demands import (
-    Demands,
-    Lookup,
-    Use,
-    Wanted,
-    is_input,
-    is_tiled,
-    reduced_index,
-    variables,
-)
+from fuser.transforms.analysis.demands import Demands, Lookup, Use, Wanted, is_input, is_tiled, reduced_index
 from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import is_frame_variable
 
@@ -91,18 +92,18 @@ class Survey:
         self.demands.pull(order, self._visit)
 
     def _visit(self, tensor: Tensor, wanted: Wanted) -> Iterable[Use]:
-        name = f"{self._order[tensor]}_"
+        name = self._order[tensor]
         if is_input(tensor) or is_tiled(tensor):
             kind = "load" if is_input(tensor) else "tile"
             self.accesses += (Access.of(Use(tensor, *demand), kind) for demand in wanted.items())
             if is_input(tensor) or not self._through_tiles:
                 return ()
             tile = self.tiles[tensor] = footprint(wanted, tensor.shape, is_frame_variable)
-            index = tile.index(f"halo{name}")
-            at = reduced_index(tensor, index, f"reduced{name}") if isinstance(tensor, Reduce) else index
+            index = tile.index(Role.HALO, name)
+            at = reduced_index(tensor, index, name) if isinstance(tensor, Reduce) else index
             return [Use(tensor.operands[0], at, ())]
         if len(wanted) > MAX_SURVEYED_INDICES:
-            wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(f"halo{name}"): ()}
+            wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(Role.HALO, name): ()}
         self.arithmetic += cost(tensor) * len(wanted) if len(tensor.operands) else 0
         return self.demands.inline(tensor, wanted)
 

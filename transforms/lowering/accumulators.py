@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size, Variable, example, greatest, product
+from fuser.dialects.algebra import Size, Variable, example, greatest, product, variables
+from fuser.dialects.algebra.indices import Index, Predicate, dense_strides, offset
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, Predicate, dense_strides, offset
 from fuser.dialects.tensor import ELEMENT_BYTES, is_float
-from fuser.transforms.analysis.demands import Use, variables
+from fuser.transforms.analysis.demands import Use
 from fuser.transforms.analysis.nests import Nest, bound_extent
 from fuser.transforms.combiners import combiner, identity
 from fuser.transforms.lowering.buffers import Buffer

@@ -8,10 +8,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fuser.dialects.algebra import Size, example, leaves, slope, substitute
+from fuser.dialects.algebra import Size, divides, example, leaves, recombine, slope, substitute
+from fuser.dialects.algebra.indices import dense_strides, offset, unwrapper
 from fuser.dialects.axis_ops import Axis, Merge, Resize, Split, split
-from fuser.dialects.division import divides, recombine
-from fuser.dialects.indices import dense_strides, offset, unwrapper
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.nests import KernelNests, Nest
 from fuser.transforms.lowering.scratch import transposes

@@ -9,8 +9,8 @@ from itertools import accumulate
 from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, leaves, product
+from fuser.dialects.algebra.indices import Index, Predicate, in_range, unproven, unwrapper
 from fuser.dialects.compute_ops import Elementwise, Reduce
-from fuser.dialects.indices import Index, Predicate, in_range, unproven, unwrapper
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cost
 from fuser.transforms.analysis.demands import is_input

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 from mlir import ir
 
-from fuser.dialects.algebra import Atom, Size, Substitution, common_factor
-from fuser.dialects.division import Remainder
-from fuser.dialects.indices import Index, Predicate
+from fuser.dialects.algebra import Atom, Remainder, Size, Substitution, common_factor
+from fuser.dialects.algebra.indices import Index, Predicate
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 
@@ -38,9 +37,7 @@ class Buffer:
         def expand(atom: Atom) -> Size | None:
             # x - x % n is a multiple of n, which shows only when the remainder is written out.
             if isinstance(atom, Remainder):
-                x: Size = atom.fields[0]
-                n: Size = atom.fields[1]
-                return x - x // n * n
+                return atom.dividend - atom.dividend // atom.divisor * atom.divisor
             return atom
 
         spellings = address, Substitution(expand)(address)

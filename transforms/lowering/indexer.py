@@ -11,18 +11,22 @@ from fuser.dialects.algebra import (
     Atom,
     Expr,
     Extreme,
+    Quotient,
+    Remainder,
     Size,
     Variable,
     coefficient,
+    example,
     least,
     leaves,
     partition,
+    recombine,
     slope,
     substitute,
+    variables,
 )
-from fuser.dialects.division import Quotient, Remainder, recombine
-from fuser.dialects.indices import Predicate, unwrapper
-from fuser.transforms.analysis.demands import Lookup, variables
+from fuser.dialects.algebra.indices import Predicate, unwrapper
+from fuser.transforms.analysis.demands import Lookup
 from fuser.transforms.lowering.code import Code
 
 MASK_REACH = 1 << 24
@@ -53,7 +57,7 @@ class Indexer:
 
     @property
     def lanes(self) -> int | None:
-        return self.lane.fields[1] if self.lane else None
+        return example(self.lane.extent) if self.lane else None
 
     def across_lanes(self, size: Size) -> tuple[Size, Size | None]:
         """A plain expression in the first lane, and its step from lane to lane: None if that is uneven."""
@@ -71,7 +75,7 @@ class Indexer:
         if not size.varying:
             return code.in_prologue(size, lambda: self._fixed(size))
         if size is self.lane:
-            return code.integers(range(self.lane.fields[1]), self.dtype)
+            return code.integers(range(example(self.lane.extent)), self.dtype)
         loops = variables(size)
         if any(isinstance(loop, Lookup) for loop in loops):
             return self._compute(size)  # A lookup may be bound again, under another predicate.
@@ -92,15 +96,15 @@ class Indexer:
     def _compute(self, size: Expr) -> ir.Value:
         code = self.code
         if isinstance(size, Quotient):
-            return self._quotient(*size.fields)
+            return self._quotient(size.dividend, size.divisor)
         if isinstance(size, Remainder):
-            a, b = size.fields
+            a, b = size.dividend, size.divisor
             if isinstance(b, int) and b & b - 1 == 0:
                 return code.apply("arith.andi", self.value(a), self.value(b - 1))
             whole = code.apply("arith.muli", self.value(Quotient(a, b)), self.value(b))
             return code.apply("arith.subi", self.value(a), whole)
         if isinstance(size, Extreme):
-            return code.apply(f"arith.{size.fields[0]}si", *map(self.value, size.fields[1:]))
+            return code.apply(f"arith.{size.kind}si", self.value(size.lhs), self.value(size.rhs))
         assert not isinstance(size, Atom), f"{size} has no value here"
         # The innermost variable goes in last, so that the rest of the sum can leave its loop.
         last = max(size.atoms, key=self._depth)

@@ -10,9 +10,9 @@ from itertools import accumulate
 from mlir import ir
 
 from fuser.dialects.algebra import Fact, Size, example, leaves, maximum, total
+from fuser.dialects.algebra.indices import dense_strides, offset
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function, Output
-from fuser.dialects.indices import dense_strides, offset
 from fuser.dialects.movement_ops import Gather, Pad, Slice
 from fuser.dialects.requirement import assumption
 from fuser.dialects.schedule_ops import Launch

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mlir import ir
 
 from fuser.dialects.algebra import leaves
-from fuser.dialects.indices import Predicate
+from fuser.dialects.algebra.indices import Predicate
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.requirement import located
 from fuser.transforms.analysis.demands import Lookup
@@ -35,11 +35,11 @@ class LookupChecker:
 
     def position(self, lookup: Lookup, raw: ir.Value, predicate: Predicate) -> ir.Value:
         """The index with a negative one wrapped, clamped into the table."""
-        code, (gather, number, extent) = self._code, lookup.fields[:3]
+        code, gather = self._code, lookup.gather
         # Indices that are broadcast come as a scalar, but addresses expect one for each lane.
         if self._indexer.lane in leaves(self._indexer.plain(lookup)):
             raw = code.splat(raw, self._indexer.lanes)
-        size, zero = code.resized(self._indexer.value(extent), "i64"), code.zero("i64")
+        size, zero = code.resized(self._indexer.value(lookup.extent), "i64"), code.zero("i64")
         wrapped = code.select(code.compare("slt", raw, zero), code.apply("arith.addi", raw, size), raw)
         last = code.apply("arith.subi", size, code.integer(1, "i64"))
         if gather.clamp:
@@ -47,7 +47,7 @@ class LookupChecker:
                 code.apply("arith.minsi", code.apply("arith.maxsi", wrapped, zero), last), self._indexer.dtype
             )
         outside = code.both(code.compare("uge", wrapped, size), self._indexer.condition(predicate))
-        check = self._checks.setdefault((gather, number), self._first_check + len(self._checks))
+        check = self._checks.setdefault((gather, lookup.number), self._first_check + len(self._checks))
         code.when(self._indexer.any_lane(outside), lambda: self._report(check, raw, outside, size))
         return code.resized(code.apply("arith.minui", wrapped, last), self._indexer.dtype)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, bounds, example, least, minimum, slope, substitute
-from fuser.dialects.indices import settle
+from fuser.dialects.algebra.indices import settle
 from fuser.transforms.analysis.demands import Demands, Oracle, Use
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.lowering.elements import Elements, Emitter

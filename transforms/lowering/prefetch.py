@@ -15,11 +15,12 @@ from fuser.dialects.algebra import (
     minimum,
     slope,
     substitute,
+    variables,
 )
-from fuser.dialects.indices import delinearize, dense_strides, offset
+from fuser.dialects.algebra.indices import delinearize, dense_strides, offset
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View, topological
-from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled, variables
+from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled
 from fuser.transforms.analysis.nests import KernelNests, Nest
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter
@@ -159,7 +160,7 @@ class Prefetcher:
         demands = Demands()
         self._nests.pull([Use(lookup.indices, index, ())], demands)
         raw = Elements(self._emitter, demands).value(lookup.indices, index)
-        ahead = Lookup(*lookup.fields[:3], *index)
+        ahead = Lookup(lookup.gather, lookup.number, lookup.extent, index)
         self._emitter.code.remember(ahead, raw)
         address = substitute(stream.address, {lookup: ahead})
         self._fetch(replace(stream, address=address))

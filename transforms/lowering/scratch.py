@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fuser.dialects.algebra import Size, bounds, ceildiv, example, maximum, product
+from fuser.dialects.algebra import Size, bounds, ceildiv, example, maximum, product, variables
+from fuser.dialects.algebra.indices import Index, Shape, dense_strides, offset, unwrapper
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import Index, Shape, dense_strides, offset, unwrapper
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.nests import KernelNests, Nest, bound_extent
 from fuser.transforms.target import Target
 

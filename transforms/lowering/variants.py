@@ -25,9 +25,10 @@ from fuser.dialects.algebra import (
     least,
     leaves,
     partition,
+    variables,
 )
-from fuser.dialects.indices import Predicate, conjoin, settle
-from fuser.transforms.analysis.demands import Demands, Lookup, Oracle, Use, variables
+from fuser.dialects.algebra.indices import Predicate, conjoin, settle
+from fuser.transforms.analysis.demands import Demands, Lookup, Oracle, Use
 from fuser.transforms.lowering.indexer import Indexer
 
 LEAST_SHARE = 0.01
@@ -63,8 +64,8 @@ def form_of(condition: Size) -> tuple[Size, int, Size]:
 
 def _typical_atom(atom: Atom) -> Size | None:
     if isinstance(atom, Symbol):
-        return max(atom.fields[2], TYPICAL_EXTENT) if least(atom) >= 1 else atom.fields[2]
-    return Variable(atom.fields[0], typical(atom.extent)) if isinstance(atom, Variable) else None
+        return max(atom.example, TYPICAL_EXTENT) if least(atom) >= 1 else atom.example
+    return Variable(atom.role, atom.tag, typical(atom.extent)) if isinstance(atom, Variable) else None
 
 
 def typical(size: Size) -> int:

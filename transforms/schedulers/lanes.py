@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import math
 
-from fuser.dialects.algebra import common_factor, constant_part, example, substitute
-from fuser.dialects.division import divides
+from fuser.dialects.algebra import common_factor, constant_part, divides, example, substitute
 from fuser.dialects.source_ops import layout_of
 from fuser.transforms.analysis.nests import MAX_LANES
 from fuser.transforms.analysis.space import Dim, Space

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from fuser.dialects.algebra import example, leaves, product
+from fuser.dialects.algebra import example, leaves, product, variables
 from fuser.dialects.axis_ops import merge
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.conflicts import BROADCAST_TILE
-from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.frame import is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim

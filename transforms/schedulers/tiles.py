@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from fuser.dialects.algebra import example, greatest
+from fuser.dialects.algebra import Role, example, greatest, variable, variables
+from fuser.dialects.algebra.indices import dense_strides, offset
 from fuser.dialects.axis_ops import axes_of, merge, split
 from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.indices import dense_strides, offset
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import Use, is_tiled, variable, variables
+from fuser.transforms.analysis.demands import Use, is_tiled
 from fuser.transforms.analysis.footprint import Tile
 from fuser.transforms.analysis.nests import box_tensor, tile_box
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim, Space
@@ -23,7 +23,7 @@ from fuser.transforms.schedulers.reduction import CPU_COLUMNS
 def tile_loops(tensor: Tensor, tile: Tile, order: Mapping[Tensor, int], style: Style, across: bool) -> Loops:
     """`across` says that vectors run across the rows of a reduction, rather than along them."""
     box = tile_box(tensor, tile)
-    local = tuple(variable(f"local{axis}", extent) for axis, extent in enumerate(box.extents))
+    local = tuple(variable(Role.AXIS, extent, axis) for axis, extent in enumerate(box.extents))
     index = tuple(origin + at for origin, at in zip(box.origin, local))
     value = Use(tensor.operands[0] if is_tiled(tensor) else tensor, index, ())
     survey = Survey(order, [value], through_tiles=False)

@@ -10,14 +10,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fuser.dialects.algebra import example, nested_atoms, product
-from fuser.dialects.division import Quotient, Remainder
+from fuser.dialects.algebra import Quotient, Remainder, example, nested_atoms, product, variables
+from fuser.dialects.algebra.indices import Index, Shape, dense_strides, offset
 from fuser.dialects.function import Function
-from fuser.dialects.indices import Index, Shape, dense_strides, offset
 from fuser.dialects.movement_ops import Permute, Reshape
 from fuser.dialects.schedule_ops import Loops, Stage
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import variables
 from fuser.transforms.analysis.frame import frame_variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim

@@ -18,8 +18,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fuser.dialects.algebra import NEGATIONS, Expr, Fact, Size, Substitution, choose, compare
+from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.function import Function
-from fuser.dialects.indices import Shape
 from fuser.dialects.requirement import Location, Requirement, assumption, error_at, located
 from fuser.dialects.source_ops import Argument, Constant, SizeValue, element_type
 from fuser.dialects.tensor import Tensor, topological

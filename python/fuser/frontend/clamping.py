@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from fuser.dialects.algebra import (
     Expr,
+    Quotient,
     Size,
     ceildiv,
     choose,
@@ -12,7 +13,6 @@ from fuser.dialects.algebra import (
     maximum,
     minimum,
 )
-from fuser.dialects.division import Quotient
 
 
 def clamp_slice(extent: Size, start: Size | None, stop: Size | None, step: int) -> tuple[Size, Size]:
@@ -53,8 +53,8 @@ def _never_negative(size: Size) -> bool:
         return True
     for atom in size.atoms if isinstance(size, Expr) else ():
         scale = coefficient(size, atom)
-        if isinstance(atom, Quotient) and isinstance(scale, int) and isinstance(atom.fields[1], int):
-            dividend, divisor = atom.fields
+        if isinstance(atom, Quotient) and isinstance(scale, int) and isinstance(atom.divisor, int):
+            dividend, divisor = atom.dividend, atom.divisor
             worst = dividend if scale < 0 else dividend - divisor + 1
             # An integer is at least 0 when c times it is above -c.
             return _never_negative((size - scale * atom) * divisor + scale * worst + divisor - 1)

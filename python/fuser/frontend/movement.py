@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fuser.dialects.algebra import Expr, Size, maximum, minimum, nested_atoms, product
-from fuser.dialects.indices import Shape
+from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.movement_ops import Concat, Gather, Pad, Permute, Reshape, Slice
 from fuser.dialects.source_ops import Iota
 from fuser.frontend import elementwise

@@ -14,9 +14,21 @@ from dataclasses import dataclass
 import pytest
 
 from fuser.dialects import algebra
-from fuser.dialects.algebra import Choice, Expr, Extreme, Leaf, Symbol, Variable
-from fuser.dialects.division import Quotient, Remainder, divides, recombine, split_multiples
-from fuser.dialects.indices import (
+from fuser.dialects.algebra import (
+    Choice,
+    Expr,
+    Extreme,
+    Leaf,
+    Quotient,
+    Remainder,
+    Role,
+    Symbol,
+    Variable,
+    divides,
+    recombine,
+    split_multiples,
+)
+from fuser.dialects.algebra.indices import (
     Within,
     conjoin,
     delinearize,
@@ -77,20 +89,23 @@ class World:
         self.symbols, self.variables, self.made = [], [], []
         for name, least in ("n", 1), ("m", 2), ("z", 0), ("k", None):
             low = -9 if least is None else least
-            self._add(Symbol(name, least, 5), lambda _, low=low: low + draw.choice((0, 0, 1, 2, 5, 9, 18)))
-        for name in "ijl":
+            self._add(
+                Symbol(len(self.symbols), name, least, 5),
+                lambda _, low=low: low + draw.choice((0, 0, 1, 2, 5, 9, 18)),
+            )
+        for number in range(3):
             extent = self.divisor().size
 
             def position(point, extent=extent):
                 last = value(extent, point) - 1
                 return draw.choice((0, last, draw.randint(0, last)))
 
-            self._add(Variable(name, extent), position)
+            self._add(Variable(Role.AXIS, (number,), extent), position)
 
     def _add(self, leaf, choose):
         for point in self.points:
             point[leaf] = choose(point)
-        sampled = Sampled(leaf, self.column(leaf), f"{leaf}<{leaf.fields[1]}>")
+        sampled = Sampled(leaf, self.column(leaf), f"{leaf}<{leaf.extent if leaf.varying else leaf.least}>")
         (self.variables if leaf.varying else self.symbols).append(sampled)
 
     def column(self, size):

@@ -59,7 +59,9 @@ class TracedInt(TracedNumber):
     def value(self) -> Value:
         size = self.integer
         # Python's integers do not wrap. Extents alone are too small to get that far.
-        if not isinstance(size, Fact) and any(leaf.fields[0] == "integer" for leaf in size.leaves):
+        if not isinstance(size, Fact) and any(
+            isinstance(leaf, Fact) and leaf.kind == "integer" for leaf in size.leaves
+        ):
             message = "the Python integer {lhs} does not fit int64"
             self._builder.require(size, "ge", INT64_RANGE[0], message, "overflow")
             self._builder.require(size, "le", INT64_RANGE[-1], message, "overflow")

@@ -78,7 +78,7 @@ def retrace_if_knowable(values: Iterable[Value]) -> None:
             if not tensor.scalar:
                 return
             needed.add((tensor.position, None))
-        facts = (leaf.fields for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
+        facts = ((leaf.kind, leaf.argument, leaf.axis) for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
         needed.update((position, axis if kind == "extent" else None) for kind, position, axis in facts)
     if needed:
         current().needed |= needed
