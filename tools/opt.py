@@ -20,9 +20,9 @@ from fuser.dialects.requirement import Location
 from fuser.errors import FuserError
 from fuser.tools.diagnostics import Diagnostic, unmet_expectations
 from fuser.tools.isolation import in_child_process
-from fuser.transforms.emission import emit_text
-from fuser.transforms.pipeline import dump_header, flags_of, pass_manager, run_passes
-from fuser.transforms.registry import PASSES
+from fuser.transforms.driver.emission import emit_text
+from fuser.transforms.driver.pipeline import dump_header, flags_of, pass_manager, run_passes
+from fuser.transforms.driver.registry import PASSES
 
 SEPARATOR = "// -----"
 CRASHED = "MLIR or LLVM could not process this input"

@@ -17,9 +17,9 @@ from fuser.dialects.reader import FUNCTION_ATTRIBUTES, INDEX_OPS, MAX_AXIS_STEPS
 from fuser.dialects.screening import MAX_ALIAS_USES, MAX_NESTING, MAX_TEXT_BYTES
 from fuser.dialects.tensor import ELEMENT_BYTES, MAX_RANK
 from fuser.tools.opt import OPTIONS
-from fuser.transforms.compiler import pipeline_for
-from fuser.transforms.pipeline import split_flag
-from fuser.transforms.registry import PASSES
+from fuser.transforms.driver.compiler import pipeline_for
+from fuser.transforms.driver.pipeline import split_flag
+from fuser.transforms.driver.registry import PASSES
 
 _FAMILIES = {
     "axis_ops": "Axes",

@@ -120,7 +120,7 @@ class Compiled:
     def _program(self, call: Call) -> Program:
         program = self._cache.find(call)
         if program is None:
-            from fuser.transforms.compiler import LOCK
+            from fuser.transforms.driver.compiler import LOCK
 
             with LOCK:  # Another thread may have compiled it while this one waited.
                 program = self._cache.find(call) or self._compile(call)

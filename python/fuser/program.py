@@ -109,7 +109,7 @@ class Program:
         """The MLIR text as traced, or after the named pass."""
         if after is None:
             return self._artifact.traced_ir
-        from fuser.transforms.pipeline import ir_after
+        from fuser.transforms.driver.inspection import ir_after
 
         return ir_after(self._artifact.traced_ir, self._artifact.pipeline, after)
 
@@ -119,7 +119,7 @@ class Program:
 
     def graphviz(self) -> str:
         """Graphviz source that draws the ops, grouped into their kernels."""
-        from fuser.transforms.drawing import draw
+        from fuser.transforms.driver.drawing import draw
 
         return draw(self._artifact.traced_ir, self._artifact.pipeline)
 

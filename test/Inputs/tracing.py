@@ -9,7 +9,8 @@ import sys
 import numpy as np
 
 import fuser
-from fuser.transforms.pipeline import ir_after, split_flag
+from fuser.transforms.driver.inspection import ir_after
+from fuser.transforms.driver.pipeline import split_flag
 
 
 def f32(*shape):

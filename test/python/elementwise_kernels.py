@@ -13,8 +13,8 @@ from mlir import ir
 
 from fuser.simulator import Device
 from fuser.transforms.codegen import cpu, ptx
-from fuser.transforms.codegen.host import HostCpu
-from fuser.transforms.expand_arithmetic import expand_arithmetic
+from fuser.transforms.machine.cpu import HostCpu
+from fuser.transforms.maths.expansion import expand_arithmetic
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 OLDEST_CPU = "x86-64" if HostCpu.named("native").architecture == "x86_64" else "armv8-a"

@@ -8,8 +8,8 @@ import numpy as np
 from fuser.jit import jit
 from fuser.program import Program, Target
 from fuser.tools.workloads import Tensor, rotate_half, rotate_residual
-from fuser.transforms.compiler import compile_text
-from fuser.transforms.facts import parse_facts
+from fuser.transforms.analysis.argument_facts import parse_facts
+from fuser.transforms.driver.compiler import compile_text
 
 STRATEGIES = ("recompute", "stage", "cut")
 PLAIN_SCHEDULE = "--schedule=transpose=never"

@@ -27,7 +27,7 @@ from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_input, is
 from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import frame_variables, is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace, reduced_length
-from fuser.transforms.target import Target
+from fuser.transforms.machine.target import Target
 
 BROADCAST_TILE = 32
 """How many positions of an axis that a staged tensor is broadcast over share its tile."""

@@ -17,8 +17,8 @@ from mlir import _mlir_libs, ir
 
 from fuser.libllvm import take_error, take_message
 from fuser.transforms.codegen.conversion import diagnostics_as_errors, require_op, run_passes
-from fuser.transforms.codegen.host import HostCpu
 from fuser.transforms.codegen.llvm_api import functions, library
+from fuser.transforms.machine.cpu import HostCpu
 
 _DOING = "generate CPU code"
 

@@ -6,15 +6,15 @@ from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, example, greatest, product, variables
 from fuser.dialects.algebra.indices import Index, Predicate, dense_strides, offset
+from fuser.dialects.combiners import combiner, identity
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.tensor import ELEMENT_BYTES, is_float
 from fuser.transforms.analysis.demands import Use
 from fuser.transforms.analysis.nests import Nest, bound_extent
-from fuser.transforms.combiners import combiner, identity
+from fuser.transforms.analysis.scratch import TileLayout, shuffled_threads
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter, batches, combine_in_pairs
-from fuser.transforms.lowering.scratch import TileLayout, shuffled_threads
-from fuser.transforms.target import Target
+from fuser.transforms.machine.target import Target
 
 PLAIN_SUM_STEPS = 8
 """A longer chain of additions keeps its rounding errors in a second accumulator."""

@@ -13,7 +13,7 @@ from fuser.dialects.algebra.indices import dense_strides, offset, unwrapper
 from fuser.dialects.axis_ops import Axis, Merge, Resize, Split, split
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.nests import KernelNests, Nest
-from fuser.transforms.lowering.scratch import transposes
+from fuser.transforms.analysis.scratch import transposes
 
 LONG_ROW_VECTORS = 16
 """Starting a row early costs a masked step, which a shorter row does not earn back."""

@@ -15,14 +15,14 @@ from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cost
 from fuser.transforms.analysis.demands import is_input
 from fuser.transforms.analysis.nests import KernelNests, Nest
+from fuser.transforms.analysis.scratch import Scratch, TileLayout
 from fuser.transforms.lowering.accumulators import Accumulator
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter, batches
 from fuser.transforms.lowering.loops import LoopNest
 from fuser.transforms.lowering.prefetch import Prefetcher
-from fuser.transforms.lowering.scratch import Scratch, TileLayout
 from fuser.transforms.lowering.variants import Body
-from fuser.transforms.target import Target
+from fuser.transforms.machine.target import Target
 
 
 class BlockEmitter:

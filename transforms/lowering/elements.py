@@ -11,6 +11,7 @@ from mlir import ir
 
 from fuser.dialects.algebra import Atom, in_order, leaves, variables
 from fuser.dialects.algebra.indices import Index, implies
+from fuser.dialects.combiners import combiner
 from fuser.dialects.compute_ops import Elementwise, Reduce
 from fuser.dialects.movement_ops import Concat, Pad
 from fuser.dialects.requirement import Location
@@ -18,7 +19,6 @@ from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Constant, Iota, SizeValue, Undefined
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.analysis.demands import Demands, Lookup, is_input, is_tiled
-from fuser.transforms.combiners import combiner
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.indexer import Indexer

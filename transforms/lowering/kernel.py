@@ -20,6 +20,7 @@ from fuser.dialects.source_ops import Argument, Constant, Strided, Undefined, la
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, is_float
 from fuser.dialects.writer import mlir_location
 from fuser.transforms.analysis.demands import is_input
+from fuser.transforms.analysis.schedule_rules import block_size, verified_nests
 from fuser.transforms.lowering.abi import Abi, CpuAbi, GpuAbi
 from fuser.transforms.lowering.alignment import align_stores
 from fuser.transforms.lowering.block import BlockEmitter
@@ -28,8 +29,7 @@ from fuser.transforms.lowering.elements import Emitter
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.lookups import LookupChecker
 from fuser.transforms.lowering.memory import Memory
-from fuser.transforms.schedule_rules import block_size, verified_nests
-from fuser.transforms.target import Target
+from fuser.transforms.machine.target import Target
 
 MAX_PARAMETERS = 32764 // 8
 RESULT_ALIGNMENT = 64

@@ -13,7 +13,7 @@ from fuser.transforms.lowering import shuffles
 from fuser.transforms.lowering.buffers import Buffer, can_overread
 from fuser.transforms.lowering.code import element_of, lanes_of
 from fuser.transforms.lowering.indexer import Guard, Indexer
-from fuser.transforms.target import Target
+from fuser.transforms.machine.target import Target
 
 _WIDEST_STRIDED_RUN = 16
 

@@ -22,12 +22,12 @@ from fuser.dialects.movement_ops import Gather
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View, topological
 from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled
 from fuser.transforms.analysis.nests import KernelNests, Nest
+from fuser.transforms.analysis.scratch import transposes
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter
 from fuser.transforms.lowering.loops import LoopNest
-from fuser.transforms.lowering.scratch import transposes
 from fuser.transforms.lowering.variants import Body
-from fuser.transforms.target import CACHE_LINE, Target
+from fuser.transforms.machine.target import CACHE_LINE, Target
 
 NEAREST, FARTHEST = 4 << 10, 64 << 10
 """Bytes that a stream is fetched ahead. Nearer, lines come late; much farther, they are evicted unused."""

@@ -10,7 +10,7 @@ from fuser.transforms.analysis.nests import MAX_LANES
 from fuser.transforms.analysis.space import Dim, Space
 from fuser.transforms.analysis.survey import Access
 from fuser.transforms.lowering.buffers import can_overread
-from fuser.transforms.target import CACHE_LINE, Target
+from fuser.transforms.machine.target import CACHE_LINE, Target
 
 LOOKUP_BYTES = 256
 

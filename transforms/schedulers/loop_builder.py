@@ -11,8 +11,8 @@ from fuser.dialects.requirement import Requirement, assumption
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.space import Dim, Space
+from fuser.transforms.machine.target import Target
 from fuser.transforms.schedulers.lanes import lanes_along
-from fuser.transforms.target import Target
 
 POINTWISE_THREADS = 128
 LOADS_IN_FLIGHT = 4

@@ -11,9 +11,9 @@ from fuser.dialects.requirement import assumption
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.kernel_space import ROW_THREADS, KernelSpace
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
+from fuser.transforms.machine.target import Target
 from fuser.transforms.schedulers.lanes import power_of_two
 from fuser.transforms.schedulers.loop_builder import POINTWISE_THREADS, LoopBuilder, Style
-from fuser.transforms.target import Target
 
 CPU_COLUMNS = 4096
 """A run of columns whose accumulators stay in the first-level cache."""

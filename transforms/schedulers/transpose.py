@@ -19,12 +19,12 @@ from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.frame import frame_variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
+from fuser.transforms.analysis.specialize import specialize
 from fuser.transforms.analysis.survey import Access
+from fuser.transforms.machine.target import Target
+from fuser.transforms.passes.simplify import fold
 from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
-from fuser.transforms.simplify import fold
-from fuser.transforms.specialize import specialize
-from fuser.transforms.target import Target
 
 SHORTEST_SIDE = 8
 """With a shorter side, most of a tile would be empty."""

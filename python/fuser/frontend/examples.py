@@ -7,7 +7,7 @@ from fuser.dialects.algebra import Fact
 from fuser.dialects.function import Function
 from fuser.runtime.arrays import ArrayView
 from fuser.runtime.dlpack import contiguous_strides
-from fuser.transforms.facts import ArrayFacts, Facts
+from fuser.transforms.analysis.argument_facts import ArrayFacts, Facts
 
 
 def facts_of(function: Function, leaves: Iterable[Any], arrays: Iterable[ArrayView | None]) -> list[Facts]:

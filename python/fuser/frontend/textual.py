@@ -12,7 +12,7 @@ from fuser.frontend.dynamism import Dynamism, is_integer
 from fuser.frontend.examples import facts_of
 from fuser.runtime.artifact import Artifact
 from fuser.signature import LEAF, Call, Signature
-from fuser.transforms import compiler
+from fuser.transforms.driver import compiler
 
 
 class TextSource:

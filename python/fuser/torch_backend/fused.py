@@ -20,7 +20,7 @@ from fuser.signature import Call, Parameters, Signature
 from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.table import Result, RuntimeFloat
 from fuser.torch_backend.region import Earlier, Region, Step, TensorInput
-from fuser.transforms.compiler import compile_function
+from fuser.transforms.driver.compiler import compile_function
 
 _NAMED_OPS = 4
 _shared: weakref.WeakValueDictionary[tuple[Region, Options], FusedRegion] = weakref.WeakValueDictionary()

@@ -8,8 +8,8 @@ from mlir import ir
 
 from fuser.errors import FuserValueError, IRError
 from fuser.transforms.codegen import cpu
-from fuser.transforms.codegen.host import HostCpu
-from fuser.transforms.expand_arithmetic import expand_arithmetic
+from fuser.transforms.machine.cpu import HostCpu
+from fuser.transforms.maths.expansion import expand_arithmetic
 
 MULTIPLY_ADD = "%p = arith.mulf %a, %b : $in\n%r = arith.addf %p, %c : $in"
 AVX2 = HostCpu.named("x86-64-v3")

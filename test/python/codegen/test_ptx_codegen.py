@@ -7,7 +7,7 @@ from elementwise_kernels import BFLOAT16, gpu_module, parse
 from fuser.errors import FuserValueError, IRError
 from fuser.transforms.codegen import ptx
 from fuser.transforms.codegen.assemble import assemble
-from fuser.transforms.expand_arithmetic import expand_arithmetic
+from fuser.transforms.maths.expansion import expand_arithmetic
 
 ARITHMETIC = """%p = arith.mulf %a, %b : $in
                 %s = arith.addf %p, %c : $in

@@ -275,7 +275,7 @@ def test_importing_loads_nothing_heavy(tmp_path):
         import sys, fuser
         assert not {"fuser.transforms", "fuser.dialects"} & sys.modules.keys()
         fuser.jit(lambda x: x)  # This loads the tracer, which is plain Python.
-        heavy = {"mlir", "cuda", "torch", "fuser.runtime._native", "fuser.transforms.pipeline"}
+        heavy = {"mlir", "cuda", "torch", "fuser.runtime._native", "fuser.transforms.driver.pipeline"}
         assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
     """
     run_script(script, tmp_path)

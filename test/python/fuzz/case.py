@@ -12,9 +12,9 @@ import numpy as np
 
 import fuser
 from fuser.runtime.pool import guard_pages
-from fuser.transforms import compiler
-from fuser.transforms.codegen.host import HostCpu
-from fuser.transforms.target import target_named
+from fuser.transforms.driver import compiler
+from fuser.transforms.machine.cpu import HostCpu
+from fuser.transforms.machine.target import target_named
 from fuzz.arguments import Array
 from fuzz.enclosure import Enclosure
 

@@ -14,7 +14,7 @@ from staged_programs import PROGRAMS, compiled
 
 from fuser.tools.diagnostics import INTERNAL
 from fuser.tools.opt import main, run
-from fuser.transforms.pipeline import split_flag
+from fuser.transforms.driver.pipeline import split_flag
 
 MUTANTS = int(os.environ.get("FUSER_TEST_MUTANTS", "100"))
 BATCH = 50

@@ -5,7 +5,7 @@ import pytest
 from agreement import sample
 
 import fuser
-from fuser.transforms.drawing import draw
+from fuser.transforms.driver.drawing import draw
 
 STRING = r'"(?:[^"\\\n]|\\[\\"n])*"'
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from fuser.tools.opt import CRASHED, run
-from fuser.transforms.registry import PASSES
+from fuser.transforms.driver.registry import PASSES
 
 SINE = """\
 func.func @sine(%x: tensor<8xf32>) -> tensor<8xf32> {

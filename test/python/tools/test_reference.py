@@ -5,7 +5,7 @@ from pathlib import Path
 from fuser.dialects.declaration import DECLARATIONS
 from fuser.tools.opt import run
 from fuser.tools.reference import reference
-from fuser.transforms.registry import PASSES
+from fuser.transforms.driver.registry import PASSES
 
 ROOT = Path(__file__).parents[3]
 

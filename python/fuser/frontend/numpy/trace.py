@@ -27,7 +27,7 @@ from fuser.runtime.arrays import ArrayView
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.dtypes import supported_dtype
 from fuser.signature import Call, Parameters, Passed, Pinned, Returned, Signature, flatten
-from fuser.transforms.compiler import compile_function
+from fuser.transforms.driver.compiler import compile_function
 
 _PLAIN_RESULTS = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, type, slice)
 

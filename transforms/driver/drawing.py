@@ -13,7 +13,7 @@ from fuser.dialects.reader import read_module
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Argument, Constant, Strided
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.pipeline import module_after
+from fuser.transforms.driver.inspection import module_after
 
 _MEMORY = 'shape=box3d, fillcolor="#e8e8e8"'
 _STAGED = 'shape=cylinder, fillcolor="#c6e2ff"'

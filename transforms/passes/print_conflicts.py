@@ -7,9 +7,9 @@ import sys
 from fuser.dialects.function import Function
 from fuser.transforms.analysis.conflicts import MAX_CLONES, Conflict, ConflictSweep
 from fuser.transforms.analysis.kernel_space import KernelSpace
-from fuser.transforms.registry import expect_fused, function_pass, kernels_of
-from fuser.transforms.segmenter import describe
-from fuser.transforms.target import target_named
+from fuser.transforms.driver.registry import expect_fused, function_pass, kernels_of
+from fuser.transforms.fusion.segmenter import describe
+from fuser.transforms.machine.target import target_named
 
 
 @function_pass("print-conflicts")

@@ -10,8 +10,8 @@ from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.movement_ops import Gather
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.analysis.demands import is_tiled
-from fuser.transforms.outlining import name_kernels, outline
-from fuser.transforms.registry import expect_fused, expect_unscheduled, function_pass
+from fuser.transforms.driver.registry import expect_fused, expect_unscheduled, function_pass
+from fuser.transforms.fusion.outlining import name_kernels, outline
 
 MAX_PARAMETERS = 3500
 """CUDA allows 32,764 bytes of parameters. Each takes 8, and the lowering adds some sizes of its own."""

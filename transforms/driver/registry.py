@@ -17,7 +17,7 @@ from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor
 from fuser.dialects.writer import write_module
 from fuser.errors import FuserValueError
-from fuser.transforms.target import target_named
+from fuser.transforms.machine.target import target_named
 
 Run = TypeVar("Run", bound=Callable[..., Any])
 

@@ -9,7 +9,7 @@ from fuser.dialects.algebra.indices import Index, Shape, dense_strides, offset, 
 from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.analysis.nests import KernelNests, Nest, bound_extent
-from fuser.transforms.target import Target
+from fuser.transforms.machine.target import Target
 
 BANK_BYTES = 4
 

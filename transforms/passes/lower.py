@@ -11,9 +11,9 @@ from fuser.dialects.function import Function
 from fuser.dialects.reader import read_module
 from fuser.dialects.writer import write_module
 from fuser.errors import FuserValueError
+from fuser.transforms.driver.registry import expect_scheduled, module_pass
 from fuser.transforms.lowering.kernel import KernelLowering
-from fuser.transforms.registry import expect_scheduled, module_pass
-from fuser.transforms.target import Target, target_named
+from fuser.transforms.machine.target import Target, target_named
 
 CPU_MODULE = "cpu.kernels"
 

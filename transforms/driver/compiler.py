@@ -17,8 +17,8 @@ from fuser.dialects.algebra import Atom, Expr
 from fuser.dialects.function import Function
 from fuser.dialects.tensor import Tensor
 from fuser.runtime.artifact import Artifact
-from fuser.transforms.facts import Facts, format_facts
-from fuser.transforms.target import target_named
+from fuser.transforms.analysis.argument_facts import Facts, format_facts
+from fuser.transforms.machine.target import target_named
 
 if TYPE_CHECKING:
     from mlir import ir
@@ -102,8 +102,8 @@ def _compile(
     from mlir import ir
 
     from fuser.dialects.context import new_context
-    from fuser.transforms.emission import emit_artifact
-    from fuser.transforms.pipeline import dumper, pass_manager, run_passes
+    from fuser.transforms.driver.emission import emit_artifact
+    from fuser.transforms.driver.pipeline import dumper, pass_manager, run_passes
 
     start = time.perf_counter()
     with LOCK, _collection_paused(), new_context() as context, ir.Location.unknown():

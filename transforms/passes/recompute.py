@@ -12,15 +12,15 @@ from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.conflicts import Conflict, ConflictSweep
 from fuser.transforms.analysis.demands import is_input, is_tiled
 from fuser.transforms.analysis.kernel_space import KernelSpace
-from fuser.transforms.cost_model import CostModel
-from fuser.transforms.fuse import call_kernels
-from fuser.transforms.long_rows import stage_row_tails
-from fuser.transforms.outlining import inline, name_kernels
-from fuser.transforms.registry import choice, expect_fused, expect_unscheduled, function_pass
-from fuser.transforms.schedule import fits_in_shared_memory
-from fuser.transforms.segmenter import describe
-from fuser.transforms.specialize import specialize
-from fuser.transforms.target import Target, target_named
+from fuser.transforms.analysis.specialize import specialize
+from fuser.transforms.driver.registry import choice, expect_fused, expect_unscheduled, function_pass
+from fuser.transforms.fusion.cost_model import CostModel
+from fuser.transforms.fusion.long_rows import stage_row_tails
+from fuser.transforms.fusion.outlining import inline, name_kernels
+from fuser.transforms.fusion.segmenter import describe
+from fuser.transforms.machine.target import Target, target_named
+from fuser.transforms.passes.fuse import call_kernels
+from fuser.transforms.passes.schedule import fits_in_shared_memory
 
 MAX_CUT_DEPTH = 3
 """Pieces are cut again only so often, as fusing them afresh can bring the same conflict back."""

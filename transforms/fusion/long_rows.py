@@ -13,8 +13,8 @@ from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.transforms.analysis.kernel_space import ROW_TAIL, KernelSpace
 from fuser.transforms.analysis.survey import Access
-from fuser.transforms.segmenter import describe
-from fuser.transforms.target import Target
+from fuser.transforms.fusion.segmenter import describe
+from fuser.transforms.machine.target import Target
 
 
 def stage_row_tails(space: KernelSpace, target: Target) -> Function | None:

@@ -27,9 +27,9 @@ from fuser.dialects.requirement import assumption, error_at
 from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Iota, Strided, Undefined, layout_of
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 from fuser.errors import FuserValueError
-from fuser.transforms.assumptions import Assumptions
-from fuser.transforms.facts import ArrayFacts, parse_facts
-from fuser.transforms.registry import expect_unfused, function_pass
+from fuser.transforms.analysis.argument_facts import ArrayFacts, parse_facts
+from fuser.transforms.analysis.assumptions import Assumptions
+from fuser.transforms.driver.registry import expect_unfused, function_pass
 
 ROUND_MULTIPLE = 32
 """Rows of a multiple of this, halved or not, start on a vector boundary in every dtype that matters."""

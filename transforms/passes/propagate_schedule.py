@@ -11,8 +11,14 @@ from fuser.dialects.schedule_ops import Loops, looped_over
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import is_tiled
 from fuser.transforms.analysis.frame import Frame
-from fuser.transforms.registry import expect_fused, expect_scheduled, function_pass, kernels_of, map_kernels
-from fuser.transforms.schedule_rules import reference_loops
+from fuser.transforms.analysis.schedule_rules import reference_loops
+from fuser.transforms.driver.registry import (
+    expect_fused,
+    expect_scheduled,
+    function_pass,
+    kernels_of,
+    map_kernels,
+)
 
 
 @function_pass("propagate-schedule")

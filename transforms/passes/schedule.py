@@ -19,11 +19,12 @@ from fuser.transforms.analysis.footprint import Tile
 from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.kernel_space import KernelSpace, reference_tensor
 from fuser.transforms.analysis.nests import KernelNests
+from fuser.transforms.analysis.schedule_rules import block_size, reference_loops, verified_nests
+from fuser.transforms.analysis.scratch import Scratch
 from fuser.transforms.analysis.space import MAX_UNROLLED, SHORT_AXIS
 from fuser.transforms.analysis.survey import positions_of
-from fuser.transforms.lowering.scratch import Scratch
-from fuser.transforms.registry import choice, expect_fused, function_pass, map_kernels
-from fuser.transforms.schedule_rules import block_size, reference_loops, verified_nests
+from fuser.transforms.driver.registry import choice, expect_fused, function_pass, map_kernels
+from fuser.transforms.machine.target import Target, target_named
 from fuser.transforms.schedulers.loop_builder import Style
 from fuser.transforms.schedulers.pointwise import schedule_pointwise
 from fuser.transforms.schedulers.reduction import runs_across_rows, schedule_reduction
@@ -36,7 +37,6 @@ from fuser.transforms.schedulers.transpose import (
     schedule_transpose,
     stage_disagreeing,
 )
-from fuser.transforms.target import Target, target_named
 
 Scheduler = Callable[[Style, int], Loops]
 """Gives the reference's loops, with tiles that many times smaller than it would like."""

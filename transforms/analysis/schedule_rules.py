@@ -14,8 +14,8 @@ from fuser.transforms.analysis.demands import is_tiled
 from fuser.transforms.analysis.footprint import Tile
 from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.nests import KernelNests, Nest, bound_extent
-from fuser.transforms.lowering.scratch import Scratch
-from fuser.transforms.target import Target
+from fuser.transforms.analysis.scratch import Scratch
+from fuser.transforms.machine.target import Target
 
 MAX_THREADS = 1024
 MAX_ACCUMULATOR_BYTES = 64 << 10

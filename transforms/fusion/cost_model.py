@@ -10,7 +10,7 @@ from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.conflicts import BROADCAST_TILE, MAX_CLONES, Conflict
 from fuser.transforms.analysis.demands import is_input, is_tiled
 from fuser.transforms.analysis.kernel_space import KernelSpace
-from fuser.transforms.target import Target
+from fuser.transforms.machine.target import Target
 
 HIDDEN_SHARE = 1 / 3
 """What arithmetic still costs while the kernel is waiting for memory anyway."""

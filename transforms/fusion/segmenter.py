@@ -29,8 +29,8 @@ from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.demands import Use, is_input, is_tiled, reduced_index
 from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
-from fuser.transforms.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
-from fuser.transforms.target import Target
+from fuser.transforms.fusion.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
+from fuser.transforms.machine.target import Target
 
 MAX_TRACKED_INDICES = 8
 MAX_INDEX_ATOMS = 48

@@ -12,7 +12,7 @@ from fuser.dialects.function import Function
 from fuser.dialects.movement_ops import Broadcast, Concat, Pad, Permute, Reshape, Slice, conform
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor, View
-from fuser.transforms.registry import expect_unfused, function_pass
+from fuser.transforms.driver.registry import expect_unfused, function_pass
 
 MAX_FLATTENED_PIECES = 32
 """Flattening x = concat(x, x) without a limit would double the program at each level."""

@@ -8,8 +8,8 @@ from fuser.dialects.context import diagnostic, location_of
 from fuser.dialects.function import Function
 from fuser.dialects.reader import read_module
 from fuser.runtime.artifact import Artifact, Kernel
-from fuser.transforms.launch_plan import launch_plan
-from fuser.transforms.target import Target, target_named
+from fuser.transforms.driver.launch_plan import launch_plan
+from fuser.transforms.machine.target import Target, target_named
 
 
 def lowered_target(module: ir.Operation) -> Target:

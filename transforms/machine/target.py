@@ -8,7 +8,7 @@ from functools import cache
 
 from fuser.dialects.algebra import Size, choose, total
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.codegen.host import HostCpu
+from fuser.transforms.machine.cpu import HostCpu
 
 CACHE_LINE = 64
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from fuser.dialects.algebra import Size, ceildiv, choose, example, product
+from fuser.dialects.combiners import combiner, identity
 from fuser.dialects.compute_ops import Elementwise, Reduce, Reduction, Welford
 from fuser.dialects.function import Function
 from fuser.dialects.movement_ops import Broadcast, Pad, Reshape
@@ -12,10 +13,9 @@ from fuser.dialects.requirement import Requirement, assumption
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Constant, Iota, SizeValue
 from fuser.dialects.tensor import Tensor, is_float, topological
-from fuser.transforms.combiners import combiner, identity
-from fuser.transforms.registry import expect_concrete, expect_unfused, function_pass
-from fuser.transforms.simplify import fold
-from fuser.transforms.target import Target, target_named
+from fuser.transforms.driver.registry import expect_concrete, expect_unfused, function_pass
+from fuser.transforms.machine.target import Target, target_named
+from fuser.transforms.passes.simplify import fold
 
 
 @function_pass("decompose-reductions")

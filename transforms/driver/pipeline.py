@@ -5,16 +5,20 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from mlir import ir
 from mlir.passmanager import PassManager
 
-from fuser.dialects.context import diagnostic, from_mlir_error, location_of, new_context, parse, print_module
+from fuser.dialects.context import diagnostic, from_mlir_error, location_of, print_module
 from fuser.dialects.reader import uses_dialect
 from fuser.errors import FuserValueError
-from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
+from fuser.transforms.driver.emission import lowered_target
+from fuser.transforms.driver.registry import PASSES as PASSES
+from fuser.transforms.driver.registry import module_pass
+from fuser.transforms.machine.target import target_named
+from fuser.transforms.maths.expansion import expand_arithmetic
+from fuser.transforms.passes import (  # noqa: F401  (Importing a pass registers it.)
     concretize,
     decompose_reductions,
     fuse,
@@ -26,12 +30,6 @@ from fuser.transforms import (  # noqa: F401  (Importing a pass registers it.)
     schedule,
     simplify,
 )
-from fuser.transforms.compiler import LOCK
-from fuser.transforms.emission import lowered_target
-from fuser.transforms.expand_arithmetic import expand_arithmetic
-from fuser.transforms.registry import PASSES as PASSES
-from fuser.transforms.registry import module_pass
-from fuser.transforms.target import target_named
 
 Observer = Callable[[str, ir.Operation], None]
 """Is shown the module after each pass, with the pass's name."""
@@ -141,24 +139,3 @@ def dumper() -> Observer | None:
             print(dump_header(name), print_module(module), sep="\n", file=sys.stderr)
 
     return dump if stages else None
-
-
-def flags_through(pipeline: Sequence[str], name: str) -> Sequence[str]:
-    names = [split_flag(flag)[0] for flag in pipeline]
-    name = split_flag(name)[0]
-    if name != "traced" and name not in names:
-        raise FuserValueError(f"the pipeline has no pass '{name}'; it has {', '.join(names)}")
-    return pipeline[: names.index(name) + 1] if name != "traced" else ()
-
-
-@contextmanager
-def module_after(traced_ir: str, pipeline: Sequence[str], name: str) -> Iterator[ir.Operation]:
-    with LOCK, new_context() as context:
-        module = parse(traced_ir, context)
-        run_passes(module, pass_manager(flags_through(pipeline, name)))
-        yield module.operation
-
-
-def ir_after(traced_ir: str, pipeline: Sequence[str], name: str) -> str:
-    with module_after(traced_ir, pipeline, name) as module:
-        return print_module(module)

@@ -13,11 +13,11 @@ from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import is_input
-from fuser.transforms.outlining import name_kernels, outline
-from fuser.transforms.registry import expect_concrete, expect_unfused, function_pass
-from fuser.transforms.segmenter import Segmenter
-from fuser.transforms.segments import Segment, Written
-from fuser.transforms.target import Target, target_named
+from fuser.transforms.driver.registry import expect_concrete, expect_unfused, function_pass
+from fuser.transforms.fusion.outlining import name_kernels, outline
+from fuser.transforms.fusion.segmenter import Segmenter
+from fuser.transforms.fusion.segments import Segment, Written
+from fuser.transforms.machine.target import Target, target_named
 
 
 @function_pass("fuse")

@@ -1,0 +1,1 @@
+"""Which tensors go to memory, and which share a kernel."""
