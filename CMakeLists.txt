@@ -1,4 +1,4 @@
-# Builds the only native code in fuser: the CPU's worker pool, buffer pool and call path.
+# Builds the only native code in fuser: the call path, and the CPU's worker pool and buffer pool.
 cmake_minimum_required(VERSION 3.18...3.31)
 project(fuser LANGUAGES C)
 
@@ -10,8 +10,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 find_package(Threads REQUIRED)
 
 set(runtime_dir ${PROJECT_SOURCE_DIR}/python/fuser/runtime)
-set(sources arrays.c buffers.c call.c facts.c memo.c module.c observers.c workers.c)
-list(TRANSFORM sources PREPEND ${runtime_dir}/native/)
+file(GLOB sources CONFIGURE_DEPENDS ${runtime_dir}/native/*.c)
 
 Python_add_library(_native MODULE WITH_SOABI ${sources})
 set_target_properties(_native PROPERTIES C_STANDARD 11 C_VISIBILITY_PRESET hidden)

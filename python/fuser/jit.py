@@ -115,7 +115,7 @@ class Compiled:
 
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         call = Call(self._parameters, args, kwargs)
-        return self._program(call)._run(call, self._memo)
+        return self._program(call)._run(call, self._memo, self._cache.family(call))
 
     def _program(self, call: Call) -> Program:
         program = self._cache.find(call)

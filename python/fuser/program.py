@@ -1,9 +1,11 @@
 """A compiled function: its kernels, what it assumes about its arguments, and how to run it."""
 
+import functools
 import importlib
 import os
 import shutil
 import subprocess
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,17 +13,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fuser.errors import FuserError, FuserTypeError, FuserValueError, UnsupportedError
-from fuser.runtime.arrays import ArrayView, from_host
+from fuser.runtime.arrays import ArrayView
 from fuser.runtime.artifact import Artifact, Kernel
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.evaluation import Sizes, generate_evaluator
-from fuser.runtime.memo import MISS, Memo
+from fuser.runtime.memo import MISS, Candidate, Memo, could_match
 from fuser.runtime.plan import Argument
 from fuser.runtime.validation import validate_artifact
 from fuser.signature import Call, Passed, Pinned, Returned, Signature
 from fuser.storage import container, records
 
 if TYPE_CHECKING:
+    from fuser.runtime import _native
     from fuser.simulator import Profile
 
 Target = Literal["cpu", "cuda", "sim"]
@@ -72,19 +75,24 @@ class Program:
             return error.with_traceback(None)
         return None
 
-    def _run(self, call: Call, memo: Memo | None = None) -> Any:
-        """Runs a flattened call. On the CPU, `memo` learns to serve calls with the same facts by itself."""
+    def _run(self, call: Call, memo: Memo | None = None, family: Sequence["Program"] = ()) -> Any:
+        """Runs a flattened call, and teaches `memo` to serve others of its kind.
+
+        Each of those goes to the first Program of the `family` that accepts it, or else to this one.
+        """
         arguments, sizes = self._accept(call)
-        if self.target != "cpu":
-            return self._signature.nest_results(self._load().run(arguments, sizes))
-        prepared, words, library = self._load().prepare(arguments, sizes)
-        if library is not np:
-            return self._signature.nest_results(
-                [from_host(result, library) for result in prepared.run(words)]
-            )
-        if memo is not None:
-            memo.remember(call, self._signature, self._artifact.plan.arguments, prepared, words)
-        return self._signature.nest_results(prepared.run(words))
+        results = self._load().run(arguments, sizes)
+        if memo is not None and (runner := self._runner(call)):
+            from fuser.runtime.native_plan import encode_sizes
+
+            chosen = self._candidate(runner)
+            candidates = [
+                chosen if program is self else program._candidate(program._runner(call))
+                for program in dict.fromkeys([*family, self])
+                if program._takes_kind(call)
+            ]
+            memo.remember(call, candidates, chosen, encode_sizes(self._artifact.plan, sizes))
+        return self._signature.nest_results(results)
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Runs on the simulator, and gives its counts of memory traffic and instructions for each kernel."""
@@ -158,8 +166,34 @@ class Program:
             self._executable = getattr(importlib.import_module(module), name)(self._artifact)
         return self._executable
 
+    def _runner(self, call: Call) -> "_native.Runner | None":
+        """What runs calls of this kind from C, if the code is loaded and anything can."""
+        arrays = [array for array in call.arrays if array is not None]
+        return None if self._executable is None else self._executable.runner(arrays)
+
+    def _candidate(self, runner: "_native.Runner | None") -> Candidate:
+        return Candidate(self._signature, self._artifact.plan.arguments, self._native_plan, runner)
+
+    @functools.cached_property
+    def _native_plan(self) -> "_native.Plan":
+        from fuser.runtime.native_plan import encode_plan
+
+        return encode_plan(self._artifact.plan)
+
+    def _takes_kind(self, call: Call) -> bool:
+        """Whether only its sizes and the values of its numbers could keep this call from being accepted."""
+        try:
+            self._arguments(call, could_match)
+        except FuserError:
+            return False
+        return True
+
     def _accept(self, call: Call) -> tuple[list[Any], Sizes]:
         """The plan's arguments and the sizes that follow from them. Raises if any assumption is broken."""
+        arguments = self._arguments(call, Pinned.matches)
+        return arguments, self._evaluate(arguments)
+
+    def _arguments(self, call: Call, matches: Callable[[Pinned, Any], bool]) -> list[Any]:
         signature = self._signature
         if not signature.arguments.resembles(call.structure):
             given = signature.parameters.leaf_names(call.structure)
@@ -178,7 +212,7 @@ class Program:
             zip(signature.argument_leaves, call.leaves, call.arrays)
         ):
             if isinstance(entry, Pinned):
-                if not entry.matches(leaf):
+                if not matches(entry, leaf):
                     raise FuserValueError(self._mismatch(position, f"= {entry.value!r}", leaf, array))
                 continue
             argument = declared[len(arguments)]
@@ -186,7 +220,7 @@ class Program:
                 expected = _spell(argument) if entry.type in ("array", "scalar") else entry.type
                 raise FuserTypeError(self._mismatch(position, f"of type {expected}", leaf, array))
             arguments.append(leaf if array is None else array)
-        return arguments, self._evaluate(arguments)
+        return arguments
 
     def _mismatch(self, position: int, expected: str, leaf: Any, array: ArrayView | None) -> str:
         given = f"{type(leaf).__name__} {leaf!r}" if array is None else f"{array.dtype}{list(array.shape)}"

@@ -36,11 +36,14 @@ class ProgramCache:
 
     def find(self, call: Call) -> Program | None:
         """The oldest Program that accepts the call, so that a later one never changes its result's bits."""
-        family = self._families.get(family_of(call))
-        for program in family.programs if family else ():
+        for program in self.family(call):
             if program._refusal(call) is None:
                 return program
         return None
+
+    def family(self, call: Call) -> tuple[Program, ...]:
+        """The Programs that `find` tries, oldest first."""
+        return self._family(family_of(call)).programs
 
     def dynamism(self, call: Call) -> Dynamism:
         return self._family(family_of(call)).dynamism

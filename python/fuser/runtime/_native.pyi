@@ -1,52 +1,66 @@
-"""The CPU's worker pool, buffer pool and call path. The source is in `native/`."""
+"""The call path, and the CPU's worker pool and buffer pool. The source is in `native/`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-class PreparedCall:
-    """A launch plan with every size worked out.
-
-    A launch is (kernel address, blocks, scratch bytes, work, kind of each slot, value of each slot, buffers
-    to allocate first, buffers to release afterwards). A result is (buffer, dtype, DLPack code, shape).
-    `executable` is kept alive; its `raise_index_error` and `raise_out_of_memory` report failures.
-    """
+class Plan:
+    """A launch plan, as `native_plan.encode_plan` gives it."""
 
     def __new__(
         cls,
-        executable: object,
-        buffer_bytes: Sequence[int],
-        launches: list[tuple[Any, ...]],
-        results: list[tuple[int, np.dtype[Any], int, tuple[int, ...]]],
-        gives_tensors: bool,
+        registers: bytes,
+        steps: Sequence[int],
+        buffers: list[tuple[int, tuple[int, ...]]],
+        launches: list[Any],
+        results: Sequence[int],
         /,
-    ) -> PreparedCall: ...
-    def run(self, words: Sequence[int], /) -> tuple[Any, ...]:
-        """Takes the address or the bits of each of the plan's arguments."""
+    ) -> Plan: ...
+
+Code: TypeAlias = tuple[Plan, object, Sequence[int], Sequence[int]]
+"""A plan, what keeps its code loaded and words its errors, and the address of each kernel and constant."""
+
+class Runner:
+    def run(self, sizes: Sequence[int], arguments: Sequence[int], /) -> tuple[Any, ...]: ...
+
+class CpuRunner(Runner):
+    """Takes each result's dtype and DLPack code. It calls `raise_index_error` and `raise_out_of_memory`."""
+
+    def __new__(
+        cls, code: Code, dtypes: tuple[np.dtype[Any], ...], codes: Sequence[int], gives_tensors: bool, /
+    ) -> CpuRunner: ...
+
+class Route:
+    """`nest` makes the function's result from the plan's; None takes the first."""
+
+    def __new__(
+        cls,
+        plan: Plan,
+        runner: Runner | None,
+        bindings: list[tuple[int, int, int, int]],
+        nest: Callable[[tuple[Any, ...]], Any] | None,
+        /,
+    ) -> Route: ...
 
 class Memo:
-    """Holds the latest `capacity` calls."""
+    """Holds the latest `capacity` calls, and as many kinds of call."""
 
     def __new__(cls, capacity: int, /) -> Memo: ...
     def recall(self, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any:
-        """Runs the call if its facts are known, else gives NotImplemented."""
+        """Runs the call if a known route accepts it, else gives NotImplemented."""
 
     def remember(
         self,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
-        call: PreparedCall,
-        words: Sequence[int],
-        uses: list[tuple[object, int, int]],
-        nest: Callable[[tuple[Any, ...]], Any] | None,
+        leaves: list[Any],
+        routes: list[Route],
+        chosen: Route,
+        sizes: Sequence[int],
         /,
     ) -> None:
-        """Adds a call, unless it has a leaf that C cannot compare.
-
-        `uses` has (leaf, what it gives, to which argument) for each leaf of `(args, kwargs)`. `nest` makes
-        the function's result from the plan's; None takes the first.
-        """
+        """Adds a call and its kind, unless C cannot compare the `leaves`, or finds others."""
 
 def set_threads(threads: int, /) -> None: ...
 def set_openmp(parallel: int, max_threads: int, thread_number: int, /) -> None:

@@ -10,16 +10,12 @@ import numpy as np
 
 from fuser.errors import FuserMemoryError, FuserValueError
 from fuser.runtime import _native, dlpack, torch_state
-from fuser.runtime.arrays import ArrayView, aligned_copy, leading_array
+from fuser.runtime.arrays import ArrayView, aligned_copy, from_host, leading_array
 from fuser.runtime.artifact import Artifact
-from fuser.runtime.dtypes import DTYPES, scalar_bits
-from fuser.runtime.evaluation import Sizes, buffer_bytes, index_error, lifetimes
+from fuser.runtime.dtypes import DTYPES
+from fuser.runtime.evaluation import Sizes, index_error
 from fuser.runtime.linker import LinkedObject, require_features
-from fuser.runtime.plan import Parameter
-
-# What a parameter's value means. native/call.c has the same numbers.
-_SLOTS = {"register": 0, "constant": 0, "argument": 1, "buffer": 2, "status": 3}
-_MOST_WORK = 1 << 62
+from fuser.runtime.native_plan import encode_arguments, encode_plan, encode_sizes
 
 
 def thread_count() -> int:
@@ -44,54 +40,50 @@ def _speaks_natively(torch: Any) -> bool:
 
 
 class CpuExecutable:
-    """An artifact's code and constants, loaded. They are freed with the last call prepared from it."""
+    """An artifact's code, loaded. It is freed with the last memo that has one of its runners."""
 
     def __init__(self, artifact: Artifact) -> None:
         require_features(artifact.cpu_features)
         _native.set_threads(thread_count())
         self._plan = plan = artifact.plan
-        self._constants = [aligned_copy(constant) for constant in plan.constants]
+        loaded = _Loaded(artifact)
+        code = encode_plan(plan), loaded, loaded.kernels, [each.ctypes.data for each in loaded.constants]
+        dtypes = tuple(DTYPES[plan.buffers[result].dtype] for result in plan.results)
+        codes = [dlpack.type_code(dtype) for dtype in dtypes]
+        self._array_runner = _native.CpuRunner(code, dtypes, codes, False)
+        self._tensor_runner = _native.CpuRunner(code, dtypes, codes, True)
+
+    def runner(self, arrays: list[ArrayView]) -> _native.Runner | None:
+        """What runs calls on arrays like these, if C can make their results."""
+        library = _library_of_results(arrays)
+        if library is np:
+            return self._array_runner
+        is_torch = library is sys.modules.get("torch")
+        return self._tensor_runner if is_torch and _speaks_natively(library) else None
+
+    def run(self, arguments: Sequence[Any], sizes: Sizes) -> Sequence[Any]:
+        arrays = [argument for argument in arguments if isinstance(argument, ArrayView)]
+        words = encode_sizes(self._plan, sizes), encode_arguments(self._plan, arguments)
+        if runner := self.runner(arrays):
+            return runner.run(*words)
+        return [from_host(result, _library_of_results(arrays)) for result in self._array_runner.run(*words)]
+
+
+def _library_of_results(arrays: list[ArrayView]) -> Any:
+    leader = leading_array(arrays)
+    return np if leader is None else leader.library
+
+
+class _Loaded:
+    def __init__(self, artifact: Artifact) -> None:
+        plan = artifact.plan
+        self._index_checks = plan.index_checks
         self._code = LinkedObject(artifact.object_code or b"", [launch.kernel for launch in plan.launches])
-        self._launches = [
-            (
-                self._code.addresses[launch.kernel],
-                [_SLOTS[parameter.source] for parameter in launch.parameters],
-                [self._fixed_value(parameter) for parameter in launch.parameters],
-                born,
-                dead,
-            )
-            for launch, born, dead in zip(plan.launches, *lifetimes(plan))
-        ]
-        dtypes = [DTYPES[plan.buffers[result].dtype] for result in plan.results]
-        self._results = [(r, dtype, dlpack.type_code(dtype)) for r, dtype in zip(plan.results, dtypes)]
-
-    def _fixed_value(self, parameter: Parameter) -> int:
-        if parameter.source == "constant":
-            return self._constants[parameter.position].ctypes.data
-        return parameter.position if parameter.source in ("argument", "buffer") else 0
-
-    def prepare(self, arguments: Sequence[Any], sizes: Sizes) -> tuple[_native.PreparedCall, list[int], Any]:
-        """The call, the word for each argument, and the library that its results must still be handed to."""
-        leader = leading_array([argument for argument in arguments if isinstance(argument, ArrayView)])
-        library = np if leader is None else leader.library
-        gives_tensors = library is sys.modules.get("torch") and _speaks_natively(library)
-        nbytes = buffer_bytes(self._plan, sizes)
-        launches = []
-        for (address, slots, fixed, born, dead), sized in zip(self._launches, sizes.launches):
-            blocks, scratch_bytes = (sized.grid[0], sized.scratch_bytes) if min(sized.grid) > 0 else (0, 0)
-            work = max(0, min(sized.work, _MOST_WORK))
-            values = [known | word for known, word in zip(fixed, sized.words)]
-            launches.append((address, blocks, scratch_bytes, work, slots, values, born, dead))
-        results = [(buffer, dtype, code, sizes.shapes[buffer]) for buffer, dtype, code in self._results]
-        words = [
-            scalar_bits(value, declared.dtype) if declared.rank is None else value.address
-            for value, declared in zip(arguments, self._plan.arguments)
-        ]
-        prepared = _native.PreparedCall(self, nbytes, launches, results, gives_tensors)
-        return prepared, words, np if gives_tensors else library
+        self.kernels = [self._code.addresses[launch.kernel] for launch in plan.launches]
+        self.constants = [aligned_copy(constant) for constant in plan.constants]
 
     def raise_index_error(self, check: int, index: int, extent: int) -> NoReturn:
-        raise index_error(self._plan.index_checks, check, index, extent)
+        raise index_error(self._index_checks, check, index, extent)
 
     def raise_out_of_memory(self, nbytes: int) -> NoReturn:
         raise FuserMemoryError(f"cannot allocate {nbytes:,} bytes for a result or an intermediate")

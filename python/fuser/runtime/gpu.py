@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from fuser.runtime.arrays import ArrayView, from_host, leading_array, memory_at
 from fuser.runtime.dtypes import DTYPES, scalar_bits
 from fuser.runtime.evaluation import Sizes, buffer_bytes, index_error, lifetimes
 from fuser.runtime.plan import ALIGNMENT, Launch, Plan
+
+if TYPE_CHECKING:
+    from fuser.runtime import _native
 
 Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
@@ -56,6 +59,10 @@ class GpuExecutable:
 
     def open_queue(self, arrays: list[ArrayView]) -> AbstractContextManager[Queue]:
         raise NotImplementedError
+
+    def runner(self, arrays: list[ArrayView]) -> "_native.Runner | None":
+        """What runs calls on arrays like these from C, if anything does."""
+        return None
 
     def run(self, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
         with self.open_queue([array for array in arguments if isinstance(array, ArrayView)]) as queue:

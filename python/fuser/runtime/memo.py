@@ -1,12 +1,14 @@
-"""Serves a call entirely in C when an earlier one had exactly the same facts."""
+"""Serves a call entirely in C when an earlier one was of the same kind."""
 
+import struct
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 import numpy as np
 
+from fuser.runtime.dtypes import scalar_bits
 from fuser.runtime.plan import Argument
-from fuser.signature import LEAF, Call, Passed, Returned, Signature, flatten
+from fuser.signature import LEAF, Call, Pinned, Returned, Signature, flatten
 
 if TYPE_CHECKING:
     from fuser.runtime import _native
@@ -17,8 +19,21 @@ MISS: Final = NotImplemented
 # Enough for every sequence length of a typical prompt. An entry takes about a kilobyte.
 CAPACITY = 1024
 
-# What a leaf gives to the plan's argument on each call. native/memo.c has the same numbers.
-_NOTHING, _ADDRESS, _FLOAT64, _FLOAT32 = range(4)
+# What C does with a leaf's word, which is an array's address, an integer, or the bits of a float as a double.
+# It requires a pinned leaf to have the Program's value, and passes one that Python converted only while it
+# keeps its value. Any other it passes as it is, or narrowed to float32. native/route.c has the same numbers.
+_PINNED, _CONVERTED, _WORD, _FLOAT32 = range(4)
+
+_DOUBLE = struct.Struct("<d")
+
+
+class Candidate(NamedTuple):
+    """A Program that takes calls of some kind, if their sizes suit it. Without a `runner`, Python runs it."""
+
+    signature: Signature
+    arguments: Sequence[Argument]
+    plan: "_native.Plan"
+    runner: "_native.Runner | None"
 
 
 def _miss(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -26,14 +41,15 @@ def _miss(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 
 class Memo:
-    """A bounded map from exact argument facts to CPU calls that are ready to run. It goes first in a call:
+    """A bounded map from calls to the Programs that serve them, in C. It goes first in a call:
 
         result = self._memo.recall(args, kwargs)
         if result is MISS:
             result = program._run(Call(parameters, args, kwargs), self._memo)
 
-    The facts are the nesting, each array's type, dtype, shape, strides and alignment, and the value of every
-    other leaf, except floats that the Program takes at run time. The C module loads with the first entry.
+    A call's kind is its nesting; each array's type, dtype, rank and device; the type of each number; and the
+    value of every other leaf. The rest are its sizes: shapes, strides, alignments and numbers.
+    The C module loads with the first entry.
     """
 
     def __init__(self) -> None:
@@ -45,47 +61,74 @@ class Memo:
         self.recall = _miss
 
     def remember(
-        self,
-        call: Call,
-        signature: Signature,
-        arguments: Sequence[Argument],
-        prepared: "_native.PreparedCall",
-        words: Sequence[int],
+        self, call: Call, candidates: Sequence[Candidate], chosen: Candidate, sizes: Sequence[int]
     ) -> None:
-        """Adds a call that a Program has accepted, unless it has a leaf that C cannot compare."""
+        """Adds a call that the `chosen` Program has accepted, unless it has a leaf that C cannot compare.
+
+        Later calls of its kind go to the first of the `candidates` that accepts them.
+        """
+        from fuser.runtime import _native
+
         table = self._table
         if table is None:
-            from fuser.runtime import _native
-
             table = self._table = _native.Memo(CAPACITY)
-        uses = _uses(call, signature, arguments)
-        table.remember(call.args, call.kwargs, prepared, words, uses, _nester(signature))
+        order = _written_order(call, chosen.signature)
+        routes = []
+        for candidate in candidates:
+            bindings = _bindings(call, candidate)
+            nest = _nester(candidate.signature)
+            routes.append(_native.Route(candidate.plan, candidate.runner, [bindings[i] for i in order], nest))
+        leaves = [call.leaves[i] for i in order]
+        table.remember(call.args, call.kwargs, leaves, routes, routes[candidates.index(chosen)], sizes)
         self.recall = table.recall
 
 
-def _uses(call: Call, signature: Signature, arguments: Sequence[Argument]) -> list[tuple[object, int, int]]:
-    uses: list[tuple[object, int, int]] = []
-    position = 0
-    for leaf, entry in zip(call.leaves, signature.argument_leaves):
-        if isinstance(entry, Passed):
-            uses.append((leaf, _use(leaf, arguments[position]), position))
-            position += 1
-        else:
-            uses.append((leaf, _NOTHING, 0))
+def could_match(pinned: Pinned, leaf: Any) -> bool:
+    """Whether any call of the kind that has this leaf has the pinned value in its place."""
+    if _word(leaf) is None or type(leaf) is not type(pinned.value):
+        return pinned.matches(leaf)
+    return _word(pinned.value) is not None
+
+
+def _word(leaf: Any) -> int | None:
+    """None for a leaf whose value is part of the call's kind."""
+    if isinstance(leaf, float | np.float32):
+        return int.from_bytes(_DOUBLE.pack(leaf), "little")
+    is_integer = type(leaf) is int or isinstance(leaf, np.integer)
+    return int(leaf) if is_integer and -(2**63) <= int(leaf) < 2**63 else None
+
+
+def _written_order(call: Call, signature: Signature) -> Sequence[int]:
+    """C meets the leaves in the order that the caller wrote them, which may not be the signature's."""
+    positions = range(len(call.leaves))
     if not call.kwargs:
-        return uses
-    # C meets the leaves in the order that the caller wrote them, which may not be the signature's.
+        return positions
     _, written = flatten((call.args, call.kwargs))
-    places, _ = flatten(signature.parameters.arrange(*written.unflatten(range(len(uses)))))
-    return [uses[i] for i in sorted(range(len(uses)), key=places.__getitem__)]
+    places, _ = flatten(signature.parameters.arrange(*written.unflatten(positions)))
+    return sorted(positions, key=places.__getitem__)
+
+
+def _bindings(call: Call, candidate: Candidate) -> list[tuple[int, int, int, int]]:
+    """For each leaf: its use, the plan's argument that it is, the word it must have, and the word to pass."""
+    bindings = []
+    arguments = enumerate(candidate.arguments)
+    for leaf, entry in zip(call.leaves, candidate.signature.argument_leaves):
+        if isinstance(entry, Pinned):
+            bindings.append((_PINNED, 0, _word(entry.value) or 0, 0))
+            continue
+        position, argument = next(arguments)
+        use = _use(leaf, argument)
+        converted = scalar_bits(leaf, argument.dtype) if use == _CONVERTED else 0
+        bindings.append((use, position, _word(leaf) or 0, converted))
+    return bindings
 
 
 def _use(leaf: Any, argument: Argument) -> int:
     if argument.rank is not None:
-        return _ADDRESS
+        return _WORD
     if isinstance(leaf, float | np.float32):
-        return {"float64": _FLOAT64, "float32": _FLOAT32}.get(argument.dtype, _NOTHING)
-    return _NOTHING
+        return {"float64": _WORD, "float32": _FLOAT32}.get(argument.dtype, _CONVERTED)
+    return _WORD if _word(leaf) is not None and argument.dtype in ("index", "int64") else _CONVERTED
 
 
 def _nester(signature: Signature) -> Callable[[tuple[Any, ...]], Any] | None:

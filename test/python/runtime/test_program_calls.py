@@ -9,7 +9,9 @@ import pytest
 
 from fuser.errors import FuserError, UnsupportedError
 from fuser.program import Program
+from fuser.runtime import cpu
 from fuser.runtime.memo import CAPACITY, MISS, Memo
+from fuser.runtime.plan import Compute
 from fuser.signature import Call, Parameters, Passed, Pinned, Returned, flatten
 
 X = np.arange(300, dtype=np.float32)
@@ -93,12 +95,14 @@ def test_repr_and_pickle(target):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(program))(X, 2.0), X * 2 + 1)
 
 
-def test_memo_serves_only_the_same_facts():
+def test_memo_serves_only_calls_of_the_same_kind():
     memo = Memo()
     x = X[:32]
     learn(handmade.program(), memo, x, 1.0)
-    np.testing.assert_array_equal(memo.recall((X[4:36], 3.0), {}), X[4:36] * 3 + 1)
-    others = [X[:33], X[1:33], X[:64:2], x.view(np.int32), x.view(">f4"), x[None], np.ma.array(x), [x]]
+    for similar in X[4:36], X[:33], X[1:33], X[:64:2], X[::-1], X[:0]:
+        np.testing.assert_array_equal(memo.recall((similar, 3.0), {}), similar * 3 + 1)
+    refused = X[:13]
+    others = [refused, x.view(np.int32), x.view(">f4"), x[None], np.ma.array(x), [x]]
     for other in others:
         assert memo.recall((other, 1.0), {}) is MISS
     for args, kwargs in [
@@ -147,7 +151,10 @@ def test_several_results(nesting):
 
 
 def test_memo_drops_its_oldest_entries():
-    program, memo = handmade.program(), Memo()
+    """C cannot evaluate this plan, so only the calls that it remembers are served."""
+    artifact = handmade.artifact()
+    plan = dataclasses.replace(artifact.plan, steps=(*artifact.plan.steps, Compute("constant", (2**200,))))
+    program, memo = with_signature(dataclasses.replace(artifact, plan=plan)), Memo()
     x = np.arange(2 * CAPACITY + 20, dtype=np.float32)
     for size in range(20, x.size):
         learn(program, memo, x[:size], 1.0)
@@ -155,12 +162,15 @@ def test_memo_drops_its_oldest_entries():
     assert known == list(range(x.size - CAPACITY, x.size))
 
 
-def test_code_is_freed_with_its_program_and_memo():
+def test_code_is_freed_with_its_program_and_memo(monkeypatch):
+    linked = []
+    link = cpu.LinkedObject
+    monkeypatch.setattr(cpu, "LinkedObject", lambda *args: linked.append(link(*args)) or linked[-1])
     program, memo = handmade.program(), Memo()
     learn(program, memo, X, 1.0)
-    executable = weakref.ref(program._executable)
+    code = weakref.ref(linked.pop())
     del program
     gc.collect()
     np.testing.assert_array_equal(memo.recall((X, 2.0), {}), X * 2 + 1)
     memo.clear()
-    assert executable() is None
+    assert code() is None

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
   PyArray_Descr *dtype;
   int dlpack_code, rank;
-  int64_t *shape;
+  const int64_t *shape;
 } ArrayType;
 
 extern PyTypeObject BlockOwnerType;

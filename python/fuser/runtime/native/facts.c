@@ -1,8 +1,9 @@
 // The key is a prefix code: each value starts with the address of its type, which says what follows. So two
-// calls have the same key only if they agree in every fact. Addresses and floats go to the leaves instead.
+// calls have the same key only if they agree in all but their sizes, addresses and numbers.
 #include "facts.h"
 
 #include "arrays.h"
+#include "cupy.h"
 
 #define ALIGNMENT 16 // As in plan.py.
 #define MAX_DEPTH 16
@@ -30,19 +31,39 @@ static bool put_identity(Facts *facts, void *object) {
   return put(facts, (uintptr_t)object) && (!facts->held || PyList_Append(facts->held, object) == 0);
 }
 
+static bool reserve_sizes(Facts *facts, Leaf *leaf, size_t count) {
+  leaf->sizes = &facts->sizes[facts->size_count];
+  return (facts->size_count += count) <= MAX_KEY_WORDS;
+}
+
+// `strides` count units of `unit` bytes. An array that has elements but no memory is left to Python.
 static bool put_layout(Facts *facts, uint64_t dtype, int rank, const int64_t *shape, const int64_t *strides,
-                       Leaf *leaf, const char *address) {
+                       int64_t unit, Leaf *leaf, const char *address) {
+  if (!put(facts, dtype << 32 | (uint64_t)rank) || !reserve_sizes(facts, leaf, 1 + 2 * (size_t)rank))
+    return false;
   leaf->word = (intptr_t)address;
-  uint64_t alignment = address ? (uintptr_t)address % ALIGNMENT : ALIGNMENT;
-  bool fits = put(facts, dtype << 32 | alignment << 16 | (uint64_t)rank);
-  for (int axis = 0; axis < rank; axis++)
-    fits = fits && put(facts, (uint64_t)shape[axis]) && put(facts, (uint64_t)strides[axis]);
-  return fits;
+  leaf->sizes[0] = (uintptr_t)address % ALIGNMENT;
+  bool is_empty = false;
+  for (int axis = 0; axis < rank; axis++) {
+    is_empty |= shape[axis] == 0;
+    leaf->sizes[1 + axis] = shape[axis];
+    if (__builtin_mul_overflow(strides[axis], unit, &leaf->sizes[1 + rank + axis]))
+      return false;
+  }
+  return address || is_empty;
+}
+
+static bool put_integer(Facts *facts, PyObject *value, Leaf *leaf) {
+  leaf->word = PyLong_AsLongLong(value);
+  if ((leaf->word == -1 && PyErr_Occurred()) || !reserve_sizes(facts, leaf, 1))
+    return false;
+  leaf->sizes[0] = leaf->word;
+  return true;
 }
 
 static bool put_float(Leaf *leaf, double value) {
   memcpy(&leaf->word, &value, sizeof value);
-  return leaf->is_float = true;
+  return true;
 }
 
 static bool put_numpy_scalar(Facts *facts, PyObject *value) {
@@ -63,18 +84,22 @@ static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf) {
     PyArrayObject *array = (PyArrayObject *)value;
     return PyArray_ISNOTSWAPPED(array) &&
            put_layout(facts, (uint64_t)PyArray_TYPE(array), PyArray_NDIM(array), (int64_t *)PyArray_DIMS(array),
-                      (int64_t *)PyArray_STRIDES(array), leaf, PyArray_DATA(array));
+                      (int64_t *)PyArray_STRIDES(array), 1, leaf, PyArray_DATA(array));
   }
   if (is_registered_tensor(value)) {
     DLTensor tensor;
-    return tensor_read(value, &tensor) &&
+    return tensor_read(value, &tensor) && put(facts, (uint64_t)tensor.device_type << 32 | (uint32_t)tensor.device_id) &&
            put_layout(facts, (uint64_t)tensor.lanes << 16 | (uint64_t)tensor.code << 8 | tensor.bits, tensor.ndim,
-                      tensor.shape, tensor.strides, leaf, (char *)tensor.data + tensor.byte_offset);
+                      tensor.shape, tensor.strides, tensor.bits / 8, leaf, (char *)tensor.data + tensor.byte_offset);
   }
-  if (PyLong_CheckExact(value)) {
-    int overflow;
-    return put(facts, (uint64_t)PyLong_AsLongLongAndOverflow(value, &overflow)) && !overflow;
+  if (is_cupy_array(value)) {
+    CupyArray array;
+    return cupy_read(value, &array) && put(facts, (uint64_t)array.device) &&
+           put_layout(facts, (uint64_t)array.type_number, array.rank, array.shape, array.strides, 1, leaf,
+                      (char *)array.address);
   }
+  if (PyLong_CheckExact(value) || PyArray_IsScalar(value, Integer))
+    return put_integer(facts, value, leaf);
   if (PyFloat_Check(value)) // NumPy's float64 too.
     return put_float(leaf, PyFloat_AS_DOUBLE(value));
   if (PyArray_IsScalar(value, Float))
@@ -90,9 +115,9 @@ static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf) {
 }
 
 static bool put_dict_key(Facts *facts, PyObject *key) {
-  Leaf unused;
+  Leaf leaf = {0};
   return (PyUnicode_CheckExact(key) || PyLong_CheckExact(key)) && put_identity(facts, Py_TYPE(key)) &&
-         put_leaf(facts, key, &unused);
+         put_leaf(facts, key, &leaf) && put(facts, (uint64_t)leaf.word);
 }
 
 static bool put_value(Facts *facts, PyObject *value, int depth);
@@ -127,7 +152,7 @@ static bool put_value(Facts *facts, PyObject *value, int depth) {
 }
 
 bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *held) {
-  facts->key_length = facts->leaf_count = 0;
+  facts->key_length = facts->size_count = facts->leaf_count = 0;
   facts->held = held;
   if (put_items(facts, args, 0) && put_items(facts, kwargs, 0))
     return true;

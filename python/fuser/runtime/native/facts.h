@@ -11,14 +11,15 @@
 
 typedef struct {
   PyObject *object; // A strong reference: another thread could empty a list while the kernels run.
-  int64_t word;     // An array's address, or the bits of a float as a double.
-  bool is_float;
+  int64_t word;     // An array's address, an integer, the bits of a float as a double, or else 0.
+  int64_t *sizes;   // An array's misalignment, shape and strides in bytes, or an integer's value.
 } Leaf;
 
 typedef struct {
-  size_t key_length, leaf_count;
+  size_t key_length, size_count, leaf_count;
   PyObject *held; // If this is a list, it receives the objects that the key names by their address.
-  uint64_t key[MAX_KEY_WORDS];
+  uint64_t key[MAX_KEY_WORDS];  // The call's kind.
+  int64_t sizes[MAX_KEY_WORDS]; // What a launch plan reads, which differs among calls of one kind.
   Leaf leaves[MAX_LEAVES]; // In the order of `flatten((args, kwargs))`.
 } Facts;
 

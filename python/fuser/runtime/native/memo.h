@@ -1,4 +1,4 @@
-// A bounded hash table from the facts of a call to a prepared call. The GIL guards it.
+// Finds the Program and the sizes for a call, from those of earlier calls. The GIL guards it.
 #pragma once
 
 #include "interpreter.h"

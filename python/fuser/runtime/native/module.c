@@ -3,9 +3,10 @@
 #include "interpreter.h"
 
 #include "arrays.h"
-#include "call.h"
+#include "cpu.h"
 #include "memo.h"
 #include "observers.h"
+#include "route.h"
 #include "workers.h"
 
 static PyObject *set_threads(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -57,7 +58,7 @@ static PyObject *set_guard(PyObject *Py_UNUSED(module), PyObject *args) {
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "fuser.runtime._native",
-    .m_doc = "The CPU's worker pool, buffer pool and call path.",
+    .m_doc = "The call path, and the CPU's worker pool and buffer pool.",
     .m_size = -1,
     .m_methods =
         (PyMethodDef[]){
@@ -79,7 +80,9 @@ PyMODINIT_FUNC PyInit__native(void) {
   buffers_initialize();
   workers_initialize();
   PyObject *module = PyModule_Create(&definition);
-  if (module && (PyModule_AddType(module, &PreparedCallType) < 0 || PyModule_AddType(module, &MemoType) < 0))
-    Py_CLEAR(module);
+  PyTypeObject *types[] = {&PlanType, &RunnerType, &CpuRunnerType, &RouteType, &MemoType};
+  for (size_t i = 0; module && i < Py_ARRAY_LENGTH(types); i++)
+    if (PyModule_AddType(module, types[i]) < 0)
+      Py_CLEAR(module);
   return module;
 }

@@ -1,0 +1,113 @@
+#include "route.h"
+
+// What a leaf does on each call. memo.py has the same numbers, and says what they mean.
+enum { USE_PINNED, USE_CONVERTED, USE_WORD, USE_FLOAT32 };
+
+Verdict route_compare(const Route *route, const Facts *facts) {
+  Verdict verdict = ACCEPTED;
+  for (Py_ssize_t i = 0; i < route->leaf_count; i++) {
+    const Binding *binding = &route->bindings[i];
+    if (binding->use == USE_PINNED && binding->expected != facts->leaves[i].word)
+      return REFUSED;
+    if (binding->use == USE_CONVERTED && binding->expected != facts->leaves[i].word)
+      verdict = UNDECIDED;
+  }
+  return verdict;
+}
+
+Verdict route_evaluate(const Route *route, const Facts *facts, int64_t *sizes) {
+  const int64_t *inputs[MAX_LEAVES];
+  for (Py_ssize_t i = 0; i < route->leaf_count; i++)
+    if (route->bindings[i].use != USE_PINNED)
+      inputs[route->bindings[i].argument] =
+          route->bindings[i].use == USE_CONVERTED ? &route->bindings[i].given : facts->leaves[i].sizes;
+  Verdict verdict = route_compare(route, facts);
+  return verdict == ACCEPTED ? plan_evaluate(route->plan, inputs, sizes) : verdict;
+}
+
+static int64_t narrow_to_float32(int64_t word) {
+  union {
+    int64_t word;
+    double wide;
+  } source = {word};
+  union {
+    float narrow;
+    uint32_t word;
+  } target = {(float)source.wide};
+  return target.word;
+}
+
+PyObject *route_run(const Route *route, const Facts *facts, const int64_t *sizes) {
+  int64_t arguments[MAX_LEAVES];
+  for (Py_ssize_t i = 0; i < route->leaf_count; i++) {
+    const Binding *binding = &route->bindings[i];
+    int64_t word = facts->leaves[i].word;
+    if (binding->use != USE_PINNED)
+      arguments[binding->argument] = binding->use == USE_WORD      ? word
+                                     : binding->use == USE_FLOAT32 ? narrow_to_float32(word)
+                                                                   : binding->given;
+  }
+  const Runner *runner = (const Runner *)route->runner;
+  PyObject *results = runner->run(runner, sizes, arguments);
+  if (!results || results == Py_NotImplemented || route->nest == (PyObject *)&PyTuple_Type)
+    return results;
+  Py_SETREF(results, route->nest == Py_None ? Py_NewRef(PyTuple_GET_ITEM(results, 0))
+                                            : PyObject_CallOneArg(route->nest, results));
+  return results;
+}
+
+static bool parse_route(PyObject *args, Route *route) {
+  PyObject *plan, *runner, *bindings, *nest;
+  if (!PyArg_ParseTuple(args, "O!OO!O", &PlanType, &plan, &runner, &PyList_Type, &bindings, &nest))
+    return false;
+  if (runner != Py_None && !PyObject_TypeCheck(runner, &RunnerType))
+    return PyErr_Format(PyExc_TypeError, "a route needs a Runner or None");
+  route->plan = (Plan *)Py_NewRef(plan);
+  route->runner = Py_NewRef(runner);
+  route->nest = Py_NewRef(nest);
+  route->leaf_count = PyList_GET_SIZE(bindings);
+  if (!(route->bindings = PyMem_New(Binding, (size_t)route->leaf_count)))
+    return PyErr_NoMemory();
+  for (Py_ssize_t i = 0; i < route->leaf_count; i++) {
+    Binding *binding = &route->bindings[i];
+    unsigned long long expected, given;
+    if (!PyArg_ParseTuple(PyList_GET_ITEM(bindings, i), "inKK", &binding->use, &binding->argument, &expected,
+                          &given))
+      return false;
+    binding->expected = (int64_t)expected;
+    binding->given = (int64_t)given;
+  }
+  return true;
+}
+
+static PyObject *route_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs)) {
+  PyObject *self = type->tp_alloc(type, 0);
+  if (self && !parse_route(args, (Route *)self))
+    Py_CLEAR(self);
+  return self;
+}
+
+// A function among the arguments may refer back to the jitted function whose memo holds this route.
+static int route_traverse(Route *route, visitproc visit, void *arg) {
+  Py_VISIT(route->nest);
+  return 0;
+}
+
+static void route_dealloc(Route *route) {
+  PyObject_GC_UnTrack(route);
+  Py_XDECREF((PyObject *)route->plan);
+  Py_XDECREF(route->runner);
+  Py_XDECREF(route->nest);
+  PyMem_Free(route->bindings);
+  Py_TYPE(route)->tp_free(route);
+}
+
+PyTypeObject RouteType = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "fuser.runtime._native.Route",
+    .tp_doc = "The way from one kind of call to one Program.",
+    .tp_basicsize = sizeof(Route),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_new = route_new,
+    .tp_traverse = (traverseproc)route_traverse,
+    .tp_dealloc = (destructor)route_dealloc,
+};
