@@ -22,6 +22,7 @@ from fuser.frontend.cache import CacheInfo, ProgramCache
 from fuser.frontend.dynamism import Dynamism
 from fuser.program import Program, Target
 from fuser.runtime.memo import MISS, Memo
+from fuser.runtime.status import DeferredChecks, IndexChecks, with_deferred_checks
 from fuser.signature import Call, Parameters
 
 if TYPE_CHECKING:
@@ -39,13 +40,17 @@ class Options:
     target: Target | None = None
     arch: str | None = None
     dynamic: bool | None = None
-    check_indices: bool = True
+    check_indices: IndexChecks = True
 
     def __post_init__(self) -> None:
         if self.target not in (None, "cpu", "cuda", "sim"):
             raise FuserValueError(f'target must be "cpu", "cuda", "sim" or None, not {self.target!r}')
         if self.dynamic not in (None, True, False):
             raise FuserValueError(f"dynamic must be True, False or None, not {self.dynamic!r}")
+        if isinstance(self.check_indices, str) and self.check_indices != "deferred":
+            raise FuserValueError(
+                f'check_indices must be True, False or "deferred", not {self.check_indices!r}'
+            )
         if not isinstance(self.arch, str | None) or self.arch in ("", "cpu"):
             raise FuserValueError(f'arch must be a name such as "sm_90" or "x86-64-v3", not {self.arch!r}')
         if self.arch and self.target and self.arch.startswith("sm_") == (self.target == "cpu"):
@@ -62,15 +67,16 @@ class Options:
         if target != "cuda":
             return target, "cpu" if target == "cpu" else "sm_80"
         from fuser.runtime.driver import default_arch
+        from fuser.transforms.codegen.ptx import ARCHITECTURES
 
-        return target, default_arch(call.device)
+        return target, default_arch(ARCHITECTURES, call.device)
 
 
 class _OptionKeywords(TypedDict, total=False):
     target: Target | None
     arch: str | None
     dynamic: bool | None
-    check_indices: bool
+    check_indices: IndexChecks
 
 
 class Source(Protocol):
@@ -87,6 +93,7 @@ class Compiled:
         self._parameters = parameters
         self._options = options
         self._memo = Memo()
+        self._deferred = DeferredChecks()
         self._cache = ProgramCache(options.dynamic)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -130,7 +137,10 @@ class Compiled:
         """Nothing is recorded until the Program is whole, so a failure or Ctrl-C leaves no trace."""
         cache, started = self._cache, time.perf_counter()
         target, machine = self._options.machine(call)
-        program = Program(*self._source().compile(call, cache.dynamism(call), machine), target)
+        artifact, signature = self._source().compile(call, cache.dynamism(call), machine)
+        if self._options.check_indices == "deferred" and target != "cpu":
+            artifact = with_deferred_checks(artifact)
+        program = Program(artifact, signature, target, self._deferred)
         if refusal := program._refusal(call):
             raise refusal
         reason = cache.add(call, program)
@@ -183,7 +193,7 @@ class Jitted(Compiled):
     def _source(self) -> Source:
         from fuser.frontend.numpy.trace import Tracer
 
-        return Tracer(self._function, self._name, self._parameters, self._options.check_indices)
+        return Tracer(self._function, self._name, self._parameters, bool(self._options.check_indices))
 
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if RECORDING.get() is not None:  # Inside another jitted function, its ops become part of that one.
@@ -225,7 +235,7 @@ class FromText(Compiled):
     def __init__(self, text: str, options: Options) -> None:
         from fuser.frontend.textual import TextSource
 
-        self._text = TextSource(text, options.check_indices)
+        self._text = TextSource(text, bool(options.check_indices))
         super().__init__(self._text.name, Parameters(), options)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -245,7 +255,7 @@ def jit(
     target: Target | None = None,
     arch: str | None = None,
     dynamic: bool | None = None,
-    check_indices: bool = True,
+    check_indices: IndexChecks = True,
 ) -> Any:
     """Compiles a NumPy function into fused kernels. Use it as `@jit`, `@jit(...)` or `jit(fn, ...)`.
 
@@ -254,6 +264,7 @@ def jit(
         arch: A GPU architecture such as "sm_90", or a CPU baseline such as "x86-64-v3". None is this machine.
         dynamic: Whether sizes and ints are run-time values. With None they become so once seen to change.
         check_indices: Whether a gather index that is out of range raises IndexError, or is clamped.
+            With "deferred" a GPU does both, so as not to wait: a later call of the function raises.
     """
     options = Options(target, arch, dynamic, check_indices)
     return functools.partial(Jitted, options=options) if fn is None else Jitted(fn, options)

@@ -1,14 +1,13 @@
 """A compiled function: its kernels, what it assumes about its arguments, and how to run it."""
 
 import functools
-import importlib
 import os
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.evaluation import Sizes, generate_evaluator
 from fuser.runtime.memo import MISS, Candidate, Memo, could_match
 from fuser.runtime.plan import Argument
+from fuser.runtime.status import DeferredChecks
 from fuser.runtime.validation import validate_artifact
 from fuser.signature import Call, Passed, Pinned, Returned, Signature
 from fuser.storage import container, records
@@ -28,13 +28,6 @@ if TYPE_CHECKING:
     from fuser.simulator import Profile
 
 Target = Literal["cpu", "cuda", "sim"]
-
-# Each is imported on first need: one loads the C module, one the driver and one the simulator.
-_EXECUTABLES = {
-    "cpu": ("fuser.runtime.cpu", "CpuExecutable"),
-    "cuda": ("fuser.runtime.cuda", "CudaExecutable"),
-    "sim": ("fuser.runtime.sim", "SimExecutable"),
-}
 
 
 @dataclass(frozen=True)
@@ -51,12 +44,15 @@ class Program:
     compiled for.
     """
 
-    def __init__(self, artifact: Artifact, signature: Signature, target: Target) -> None:
+    def __init__(
+        self, artifact: Artifact, signature: Signature, target: Target, deferred: DeferredChecks | None = None
+    ) -> None:
         validate_artifact(artifact)
         _validate_pairing(artifact, signature, target)
         self._artifact = artifact
         self._signature = signature
         self.target = target
+        self._deferred = deferred or DeferredChecks()  # A function's Programs share theirs.
         self._memo = Memo()
         self._evaluate = generate_evaluator(artifact.plan)
         self._executable: Any = None
@@ -162,9 +158,23 @@ class Program:
     def _load(self) -> Any:
         """Loads the code on the first run. Threads that race here each get a working copy, with no lock."""
         if self._executable is None:
-            module, name = _EXECUTABLES[self.target]
-            self._executable = getattr(importlib.import_module(module), name)(self._artifact)
+            self._executable = self._new_executable()
         return self._executable
+
+    def _new_executable(self) -> Any:
+        """Each is imported on first need: one loads the C module, one the driver and one the simulator."""
+        if self.target == "cpu":
+            from fuser.runtime.cpu import CpuExecutable
+
+            return CpuExecutable(self._artifact)
+        if self.target == "sim":
+            from fuser.runtime.sim import SimExecutable
+
+            return SimExecutable(self._artifact, self._deferred)
+        from fuser.runtime.cuda import CudaExecutable
+
+        returns_numbers = Returned("python_scalar") in self._signature.result_leaves
+        return CudaExecutable(self._artifact, self._deferred, returns_numbers)
 
     def _runner(self, call: Call) -> "_native.Runner | None":
         """What runs calls of this kind from C, if the code is loaded and anything can."""
@@ -264,7 +274,7 @@ def _validate_pairing(artifact: Artifact, signature: Signature, target: str) -> 
     plan = artifact.plan
     passed = [leaf for leaf in signature.argument_leaves if isinstance(leaf, Passed)]
     returned = [leaf for leaf in signature.result_leaves if isinstance(leaf, Returned)]
-    if target not in _EXECUTABLES or (target == "cpu") != (artifact.arch is None):
+    if target not in get_args(Target) or (target == "cpu") != (artifact.arch is None):
         raise FuserValueError(f"code for {artifact.arch or 'the CPU'} cannot serve the target {target!r}")
     if not (
         [child.container for child in signature.arguments.children] == [tuple, dict]

@@ -31,6 +31,26 @@ class CpuRunner(Runner):
         cls, code: Code, dtypes: tuple[np.dtype[Any], ...], codes: Sequence[int], gives_tensors: bool, /
     ) -> CpuRunner: ...
 
+Allocator: TypeAlias = tuple[Any, tuple[Any, ...], tuple[str, ...], Any, Callable[[], Any] | None]
+"""A library's `empty`, each buffer's dtype for it, and the names of its keywords. Then PyTorch's device and
+None, or None and what gives CuPy's current stream."""
+
+class CudaRunner(Runner):
+    """The owner of `code` is a `LoadedCode`.
+
+    `place` is the context, the GPU's ordinal, the three extents of each launch's block, and the streams used.
+    `checks` is `DeferredChecks.watched`; the spare statuses, if calls wait; and the deferred one's address.
+    """
+
+    def __new__(
+        cls,
+        code: Code,
+        place: tuple[int, int, Sequence[int], set[int]],
+        allocator: Allocator,
+        checks: tuple[dict[int, Any], list[Any] | None, int],
+        /,
+    ) -> CudaRunner: ...
+
 class Route:
     """`nest` makes the function's result from the plan's; None takes the first."""
 
@@ -72,6 +92,8 @@ def set_observers(is_key_included: int, keys: tuple[int, ...], forward_ad: dict[
 def register_tensors(types: tuple[type, ...], exchange: object, is_grad_enabled: object, /) -> bool:
     """Teaches the call path PyTorch's tensors. False if DLPack's exchange table is of another version."""
 
+def register_cupy(array_type: type, /) -> None: ...
+def set_driver(entry_points: Sequence[int], /) -> None: ...
 def empty_pool() -> None: ...
 def pool_bytes() -> int: ...
 def set_pool_cap(nbytes: int, /) -> int: ...

@@ -23,6 +23,7 @@ class ArrayView(NamedTuple):
     `library` is the module that makes arrays of the same kind with its `from_dlpack`, or None if there is
     none. `strides` are in bytes. `device` is a CUDA ordinal, or None on the host. `owner` keeps the memory
     alive. On a GPU, the elements are ready for work that is queued on `stream`, or on any if that is None.
+    `library_device` is what the library itself calls that GPU, if it follows the array API standard.
     """
 
     library: Any
@@ -33,6 +34,7 @@ class ArrayView(NamedTuple):
     device: int | None
     owner: Any
     stream: int | None = None
+    library_device: Any = None
 
     @property
     def misalignment(self) -> int:
@@ -69,6 +71,10 @@ def describe(value: Any) -> ArrayView | None:
     if hasattr(value, "__cuda_array_interface__"):
         return _describe_cuda_interface(value)
     return None
+
+
+def is_library(library: Any, name: str) -> bool:
+    return library is not None and library is sys.modules.get(name)
 
 
 def leading_array(arrays: Iterable[ArrayView]) -> ArrayView | None:
@@ -166,14 +172,16 @@ def _describe_dlpack(array: Any) -> ArrayView:
         if device_type in (dlpack.CPU, dlpack.CUDA_HOST):
             device = stream = None
         elif device_type in (dlpack.CUDA, dlpack.CUDA_MANAGED):
-            is_cupy = library is not None and library is sys.modules.get("cupy")
+            is_cupy = is_library(library, "cupy")
             stream = (library.cuda.get_current_stream(device).ptr if is_cupy else 0) or LEGACY_STREAM
         else:
             raise UnsupportedError(f"arrays on DLPack device type {int(device_type)} are not supported")
         dtype, shape, strides, address, capsule = dlpack.borrow(array, stream)
     except (BufferError, AttributeError) as error:
         raise UnsupportedError(f"a {type(array).__name__} cannot share its memory: {error}") from error
-    return ArrayView(library, dtype, shape, strides, address, device, capsule, stream)
+    is_standard = device is not None and hasattr(array, "__array_namespace__")
+    library_device = getattr(array, "device", None) if is_standard else None
+    return ArrayView(library, dtype, shape, strides, address, device, capsule, stream, library_device)
 
 
 def _describe_cuda_interface(array: Any) -> ArrayView:
@@ -182,7 +190,11 @@ def _describe_cuda_interface(array: Any) -> ArrayView:
     interface = array.__cuda_array_interface__
     if interface.get("mask") is not None:
         raise UnsupportedError("masked arrays are not supported")
-    dtype = supported_dtype(np.dtype(interface["typestr"]))
+    # The interface has no name for bfloat16. ml_dtypes and PyTorch write "<V2", where raw bytes are "|V2".
+    bfloat16 = DTYPES["bfloat16"]
+    dtype = (
+        bfloat16 if interface["typestr"] == bfloat16.str else supported_dtype(np.dtype(interface["typestr"]))
+    )
     shape = tuple(interface["shape"])
     strides = tuple(interface.get("strides") or dlpack.contiguous_strides(shape, dtype.itemsize))
     address = interface["data"][0]

@@ -1,8 +1,6 @@
 """Runs a plan on the CPU, through the C module."""
 
-import functools
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -10,7 +8,7 @@ import numpy as np
 
 from fuser.errors import FuserMemoryError, FuserValueError
 from fuser.runtime import _native, dlpack, torch_state
-from fuser.runtime.arrays import ArrayView, aligned_copy, from_host, leading_array
+from fuser.runtime.arrays import ArrayView, aligned_copy, from_host, is_library, leading_array
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.evaluation import Sizes, index_error
@@ -26,17 +24,6 @@ def thread_count() -> int:
     if not (setting.isascii() and setting.isdigit() and 0 < int(setting) < 1 << 31):
         raise FuserValueError(f"FUSER_NUM_THREADS must be a positive integer, not {setting!r}")
     return int(setting)
-
-
-@functools.cache
-def _speaks_natively(torch: Any) -> bool:
-    """Introduces PyTorch to the C module. False for versions that lack DLPack's C exchange table."""
-    if not torch_state.connect(torch):
-        return False
-    exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-    types = (torch.Tensor, torch.nn.Parameter)
-    is_capsule = type(exchange).__name__ == "PyCapsule"
-    return is_capsule and _native.register_tensors(types, exchange, torch.is_grad_enabled)
 
 
 class CpuExecutable:
@@ -58,8 +45,8 @@ class CpuExecutable:
         library = _library_of_results(arrays)
         if library is np:
             return self._array_runner
-        is_torch = library is sys.modules.get("torch")
-        return self._tensor_runner if is_torch and _speaks_natively(library) else None
+        gives_tensors = is_library(library, "torch") and torch_state.speaks_natively(library)
+        return self._tensor_runner if gives_tensors else None
 
     def run(self, arguments: Sequence[Any], sizes: Sizes) -> Sequence[Any]:
         arrays = [argument for argument in arguments if isinstance(argument, ArrayView)]

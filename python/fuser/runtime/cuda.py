@@ -1,143 +1,113 @@
 """Puts a real GPU behind the launch path.
 
-Once a Program is loaded on a device, a call with device arrays only queues work on the caller's stream, so a
-CUDA graph can capture it. The exception is reading the status of index checks.
+Once a Program is loaded on a device, a call with device arrays only queues work on the caller's stream. The
+exception is waiting for index checks, which a call that is captured in a CUDA graph does not do.
 """
 
-import collections
 import contextlib
-import ctypes
-import sys
+import importlib.util
+import math
 import threading
-import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fuser.errors import DeviceError, FuserMemoryError
-from fuser.runtime import driver
-from fuser.runtime.arrays import LEGACY_STREAM, ArrayView, leading_array
+from fuser.runtime import dlpack, driver, holding, streams
+from fuser.runtime.arrays import LEGACY_STREAM, ArrayView, is_library, leading_array
 from fuser.runtime.artifact import Artifact
-from fuser.runtime.device_array import DeviceArray
+from fuser.runtime.cuda_code import LoadedCode, allocation_error
+from fuser.runtime.device_array import DeviceArray, Memory, PoolMemory
 from fuser.runtime.gpu import Bytes, GpuExecutable
-from fuser.runtime.plan import Launch
+from fuser.runtime.status import DeferredChecks
 
-_LAUNCH_SIZE_LIMIT = 1 << 31
-
-# For each GPU, the driver calls that free what dropped Programs had loaded. The garbage collector may strike
-# while a kernel runs or a graph is captured, so they wait until the next Program is loaded.
-_retired: dict[int, list[tuple[str, Any]]] = collections.defaultdict(list)
-_loading = threading.Lock()
-
-# Arguments that queued kernels may still be reading, each with the event that says when they no longer do.
-_in_use: collections.deque[tuple[Any, list[Any]]] = collections.deque()
-_polling = threading.Lock()
-
-
-class _Loaded:
-    """An artifact's kernels and constants on one GPU, whose context is current."""
-
-    def __init__(self, artifact: Artifact, ordinal: int) -> None:
-        retired = _retired[ordinal]
-        if retired:
-            driver.call("cuCtxSynchronize")
-        for _ in range(len(retired)):
-            driver.call(*retired.pop(0))
-        cleanup: list[tuple[str, Any]] = []
-        weakref.finalize(self, retired.extend, cleanup)
-
-        self.functions = {}
-        for name, ptx in {kernel.name: kernel.ptx or "" for kernel in artifact.kernels}.items():
-            try:
-                module = driver.call("cuModuleLoadData", ptx.encode() + b"\0")
-            except DeviceError as error:
-                found = driver.device_arch(ordinal)
-                raise DeviceError(
-                    f"cannot load {name}, for {artifact.arch}, on an {found} GPU: {error}"
-                ) from None
-            cleanup.append(("cuModuleUnload", module))
-            self.functions[name] = driver.call("cuModuleGetFunction", module, name.encode())
-        self._shared_limits = {
-            name: driver.call("cuFuncGetAttribute", _dynamic_shared_limit(), function)
-            for name, function in self.functions.items()
-        }
-
-        self.constants = []
-        for constant in artifact.plan.constants:
-            self.constants.append(int(driver.call("cuMemAlloc", max(len(constant), 1))))
-            cleanup.append(("cuMemFree", self.constants[-1]))
-            if constant:
-                driver.call("cuMemcpyHtoD", self.constants[-1], constant, len(constant))
-        if self.constants:  # A copy from pageable memory may return early, and any stream may read these.
-            driver.call("cuStreamSynchronize", LEGACY_STREAM)
-
-    def allow_shared_bytes(self, name: str, nbytes: int) -> None:
-        """A kernel must ask for more than 48 KiB of shared memory."""
-        if nbytes > self._shared_limits[name]:
-            with _loading:
-                nbytes = max(nbytes, self._shared_limits[name])
-                driver.call("cuFuncSetAttribute", self.functions[name], _dynamic_shared_limit(), nbytes)
-                self._shared_limits[name] = nbytes
-
-
-def _dynamic_shared_limit() -> Any:
-    return driver.api().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+if TYPE_CHECKING:
+    from fuser.runtime import _native
 
 
 class CudaExecutable(GpuExecutable):
-    """An artifact that is loaded on each GPU when it first runs there."""
+    """An artifact that is loaded on each GPU when it first runs there.
 
-    def __init__(self, artifact: Artifact) -> None:
+    `returns_numbers` says that the caller will wait for a result, to make a Python number of it.
+    """
+
+    def __init__(self, artifact: Artifact, deferred: DeferredChecks, returns_numbers: bool) -> None:
         super().__init__(artifact.plan)
         self._artifact = artifact
-        self._loaded: dict[int, _Loaded] = {}
+        self._deferred = deferred
+        self._returns_numbers = returns_numbers
+        self._loaded: dict[int, LoadedCode] = {}
+        self._runners: dict[tuple[int, Any], _native.Runner | None] = {}
+        self._loading = threading.Lock()
+
+    def runner(self, arrays: list[ArrayView]) -> "_native.Runner | None":
+        places = {(array.device, array.library) for array in arrays}
+        if len(places) != 1:
+            return None
+        ((ordinal, library),) = places
+        if ordinal not in self._loaded or not _has_stream_ordered_pool(library):
+            return None
+        if (ordinal, library) not in self._runners:
+            self._runners[ordinal, library] = _make_runner(self._loaded[ordinal], library)
+        return self._runners[ordinal, library]
 
     @contextlib.contextmanager
     def open_queue(self, arrays: list[ArrayView]) -> Iterator["_Queue"]:
-        arrays = [array for array in arrays if array.device is not None]
-        leader = leading_array(arrays)
+        on_gpu = [array for array in arrays if array.device is not None]
+        leader = leading_array(on_gpu)
         ordinal = driver.current_device() if leader is None or leader.device is None else leader.device
-        context = driver.primary_context(ordinal)
-        with context:
-            queue = _Queue(context, self._load(ordinal), leader)
-            others = {array.stream for array in arrays if array.stream not in (None, queue.stream)}
-            for other in filter(None, others):
-                driver.order_after(queue.stream, other)
-            yield queue
-            # Their owners must not overwrite or reuse the arguments before the kernels have read them.
-            for other in filter(None, others):
-                driver.order_after(other, queue.stream)
-            if unordered := [array.owner for array in arrays if not _is_freed_in_stream_order(array)]:
-                _hold_until_done(unordered, queue.stream)
+        stream = (leader and leader.stream) or LEGACY_STREAM
+        others = {array.stream for array in on_gpu if array.stream and array.stream != stream}
+        with driver.primary_context(ordinal):
+            capture = streams.capture_of(stream)
+            if capture is streams.UNUSABLE:
+                raise streams.refusal_in_capture("use the default stream, or one whose capture has failed")
+            if any(streams.capture_of(other) not in (None, capture, streams.UNUSABLE) for other in others):
+                raise streams.refusal_in_capture(
+                    "take arrays of that stream, unless the first on the GPU is one"
+                )
+            if capture and (leader is None or len(on_gpu) < len(arrays)):
+                raise streams.refusal_in_capture("copy host arrays; move them to the GPU first")
+            if capture and self._returns_numbers:
+                raise streams.refusal_in_capture("wait for a result that is a Python number")
+            holding.note_call(ordinal, stream)
+            queue = _Queue(self._load(ordinal), stream, capture, leader)
+            for array in on_gpu:
+                queue.hold_argument(array)
+            for other in others:
+                streams.order_after(stream, other)
+            try:
+                yield queue
+            finally:
+                queue.close()
+                # Their owners must not overwrite or reuse the arguments before the kernels have read them.
+                for other in others:
+                    streams.order_after(other, stream)
 
-    def _load(self, ordinal: int) -> _Loaded:
-        if ordinal not in self._loaded:
-            with _loading:
-                if ordinal not in self._loaded:
-                    self._loaded[ordinal] = _Loaded(self._artifact, ordinal)
+    def _load(self, ordinal: int) -> LoadedCode:
+        with self._loading:
+            if ordinal not in self._loaded:
+                self._loaded[ordinal] = LoadedCode(self._artifact, ordinal, self._deferred)
         return self._loaded[ordinal]
 
 
-def _is(library: Any, name: str) -> bool:
-    return library is not None and library is sys.modules.get(name)
+def _make_runner(code: LoadedCode, library: Any) -> "_native.Runner | None":
+    """A saved Program also runs from a bare copy of the Python sources, where nothing was built."""
+    if importlib.util.find_spec("fuser.runtime._native") is None:
+        return None
+    from fuser.runtime.cuda_launch import make_runner
+
+    with driver.primary_context(code.ordinal):
+        return make_runner(code, library)
 
 
-def _is_freed_in_stream_order(array: ArrayView) -> bool:
-    return _is(array.library, "torch") or _is(array.library, "cupy") or isinstance(array.owner, DeviceArray)
+def _has_stream_ordered_pool(library: Any) -> bool:
+    """Whether the memory of a dropped array goes only to later work on the library's current stream."""
+    return is_library(library, "torch") or is_library(library, "cupy")
 
 
-def _hold_until_done(owners: list[Any], stream: int) -> None:
-    if int(driver.call("cuStreamIsCapturing", stream)):
-        return  # Whoever replays the graph keeps its arguments alive.
-    _in_use.append((driver.record_event(stream), owners))
-    with _polling:
-        while _in_use and not driver.api().cuEventQuery(_in_use[0][0])[0]:
-            driver.call("cuEventDestroy", _in_use.popleft()[0])
-
-
-class _LibraryAllocation:
-    """Memory from PyTorch's or CuPy's own pool, which is stream-ordered and known to their graph capture."""
+class _Allocation:
+    """`array` is the memory as the caller's library knows it, or else a DeviceArray."""
 
     def __init__(self, array: Any, address: int) -> None:
         self.array = array
@@ -148,64 +118,104 @@ class _LibraryAllocation:
 
 
 class _Queue:
-    def __init__(self, context: driver.PrimaryContext, loaded: _Loaded, leader: ArrayView | None) -> None:
-        self._context = context
-        self._loaded = loaded
-        self._library: Any = None if leader is None else leader.library
-        self.constants: Sequence[int] = loaded.constants
-        self.stream = LEGACY_STREAM if leader is None else leader.stream or LEGACY_STREAM
-        owner = leader.owner if leader is not None and self.stream != LEGACY_STREAM else None
-        self._stream_owner = owner.stream_owner if isinstance(owner, DeviceArray) else owner
+    """One call's work on a stream. It holds on to all that would otherwise be reused too soon.
 
-    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray | _LibraryAllocation:
-        library = self._library
+    During a capture that is everything, as each replay uses the same addresses. Only PyTorch needs no help,
+    because it gives each graph a pool of its own.
+    """
+
+    def __init__(
+        self, code: LoadedCode, stream: int, capture: streams.Capture | None, leader: ArrayView | None
+    ) -> None:
+        self.constants: Sequence[int] = code.constants
+        self.checks = code.checks
+        self.is_captured = capture is not None
+        self._code = code
+        self._stream = stream
+        self._capture = capture
+        self._leader = leader
+        self._library: Any = None if leader is None else leader.library
+        owner = leader.owner if leader is not None and streams.lasting(stream) != LEGACY_STREAM else None
+        self._stream_owner = owner.stream_owner if isinstance(owner, DeviceArray) else owner
+        self._held: list[object] = []
+        if capture:
+            self._held.append(code)
+        else:
+            code.streams.add(stream)
+
+    def hold_argument(self, array: ArrayView) -> None:
+        is_ordered = _has_stream_ordered_pool(array.library) or isinstance(array.owner, DeviceArray)
+        if not is_library(array.library, "torch") and (self.is_captured or not is_ordered):
+            self._held.append(array.owner)
+
+    def close(self) -> None:
+        held, self._held = self._held, []
+        if self._capture:
+            holding.with_graph(held, self._capture)
+        elif held:
+            holding.until_done(held, self._code.ordinal, self._stream)
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any], is_result: bool) -> _Allocation:
+        library, ordinal = self._library, self._code.ordinal
         try:
-            if _is(library, "torch"):
+            if is_library(library, "torch"):
                 element = getattr(library, dtype.type.__name__)
-                tensor = library.empty(shape, dtype=element, device=f"cuda:{self._context.ordinal}")
-                return _LibraryAllocation(tensor, tensor.data_ptr())
-            if _is(library, "cupy"):  # It allocates on the current device, which the context has set.
-                array = library.empty(shape, dtype)
-                return _LibraryAllocation(array, array.data.ptr)
-            return DeviceArray(self._context, self.stream, self._stream_owner, shape, dtype)
-        except (MemoryError, getattr(library, "OutOfMemoryError", MemoryError)) as error:
-            raise FuserMemoryError(f"cannot allocate {dtype}{list(shape)} on the GPU: {error}") from error
+                tensor = library.empty(shape, dtype=element, device=library.device("cuda", ordinal))
+                return _Allocation(tensor, tensor.data_ptr())
+            if is_library(library, "cupy"):  # It allocates on the current device, which the context has set.
+                array = library.empty(shape, dtype=dtype)
+                address = array.data.ptr
+            else:
+                memory = self._memory(math.prod(shape) * dtype.itemsize, is_result)
+                array = DeviceArray(memory, shape, dtype, ordinal, self._stream, self._stream_owner)
+                address = memory.address
+        except Exception as error:
+            raise allocation_error(shape, dtype, error) from error
+        if self.is_captured:
+            self._held.append(array)
+        return _Allocation(array, address)
+
+    def _memory(self, nbytes: int, is_result: bool) -> Memory:
+        """A result takes its bytes from the library that will own it, if that can allocate.
+
+        JAX lets go of a buffer once the kernels that read it are queued, on a stream that it does not reveal.
+        So only its own allocator knows when that memory is free.
+        """
+        ordinal, leader = self._code.ordinal, self._leader
+        if self.is_captured:
+            return PoolMemory(ordinal, nbytes)
+        if not (
+            is_result and leader and leader.library_device is not None and hasattr(self._library, "empty")
+        ):
+            return PoolMemory(ordinal, nbytes, self._stream, self._stream_owner)
+        array = self._library.empty(
+            (_size_class(nbytes),), dtype=self._library.uint8, device=leader.library_device
+        )
+        memory = dlpack.borrow(array, self._stream)
+        self._held.append(memory)
+        return memory
 
     def write(self, address: int, data: Bytes) -> None:
-        driver.call("cuMemcpyHtoDAsync", address, data.ctypes.data, data.size, self.stream)
-        # Pinned memory is read after the call returns, when the caller may already have changed it.
-        driver.call("cuStreamSynchronize", self.stream)
-
-    def zero(self, address: int, nbytes: int) -> None:
-        driver.call("cuMemsetD8Async", address, 0, nbytes, self.stream)
+        streams.copy_from_host(address, data, self._stream)
 
     def read(self, address: int, nbytes: int) -> Bytes:
         data = np.empty(nbytes, np.uint8)
-        if nbytes:
-            driver.call("cuMemcpyDtoHAsync", data.ctypes.data, address, nbytes, self.stream)
-            driver.call("cuStreamSynchronize", self.stream)
+        streams.copy_to_host(data, address, self._stream)
         return data
 
-    def launch(
-        self, launch: Launch, grid: tuple[int, int, int], shared_bytes: int, parameters: bytes
-    ) -> None:
-        name = launch.kernel
-        # The driver takes a pointer to each parameter, and has copied them all when it returns.
-        values = ctypes.create_string_buffer(parameters)
-        first = ctypes.addressof(values)
-        pointers = (ctypes.c_void_p * len(launch.parameters))(*range(first, first + len(parameters), 8))
-        try:
-            if max(*grid, shared_bytes) >= _LAUNCH_SIZE_LIMIT:
-                raise DeviceError("that is beyond CUDA's limits")
-            self._loaded.allow_shared_bytes(name, shared_bytes)
-            shape = (*grid, *launch.block, shared_bytes)
-            function = self._loaded.functions[name]
-            driver.call("cuLaunchKernel", function, *shape, self.stream, ctypes.addressof(pointers), 0)
-        except DeviceError as error:
-            sizes = f"grid {grid}, block {launch.block} and {shared_bytes} bytes of shared memory"
-            raise DeviceError(f"cannot launch {name} with {sizes}: {error}") from None
+    def wait(self) -> None:
+        if not self.is_captured:
+            driver.call("cuStreamSynchronize", self._stream)
 
-    def share(self, allocation: DeviceArray | _LibraryAllocation) -> Any:
-        if isinstance(allocation, _LibraryAllocation):
-            return allocation.array
-        return allocation if self._library is None else self._library.from_dlpack(allocation)
+    def launch(self, position: int, grid: tuple[int, int, int], shared_bytes: int, parameters: bytes) -> None:
+        self._code.launch(position, grid, shared_bytes, parameters, self._stream)
+
+    def share(self, allocation: _Allocation) -> Any:
+        array = allocation.array
+        return self._library.from_dlpack(array) if self._library and isinstance(array, DeviceArray) else array
+
+
+def _size_class(nbytes: int) -> int:
+    """Rounds up by at most an eighth, since JAX compiles a kernel for each size that it allocates."""
+    unit = max(256, 1 << max(0, nbytes.bit_length() - 4))
+    return -(-max(nbytes, 1) // unit) * unit

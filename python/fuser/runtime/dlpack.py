@@ -11,6 +11,9 @@ from fuser.runtime.dtypes import DTYPES, unsupported_dtype
 
 CPU, CUDA, CUDA_HOST, CUDA_MANAGED = 1, 2, 3, 13
 
+# NumPy 2.0 makes only the capsules of before DLPack 1.0, which every consumer must still take.
+_NUMPY_KNOWS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+
 _CODE_NAMES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 
 
@@ -70,6 +73,11 @@ def contiguous_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
+def _wrapped(stride: int) -> int:
+    """CuPy divides its strides as unsigned numbers: a step of -1 float32 comes as 2**62 - 1."""
+    return ctypes.c_int64(stride).value
+
+
 class Borrowed(NamedTuple):
     """Memory that stays valid while `capsule` lives. Strides are in bytes."""
 
@@ -97,7 +105,7 @@ def borrow(array: Any, stream: int | None) -> Borrowed:
     dtype = DTYPES[name]
     shape = tuple(tensor.shape[: tensor.ndim])
     if tensor.strides:
-        strides = tuple(stride * dtype.itemsize for stride in tensor.strides[: tensor.ndim])
+        strides = tuple(_wrapped(stride * dtype.itemsize) for stride in tensor.strides[: tensor.ndim])
     else:
         strides = contiguous_strides(shape, dtype.itemsize)
     return Borrowed(dtype, shape, strides, (tensor.data or 0) + tensor.byte_offset, capsule)
@@ -127,7 +135,8 @@ class Export:
     ) -> Any:
         if copy or dl_device not in (None, self._device):
             raise BufferError("fuser shares a result only where it is, without a copy")
-        capsule = self._array.view(f"u{self._array.itemsize}").__dlpack__(max_version=max_version)
+        version: dict[str, Any] = {"max_version": max_version} if _NUMPY_KNOWS_VERSIONS else {}
+        capsule = self._array.view(f"u{self._array.itemsize}").__dlpack__(**version)
         tensor = _tensor_in(capsule)
         tensor.code = type_code(self._array.dtype)
         tensor.device_type, tensor.device_id = self._device

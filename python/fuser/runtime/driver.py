@@ -1,9 +1,11 @@
 """The CUDA driver API, through cuda-python: loading it, checking its calls, and its devices."""
 
+import contextlib
 import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from fuser.errors import DeviceError, FuserMemoryError
+from fuser.errors import DeviceError, FuserError, FuserMemoryError
 
 _ALTERNATIVES = 'use target="cpu", or target="sim" to run the same PTX on the simulator'
 
@@ -24,13 +26,31 @@ def api() -> Any:
     return driver
 
 
+def has_gpu() -> bool:
+    try:
+        api()
+    except DeviceError:
+        return False
+    return True
+
+
 def call(name: str, *arguments: Any) -> Any:
-    """Calls a driver function. Gives its one output, if it has any."""
+    """Calls a driver function. Gives its first output, if it has any."""
+    outputs = call_for_all(name, *arguments)
+    return outputs[0] if outputs else None
+
+
+def call_for_all(name: str, *arguments: Any) -> list[Any]:
     status, *outputs = getattr(api(), name)(*arguments)
     if status:
-        error = FuserMemoryError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else DeviceError
-        raise error(f"{name} failed with {status.name}")
-    return outputs[0] if outputs else None
+        raise failure(name, status)
+    return list(outputs)
+
+
+def failure(name: str, status: int) -> FuserError:
+    reason = api().CUresult(status).name
+    error = FuserMemoryError if reason == "CUDA_ERROR_OUT_OF_MEMORY" else DeviceError
+    return error(f"{name} failed with {reason}")
 
 
 def device_of(address: int) -> int:
@@ -46,53 +66,66 @@ def current_device() -> int:
     return int(call("cuCtxGetDevice")) if int(call("cuCtxGetCurrent")) else 0
 
 
+def device_attribute(ordinal: int, name: str) -> int:
+    attribute = getattr(api().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+    return int(call("cuDeviceGetAttribute", attribute, call("cuDeviceGet", ordinal)))
+
+
 @functools.cache
 def device_arch(ordinal: int) -> str:
     """A GPU's architecture, such as "sm_90"."""
-    device, names = call("cuDeviceGet", ordinal), api().CUdevice_attribute
-    major = call("cuDeviceGetAttribute", names.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
-    minor = call("cuDeviceGetAttribute", names.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
+    major, minor = (device_attribute(ordinal, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
     return f"sm_{major}{minor}"
 
 
-def default_arch(ordinal: int | None = None) -> str:
-    """What to compile for: the given GPU's architecture, else the current one's, else "sm_80"."""
-    if ordinal is not None:
-        return device_arch(ordinal)
+def device_name(ordinal: int) -> str:
+    name: bytes = call("cuDeviceGetName", 256, call("cuDeviceGet", ordinal))
+    return name.partition(b"\0")[0].decode()
+
+
+def default_arch(known: Iterable[str], ordinal: int | None = None) -> str:
+    """The newest of the `known` architectures that a GPU can run, or with no GPU the oldest.
+
+    The GPU is the current one, unless another is given.
+    """
+    oldest, *_ = by_age = sorted(known, key=_capability)
+    if ordinal is None and not has_gpu():
+        return oldest
+    found = device_arch(current_device() if ordinal is None else ordinal)
+    if _capability(found) < _capability(oldest):
+        raise DeviceError(f"this GPU is an {found}, and fuser needs {oldest} or later; {_ALTERNATIVES}")
+    return [arch for arch in by_age if _capability(arch) <= _capability(found)][-1]
+
+
+def _capability(arch: str) -> int:
+    return int(arch.removeprefix("sm_"))
+
+
+@functools.cache
+def context_handle(ordinal: int) -> int:
+    return int(call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", ordinal)))
+
+
+@contextlib.contextmanager
+def primary_context(ordinal: int) -> Iterator[None]:
+    """Makes current a GPU's primary context, which PyTorch, CuPy and JAX also use.
+
+    While any stream is being captured, calls that allocate, free or wait normally invalidate the capture, in
+    case the graph depends on them. No graph depends on ours, so meanwhile the thread is in the relaxed mode.
+    """
+    call("cuCtxPushCurrent", context_handle(ordinal))
     try:
-        api()
-    except DeviceError:
-        return "sm_80"
-    return device_arch(current_device())
-
-
-class PrimaryContext:
-    """A GPU's primary context, which PyTorch, CuPy and JAX also use. `with` makes it current meanwhile."""
-
-    def __init__(self, ordinal: int) -> None:
-        self.ordinal = ordinal
-        self._handle = call("cuDevicePrimaryCtxRetain", call("cuDeviceGet", ordinal))
-
-    def __enter__(self) -> None:
-        call("cuCtxPushCurrent", self._handle)
-
-    def __exit__(self, *exception: object) -> None:
+        relaxed = api().CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        mode = call("cuThreadExchangeStreamCaptureMode", relaxed)
+        try:
+            yield
+        finally:
+            call("cuThreadExchangeStreamCaptureMode", mode)
+    finally:
         call("cuCtxPopCurrent")
 
 
-primary_context = functools.cache(PrimaryContext)
-
-
-def record_event(stream: int) -> Any:
-    """A new event that completes when the work now queued on `stream` has. The caller destroys it."""
-    event = call("cuEventCreate", api().CUevent_flags.CU_EVENT_DISABLE_TIMING.value)
-    call("cuEventRecord", event, stream)
-    return event
-
-
-def order_after(stream: int, earlier: int) -> None:
-    """Makes later work on `stream` wait for what is now queued on `earlier`, without blocking the host."""
-    if stream != earlier:
-        event = record_event(earlier)
-        call("cuStreamWaitEvent", stream, event, 0)
-        call("cuEventDestroy", event)
+def clean_up(ordinal: int, action: Callable[..., Any], *arguments: Any) -> Any:
+    """For finalizers: None if it fails. After a kernel's fault all calls do, as the user was told."""
+    with contextlib.suppress(FuserError), primary_context(ordinal):
+        return action(*arguments)

@@ -1,7 +1,8 @@
 """The one launch path of "cuda" and "sim": copies, allocation, parameter packing and index checks."""
 
+import contextlib
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -9,15 +10,14 @@ import numpy as np
 
 from fuser.runtime.arrays import ArrayView, from_host, leading_array, memory_at
 from fuser.runtime.dtypes import DTYPES, scalar_bits
-from fuser.runtime.evaluation import Sizes, buffer_bytes, index_error, lifetimes
-from fuser.runtime.plan import ALIGNMENT, Launch, Plan
+from fuser.runtime.evaluation import Sizes, buffer_bytes, lifetimes
+from fuser.runtime.plan import ALIGNMENT, Plan
+from fuser.runtime.status import Checks
 
 if TYPE_CHECKING:
     from fuser.runtime import _native
 
 Bytes = np.ndarray[Any, np.dtype[np.uint8]]
-
-_STATUS = struct.Struct("<3q")
 
 
 class Allocation(Protocol):
@@ -31,19 +31,21 @@ class Queue(Protocol):
     """An ordered stream of work on one device, where a Program's kernels and constants are loaded."""
 
     constants: Sequence[int]
+    checks: Checks
+    is_captured: bool
 
-    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Allocation: ...
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any], is_result: bool) -> Allocation: ...
 
     def write(self, address: int, data: Bytes) -> None: ...
-
-    def zero(self, address: int, nbytes: int) -> None: ...
 
     def read(self, address: int, nbytes: int) -> Bytes:
         """Waits for the work already queued."""
 
-    def launch(
-        self, launch: Launch, grid: tuple[int, int, int], shared_bytes: int, parameters: bytes
-    ) -> None: ...
+    def wait(self) -> None:
+        """Does nothing during a capture."""
+
+    def launch(self, position: int, grid: tuple[int, int, int], shared_bytes: int, parameters: bytes) -> None:
+        """Queues one of the plan's launches."""
 
     def share(self, allocation: Any) -> Any:
         """Gives the memory away, as a device array of the arguments' kind."""
@@ -55,7 +57,6 @@ class GpuExecutable:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._born, self._dead = lifetimes(plan)
-        self._has_status = any(p.source == "status" for launch in plan.launches for p in launch.parameters)
 
     def open_queue(self, arrays: list[ArrayView]) -> AbstractContextManager[Queue]:
         raise NotImplementedError
@@ -70,6 +71,7 @@ class GpuExecutable:
 
     def run_on(self, queue: Queue, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
         plan = self._plan
+        queue.checks.deferred.raise_pending(queue.wait)
         nbytes = buffer_bytes(plan, sizes)
         buffers: dict[int, Allocation] = {}
         temporaries: list[Allocation] = []
@@ -80,16 +82,8 @@ class GpuExecutable:
                 else _place(queue, value, temporaries)
                 for value, declared in zip(arguments, plan.arguments)
             ]
-            status = 0
-            if self._has_status:
-                temporaries.append(queue.allocate((3,), DTYPES["int64"]))
-                status = temporaries[-1].address
-                queue.zero(status, _STATUS.size)
-            self._launch_all(queue, sizes, words, status, buffers)
-            if plan.index_checks and status:
-                check, index, extent = _STATUS.unpack(queue.read(status, _STATUS.size).tobytes())
-                if check:
-                    raise index_error(plan.index_checks, check, index, extent)
+            with _status_address(queue) as status:
+                self._launch_all(queue, sizes, words, status, buffers)
             self._allocate(
                 queue, sizes, [result for result in plan.results if result not in buffers], buffers
             )
@@ -111,13 +105,14 @@ class GpuExecutable:
         self, queue: Queue, sizes: Sizes, wanted: list[int], buffers: dict[int, Allocation]
     ) -> None:
         for buffer in wanted:
-            buffers[buffer] = queue.allocate(sizes.shapes[buffer], DTYPES[self._plan.buffers[buffer].dtype])
+            dtype = DTYPES[self._plan.buffers[buffer].dtype]
+            buffers[buffer] = queue.allocate(sizes.shapes[buffer], dtype, buffer in self._plan.results)
 
     def _launch_all(
         self, queue: Queue, sizes: Sizes, words: list[int], status: int, buffers: dict[int, Allocation]
     ) -> None:
-        for launch, sized, born, dead in zip(self._plan.launches, sizes.launches, self._born, self._dead):
-            self._allocate(queue, sizes, born, buffers)
+        for position, (launch, sized) in enumerate(zip(self._plan.launches, sizes.launches)):
+            self._allocate(queue, sizes, self._born[position], buffers)
             if min(sized.grid) > 0:
                 slots = list(sized.words)
                 for slot, parameter in enumerate(launch.parameters):
@@ -128,11 +123,30 @@ class GpuExecutable:
                             slots[slot] = buffers[parameter.position].address
                         case "constant":
                             slots[slot] = queue.constants[parameter.position]
-                        case "status":
+                        case "status" | "deferred_status":
                             slots[slot] = status
-                queue.launch(launch, sized.grid, sized.scratch_bytes, struct.pack(f"<{len(slots)}Q", *slots))
-            for buffer in dead:
+                queue.launch(
+                    position, sized.grid, sized.scratch_bytes, struct.pack(f"<{len(slots)}Q", *slots)
+                )
+            for buffer in self._dead[position]:
                 buffers.pop(buffer).release()
+
+
+@contextlib.contextmanager
+def _status_address(queue: Queue) -> Iterator[int]:
+    """Gives the status for a call's kernels. If the call waits for them, this then raises what they found."""
+    checks = queue.checks
+    if checks.are_deferred or (checks.are_awaited and queue.is_captured):
+        yield checks.deferred_status().address
+    elif checks.are_awaited:
+        status = checks.pool.take()
+        try:
+            yield status.address
+        finally:
+            queue.wait()  # Even after a failure, so that nothing writes the status once another call has it.
+            checks.settle(status)
+    else:
+        yield 0
 
 
 def _place(queue: Queue, array: ArrayView, temporaries: list[Allocation]) -> int:
@@ -141,7 +155,7 @@ def _place(queue: Queue, array: ArrayView, temporaries: list[Allocation]) -> int
         return array.address
     lowest, nbytes = array.span()
     padding = lowest % ALIGNMENT
-    temporaries.append(queue.allocate((padding + nbytes,), DTYPES["uint8"]))
+    temporaries.append(queue.allocate((padding + nbytes,), DTYPES["uint8"], is_result=False))
     start = temporaries[-1].address + padding
     if nbytes:
         queue.write(start, memory_at(lowest, (nbytes,), DTYPES["uint8"], array.owner))

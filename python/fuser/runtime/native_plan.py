@@ -6,13 +6,13 @@ from typing import Any
 from fuser.runtime import _native
 from fuser.runtime.dtypes import DTYPES, scalar_bits
 from fuser.runtime.evaluation import Sizes, buffer_bytes, lifetimes
-from fuser.runtime.plan import Compute, Plan, Require
+from fuser.runtime.plan import STATUS_SOURCES, Compute, Plan, Require
 
 # native/plan.c and native/plan.h have the same numbers.
 _READ, _REQUIRE, _GIVE_UP = range(3)
 _OPS = ("add", "sub", "mul", "floordiv", "min", "max", "select", "eq", "ne", "lt", "le", "gt", "ge")
 _OP_NUMBERS = {op: number for number, op in enumerate(_OPS, _GIVE_UP + 1)}
-_SOURCES = {"argument": 0, "buffer": 1, "constant": 2, "status": 3, "register": 4}
+_SOURCES = {"argument": 0, "buffer": 1, "constant": 2, "status": 3, "deferred_status": 3, "register": 4}
 
 _REGISTER_BYTES = 16
 _MOST_WORK = 1 << 62
@@ -31,7 +31,7 @@ def encode_plan(plan: Plan) -> _native.Plan:
         (
             (*launch.grid, launch.scratch_bytes, launch.work),
             [_SOURCES[parameter.source] for parameter in launch.parameters],
-            [0 if parameter.source == "status" else parameter.position for parameter in launch.parameters],
+            [0 if each.source in STATUS_SOURCES else each.position for each in launch.parameters],
             born,
             dead,
         )

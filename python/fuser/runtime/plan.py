@@ -66,6 +66,9 @@ class Buffer:
     shape: tuple[Register, ...]
 
 
+STATUS_SOURCES = ("status", "deferred_status")
+
+
 @dataclass(frozen=True)
 class Parameter:
     """One 8-byte slot of a kernel's parameters.
@@ -75,13 +78,14 @@ class Parameter:
     | `argument` | the address of that array's first element, or that scalar's bits in the low bytes |
     | `buffer`, `constant` | its address |
     | `register` | its value, wrapped to 64 bits |
-    | `status` | the address of three zeroed 64-bit words, shared by the call's launches |
+    | `status` | the address of three 64-bit words, the first zero, shared by the call's launches |
+    | `deferred_status` | the same on a GPU, but shared by all calls: none waits, a later one reads them |
 
     A kernel that meets an index out of range swaps `1 + its position in Plan.index_checks` into the first
     status word if that is still zero, and then writes the index and the axis's extent into the other two.
     """
 
-    source: Literal["argument", "buffer", "constant", "register", "status"]
+    source: Literal["argument", "buffer", "constant", "register", "status", "deferred_status"]
     position: int = 0
 
 

@@ -1,6 +1,7 @@
 """What a call must know of PyTorch's own state: its threads, and whatever is watching its ops."""
 
 import ctypes
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,17 @@ _THREAD_LIMIT = "_ZN2at15get_num_threadsEv"
 _IS_KEY_INCLUDED = "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE"
 _OBSERVING_KEYS = ("Tracer", "Python", "PreDispatch")
 _PF_FORKNOEXEC = 0x40
+
+
+@functools.cache
+def speaks_natively(torch: Any) -> bool:
+    """Introduces PyTorch to the C module. False for versions that lack DLPack's C exchange table."""
+    from fuser.runtime import _native
+
+    exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
+    types = (torch.Tensor, torch.nn.Parameter)
+    is_capsule = type(exchange).__name__ == "PyCapsule"
+    return connect(torch) and is_capsule and _native.register_tensors(types, exchange, torch.is_grad_enabled)
 
 
 def connect(torch: Any) -> bool:

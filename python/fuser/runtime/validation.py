@@ -5,7 +5,7 @@ import re
 from fuser.errors import GUARD_ERRORS, FuserValueError
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.dtypes import DTYPES
-from fuser.runtime.plan import Compute, Launch, Plan, Require
+from fuser.runtime.plan import STATUS_SOURCES, Compute, Launch, Plan, Require
 
 MAX_RANK = 64
 PREDICATES = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -90,7 +90,7 @@ def _validate_launch(plan: Plan, launch: Launch) -> None:
     for parameter in launch.parameters:
         if parameter.source == "register":
             registers.append(parameter.position)
-        elif parameter.source != "status" and not _within(
+        elif parameter.source not in STATUS_SOURCES and not _within(
             parameter.position, counts.get(parameter.source, 0)
         ):
             _require(False, f"{name} takes {parameter}")

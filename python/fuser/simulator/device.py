@@ -87,6 +87,12 @@ class Device:
             raise FuserMemoryError(f"the host has no room to simulate {nbytes} bytes") from None
         return address
 
+    def allocate_mapped(self, nbytes: int) -> tuple[int, NDArray[np.uint8]]:
+        """Gives the address of zeroed bytes, and an array through which the host shares them."""
+        address = self.allocate(nbytes)
+        self.write(address, np.zeros(nbytes, np.uint8))
+        return address, self._allocations[address].data[:nbytes]
+
     def free(self, address: int) -> None:
         if self._allocations.pop(address, None) is None:
             raise SimulationError(f"cannot free {address:#x}: it is not the start of a live allocation")

@@ -51,7 +51,7 @@ class FusedRegion(Compiled):
         return program
 
     def _source(self) -> _Tracer:
-        return _Tracer(self.region, self._name, self._options.check_indices)
+        return _Tracer(self.region, self._name, bool(self._options.check_indices))
 
 
 class _Tracer:

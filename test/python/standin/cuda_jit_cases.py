@@ -1,18 +1,16 @@
 """`fuser.jit` on device arrays, from tracing to the stand-in driver."""
 
+import types
+
 import ml_dtypes
 import numpy as np
 import pytest
 from standin_arrays import DLPackArray, InterfaceArray, from_dlpack
+from standin_programs import TABLE, look_up
 
 import fuser
+from fuser.errors import DeviceError
 from fuser.tools.workloads import rope
-
-TABLE = np.arange(40, dtype=np.float32).reshape(10, 4)
-
-
-def look_up(table, ids):
-    return np.take(table, ids, axis=0)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, ml_dtypes.bfloat16, np.int8])
@@ -24,6 +22,33 @@ def test_the_target_and_arch_follow_the_arguments(driver, dtype):
     assert (type(result), result.gpu, result.dtype) == (DLPackArray, 1, dtype)
     np.testing.assert_array_equal(result.download(), rope(*arguments))
     assert ".target sm_90" in jitted.compile(*on_device).kernels[0].ptx
+
+
+@pytest.mark.parametrize(("gpu", "ptx"), [("sm_86", "sm_86"), ("sm_107", "sm_103"), ("sm_200", "sm_121")])
+def test_a_gpu_gets_the_newest_ptx_that_it_can_run(driver, gpu, ptx):
+    driver.arch = gpu
+    (kernel,) = fuser.jit(np.negative).compile(DLPackArray.upload(TABLE)).kernels
+    assert f".target {ptx}\n" in kernel.ptx
+
+
+def test_a_gpu_that_is_too_old_is_refused(driver):
+    driver.arch = "sm_75"
+    with pytest.raises(DeviceError, match="this GPU is an sm_75, and fuser needs sm_80 or later"):
+        fuser.jit(np.negative)(DLPackArray.upload(TABLE))
+
+
+def test_a_number_comes_back_from_a_device_array(driver):
+    total, doubled = fuser.jit(lambda x, k: (x.sum(), 2 * k))(InterfaceArray.upload(TABLE), 1.5)
+    assert (total.item(), doubled, type(doubled)) == (TABLE.sum(), 3.0, float)
+
+
+def test_bfloat16_survives_the_cuda_array_interface(driver):
+    values, negative = TABLE.astype(ml_dtypes.bfloat16), fuser.jit(np.negative)
+    result = negative(InterfaceArray.upload(values))
+    relayed = types.SimpleNamespace(__cuda_array_interface__=result.__cuda_array_interface__)
+    np.testing.assert_array_equal(from_dlpack(negative(relayed)).download(), values, strict=True)
+    with pytest.raises(fuser.UnsupportedError, match="void16"):
+        negative(InterfaceArray.upload(np.zeros(3, "V2")))
 
 
 def test_arguments_on_two_streams_are_ordered_both_ways(driver):

@@ -1,56 +1,27 @@
-"""The CUDA runtime, through the real cuda-python and the stand-in driver. `scale(x, k)` is `x * k + 1`."""
+"""The CUDA runtime's Python path, through the real cuda-python and the stand-in driver."""
 
-import dataclasses
 import gc
-import sys
-import types
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import standin_arrays
 from runtime import handmade
-from standin_arrays import BareArray, DLPackArray, InterfaceArray, from_dlpack
-from standin_driver import LEGACY_STREAM
+from standin_arrays import DLPackArray, InterfaceArray, from_dlpack
+from standin_programs import X, download, launches, live_memory, make_scale
+from standin_streams import LEGACY_STREAM, PER_THREAD_STREAM
 
 from fuser.errors import DeviceError, FuserValueError
-from fuser.program import Program
 from fuser.runtime import driver as driver_api
-from fuser.runtime.plan import Compute
+from fuser.runtime import holding
 
-X = np.arange(300, dtype=np.float32)
 KINDS = pytest.mark.parametrize("kind", [DLPackArray, InterfaceArray])
-
-
-def make_scale(kernels=1, ptx=handmade.PTX_SCALE, shared_bytes=0):
-    artifact = handmade.artifact("cuda", ("scale",) * kernels)
-    plan = artifact.plan
-    plan = dataclasses.replace(
-        plan,
-        steps=(*plan.steps, Compute("constant", (shared_bytes,))),
-        launches=tuple(dataclasses.replace(each, scratch_bytes=len(plan.steps)) for each in plan.launches),
-        index_checks=(),
-    )
-    code = tuple(dataclasses.replace(kernel, ptx=ptx) for kernel in artifact.kernels)
-    return Program(dataclasses.replace(artifact, plan=plan, kernels=code), handmade.SIGNATURE, "cuda")
 
 
 @pytest.fixture
 def scale(driver):
     return make_scale()
-
-
-def download(result):
-    return (result if isinstance(result, BareArray) else from_dlpack(result)).download()
-
-
-def launches(driver):
-    return [(call.gpu, call.stream) for call in driver.calls if call.name == "cuLaunchKernel"]
-
-
-def live_memory(driver):
-    gc.collect()
-    driver.finish()
-    return set(driver.owners)
 
 
 @pytest.mark.parametrize("x", [X, X[::-3], X[1:], X[:0], np.broadcast_to(X[5], 7)])
@@ -78,7 +49,6 @@ def test_a_steady_call_neither_waits_nor_loads(driver, scale, kind):
     driver.calls.clear()
     result = scale(scale(x, 2.0), 3.0)
     assert not [name for name in driver.names() if "Synchronize" in name or "Module" in name]
-    assert not {"cuMemAlloc", "cuMemFree"} & set(driver.names())
     assert driver.stream(LEGACY_STREAM, 0).waiting
     np.testing.assert_array_equal(download(result), (X * 2 + 1) * 3 + 1)
 
@@ -114,33 +84,68 @@ def test_host_arrays_go_to_the_current_gpu_and_leave_it_current(driver, scale):
     assert [gpu for gpu, _ in launches(driver)] == [1, 0]
 
 
-def test_the_default_arch_is_the_gpus(driver):
-    assert driver_api.default_arch() == "sm_90"
-
-
-def test_a_call_can_be_captured_and_replayed(driver):
-    scale, stream = make_scale(kernels=2), driver.create_stream()
-    x = InterfaceArray.upload(X, stream=stream)
-    scale(x, 2.0)
-    with driver.capture(stream) as graph:
-        result = scale(x, 2.0)
-    for values in (X + 5, -X):
-        x.overwrite(values)
-        for work in graph:
-            driver.stream(stream, 0).enqueue(work)
-        np.testing.assert_array_equal(download(result), values * 4 + 3)
-
-
 @KINDS
 def test_a_dropped_argument_lives_until_it_is_read_and_no_longer(driver, scale, kind):
-    x = kind.upload(X)
-    address = x.address
+    x, freed = kind.upload(X), threading.Event()
+    x.owner.on_free = freed.set
     result = scale(x, 2.0)
     del x
     np.testing.assert_array_equal(download(result), X * 2 + 1)
     driver.finish()
-    scale(kind.upload(X), 2.0)
-    assert address not in live_memory(driver)
+    assert freed.wait(60), "no further call should be needed"
+
+
+@pytest.fixture
+def own_allocator(monkeypatch):
+    """Makes DLPackArray like JAX's: its library's stream may still read what it has dropped, and only the
+    library's allocator waits for that."""
+    compute_stream = standin_arrays.install().create_stream()
+
+    def empty(shape, dtype, device):
+        array = DLPackArray.empty(shape, dtype, int(device[-1]), compute_stream)
+        array.owner.free_on = compute_stream
+        return array
+
+    monkeypatch.setattr(standin_arrays, "empty", empty, raising=False)
+    monkeypatch.setattr(standin_arrays, "uint8", np.uint8, raising=False)
+    return compute_stream
+
+
+def test_a_result_outlasts_the_queued_kernels_of_the_library_that_dropped_it(driver, scale, own_allocator):
+    result, seen = scale(DLPackArray.upload(X), 2.0), []
+    address, compute = result.address, driver.stream(own_allocator, 0)
+    result.download()
+    compute.enqueue(lambda: seen.append(driver.device.read(address, X.nbytes).view(np.float32)))
+    del result
+    holding.release_finished()
+    driver.stream(LEGACY_STREAM, 0).run()
+    assert not seen and address not in live_memory(driver)
+    np.testing.assert_array_equal(seen, [X * 2 + 1])
+
+
+def test_a_result_that_is_dropped_at_once_outlasts_the_kernel_that_writes_it(driver, scale, own_allocator):
+    scale(DLPackArray.upload(X), 2.0)
+    holding.release_finished()
+    driver.stream(own_allocator, 0).run()
+    driver.finish()
+
+
+def test_a_threads_default_stream_is_not_used_from_another(driver, scale):
+    def compute():
+        return scale(InterfaceArray.upload(X, stream=PER_THREAD_STREAM), 2.0)
+
+    with ThreadPoolExecutor(1) as pool:
+        read, dropped = (pool.submit(compute).result() for _ in range(2))
+    assert launches(driver) == [(0, PER_THREAD_STREAM)] * 2
+    del dropped
+    driver.stream(PER_THREAD_STREAM, 0).run()
+    np.testing.assert_array_equal(from_dlpack(read, driver.create_stream()).download(), X * 2 + 1)
+    driver.finish()
+
+
+def test_the_pool_keeps_its_memory_at_a_synchronization(driver, scale):
+    scale(X, 2.0)
+    assert [pool.release_threshold for pool in driver.pools.values() if pool.gpu == 0] == [2**64 - 1]
 
 
 def test_calls_leak_nothing(driver):
@@ -159,9 +164,13 @@ def test_a_dropped_program_is_unloaded_after_its_work(driver):
     result = make_scale()(DLPackArray.upload(X), 2.0)
     module = max(driver.modules)
     gc.collect()
-    make_scale()(X, 2.0)
-    assert module not in driver.modules
+    other = make_scale()
+    other(DLPackArray.upload(X), 2.0)
+    holding.release_finished()
+    assert module in driver.modules
     np.testing.assert_array_equal(result.download(), X * 2 + 1)
+    live_memory(driver)
+    assert module not in driver.modules
 
 
 def test_intermediates_are_freed_as_the_call_goes(driver):
@@ -187,13 +196,12 @@ def test_a_failure_of_any_driver_call_is_reported_and_survived(driver, make):
     make_scale()(make(X), 2.0)
     driver.calls.clear()
     make_scale()(make(X), 2.0)
-    clean_up = {"cuMemFreeAsync", "cuCtxPopCurrent", "cuEventQuery", "cuEventDestroy"}
-    clean_up |= {"cuCtxSynchronize", "cuModuleUnload", "cuMemFree"}
+    clean_up = {"cuMemFreeAsync", "cuCtxPopCurrent", "cuEventQuery", "cuEventDestroy", "cuModuleUnload"}
     names = sorted(set(driver.names()) - clean_up)
     assert "cuLaunchKernel" in names
     for name in names:
         scale, x = make_scale(), make(X)
-        driver.finish()
+        live_memory(driver)
         driver.fail(name, "LAUNCH_TIMEOUT")
         with pytest.raises(DeviceError, match=f"{name} failed with CUDA_ERROR_LAUNCH_TIMEOUT"):
             scale(x, 2.0)
@@ -232,58 +240,3 @@ def test_calls_from_many_threads(driver, scale):
         results = list(pool.map(lambda factor: scale(X, float(factor)), range(16)))
     np.testing.assert_array_equal(results, X * np.arange(16)[:, None] + 1)
     assert driver.names().count("cuModuleLoadData") == 1
-
-
-def test_cupy_gives_the_stream_and_the_memory(driver, scale, monkeypatch):
-    stream = driver.create_stream()
-    cupy = types.ModuleType("cupy")
-
-    class Array(DLPackArray):
-        data = property(lambda self: types.SimpleNamespace(ptr=self.address))
-
-        def __array_namespace__(self):
-            return cupy
-
-    cupy.from_dlpack = from_dlpack
-    cupy.empty = lambda shape, dtype: Array.empty(shape, dtype, driver.contexts[-1], stream)
-    cupy.cuda = types.SimpleNamespace(get_current_stream=lambda device: types.SimpleNamespace(ptr=stream))
-    monkeypatch.setitem(sys.modules, "cupy", cupy)
-    assert_uses_the_librarys_stream(driver, scale, Array, stream)
-
-
-def test_torch_gives_the_stream_and_the_memory(driver, scale, monkeypatch):
-    """PyTorch's CPU build cannot make a CUDA tensor, so a mock plays its part."""
-    stream = driver.create_stream()
-
-    class Tensor(BareArray):
-        requires_grad = is_nested = is_cpu = False
-        is_cuda, layout = True, "strided"
-
-        def is_neg(self):
-            return False
-
-        def get_device(self):
-            return self.gpu
-
-        def data_ptr(self):
-            return self.address
-
-        def stride(self):
-            return [stride // self.dtype.itemsize for stride in self.strides]
-
-    torch = types.SimpleNamespace(Tensor=Tensor, strided="strided", float32=np.float32, int64=np.int64)
-    torch.empty = lambda shape, dtype, device: Tensor.empty(shape, dtype, int(device[-1]), stream)
-    torch.cuda = types.SimpleNamespace(current_stream=lambda gpu: types.SimpleNamespace(cuda_stream=stream))
-    monkeypatch.setitem(sys.modules, "torch", torch)
-    assert_uses_the_librarys_stream(driver, scale, Tensor, stream)
-
-
-def assert_uses_the_librarys_stream(driver, scale, kind, stream):
-    kept = []  # These libraries reuse freed memory only in stream order, which BareArray does not.
-    empty = kind.empty
-    kind.empty = lambda *arguments: kept.append(empty(*arguments)) or kept[-1]
-    result = scale(kind.upload(X, stream=stream), 2.0)
-    assert type(result) is kind
-    assert launches(driver) == [(0, stream)]
-    assert "cuMemAllocAsync" not in driver.names()
-    np.testing.assert_array_equal(result.download(), X * 2 + 1)

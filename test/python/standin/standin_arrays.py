@@ -6,10 +6,12 @@ It shares no code with fuser's own DLPack support, which it is there to check.
 import ctypes
 import struct
 import sys
+from functools import partial
 
 import ml_dtypes
 import numpy as np
-from standin_driver import LEGACY_STREAM, install
+from standin_driver import install
+from standin_streams import LEGACY_STREAM
 
 _CUDA = 2
 _TENSOR = struct.Struct(
@@ -30,14 +32,21 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 class _Memory:
+    """Unless it is to be freed on some stream, it is freed at once."""
+
     def __init__(self, nbytes, gpu):
-        self._driver = install()
+        self._driver, self._gpu = install(), gpu
+        self.free_on = self.on_free = None
         self.address = None
         self.address = self._driver.allocate(max(nbytes, 1), gpu)
 
     def __del__(self):
-        if self.address:
+        if self.free_on:
+            self._driver.stream(self.free_on, self._gpu).enqueue(partial(self._driver.free, self.address))
+        elif self.address:
             self._driver.free(self.address)
+        if self.on_free:
+            self.on_free()
 
 
 class BareArray:
@@ -94,15 +103,20 @@ class DLPackArray(BareArray):
     def __array_namespace__(self):
         return sys.modules[__name__]
 
+    device = property(lambda self: f"gpu {self.gpu}")
+
+    def element_strides(self):
+        return [stride // self.dtype.itemsize for stride in self.strides]
+
     def __dlpack_device__(self):
         return _CUDA, self.gpu
 
     def __dlpack__(self, *, stream=None):
         own = install().stream(self.stream, self.gpu)
         mark = own.queued
-        if stream != self.stream:
+        if stream != (self.stream or LEGACY_STREAM):
             install().stream(stream or LEGACY_STREAM, self.gpu).enqueue(lambda: own.run(mark))
-        layout = np.array([self.shape, [stride // self.dtype.itemsize for stride in self.strides]], np.int64)
+        layout = np.array([self.shape, self.element_strides()], np.int64)
         element = _CODES[self.dtype.kind], 8 * self.dtype.itemsize, 1
         pointers = layout.ctypes.data, layout.ctypes.data + layout[0].nbytes
         offset = self.address % 256

@@ -4,7 +4,6 @@ It is as unhelpful as the API allows. Work queued on a stream runs only when som
 stream waits for another unless told to. So a missing dependency or an early free fails every time.
 """
 
-import collections
 import contextlib
 import ctypes
 import functools
@@ -13,32 +12,43 @@ import itertools
 import subprocess
 import tempfile
 import threading
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_uint64
+import types
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from cuda.bindings.driver import CUdevice_attribute, CUfunction_attribute, CUpointer_attribute, CUresult
+from cuda.bindings.driver import (
+    CUdevice_attribute,
+    CUfunction_attribute,
+    CUmemPool_attribute,
+    CUmemPoolProps,
+    CUpointer_attribute,
+    CUresult,
+)
+from standin_streams import LEGACY_STREAM, PER_THREAD_STREAM, Graph, Refusal, Stream
 
 from fuser.simulator import Device, SimulationError
-from fuser.simulator.limits import MOST_STATIC_SHARED_BYTES, capability, shape_violations
+from fuser.simulator.limits import MOST_STATIC_SHARED_BYTES, shape_violations
 
 Handle = Address = c_uint64
 HandleOut, IntOut = POINTER(c_uint64), POINTER(c_int)
 
 ARCH = "sm_90"
 GPUS = 2
-LEGACY_STREAM = 1
 _FIRST_CONTEXT = 0x100
-_NEED_NO_CONTEXT = ("cuInit", "cuDevice", "cuCtxGetCurrent", "cuCtxPushCurrent", "cuPointerGetAttribute")
-_FORBIDDEN_IN_CAPTURE = ("cuCtxSynchronize", "cuMemAlloc", "cuMemFree", "cuMemcpyHtoD", "cuModuleLoadData")
-
-
-class Refusal(Exception):
-    """Makes the current driver call give `CUDA_ERROR_<name>`."""
-
-    def __init__(self, name):
-        self.code = getattr(CUresult, f"CUDA_ERROR_{name}")
+_GLOBAL_MODE, _RELAXED_MODE = 0, 2
+_NEED_NO_CONTEXT = (
+    "cuInit",
+    "cuGetProc",
+    "cuDevice",
+    "cuCtxGetCurrent",
+    "cuCtxPushCurrent",
+    "cuPointerGetAttribute",
+)
+_SURVIVE_A_FAULT = (*_NEED_NO_CONTEXT, "cuCtxPop", "cuCtxGet", "cuThread")
+# While any stream is captured, these invalidate the capture unless their thread is in the relaxed mode.
+_UNSAFE_IN_CAPTURE = ("cuMem", "cuModule", "cuStreamSynchronize", "cuEventQuery")
 
 
 class Call(NamedTuple):
@@ -47,28 +57,6 @@ class Call(NamedTuple):
     name: str
     gpu: int | None
     stream: int | None
-
-
-class Stream:
-    def __init__(self, gpu):
-        self.gpu = gpu
-        self.graph = None
-        self.waiting = collections.deque()
-        self.queued = 0
-
-    def enqueue(self, work):
-        if self.graph is not None:
-            self.graph.append(work)
-        else:
-            self.waiting.append(work)
-            self.queued += 1
-
-    def has_reached(self, mark):
-        return self.queued - len(self.waiting) >= mark
-
-    def run(self, mark=None):
-        while not self.has_reached(self.queued if mark is None else mark):
-            self.waiting.popleft()()
 
 
 class Kernel:
@@ -83,7 +71,10 @@ class Driver:
 
     def __init__(self):
         self.device = Device(ARCH)  # One address space serves both GPUs, as with unified addressing.
+        self.arch = ARCH  # What the GPUs say that they are.
         self.calls = []
+        self.callbacks = {}
+        self.pools = {}
         self.fault = None
         self.crashes = []
         self.owners = {}
@@ -92,6 +83,9 @@ class Driver:
         self._kernels = {}
         self._legacy_streams = [Stream(gpu) for gpu in range(GPUS)]
         self._streams = {}
+        self._graphs = {}
+        self._user_objects = {}
+        self._mapped = {}
         self._handles = itertools.count(0x1000)
         self._failures = {}
         self._thread = threading.local()
@@ -106,12 +100,15 @@ class Driver:
     def names(self):
         return [call.name for call in self.calls]
 
-    def create_stream(self, gpu=0):
-        return self._register(self._streams, Stream(gpu))
+    def create_stream(self, gpu=0, blocking=False):
+        return self._register(self._streams, Stream(gpu, self._legacy_streams[gpu] if blocking else None))
 
     def stream(self, handle, gpu):
         if handle in (0, LEGACY_STREAM):
             return self._legacy_streams[gpu]
+        if handle == PER_THREAD_STREAM:
+            own = vars(self._thread).setdefault("streams", {})
+            handle = own[gpu] = own.get(gpu) or self.create_stream(gpu, blocking=True)
         return self._look_up(self._streams, handle)
 
     def allocate(self, nbytes, gpu):
@@ -125,28 +122,34 @@ class Driver:
 
     def finish(self):
         """Runs all that is queued."""
-        for stream in self._all_streams():
-            stream.run()
+        with self._lock:
+            for stream in self._all_streams():
+                stream.run(stream.queued)
 
     def reset(self):
-        for stream in self._all_streams():
-            while stream.waiting:
-                with contextlib.suppress(SimulationError):
-                    stream.run()
+        while any(stream.waiting for stream in self._all_streams()):
+            with contextlib.suppress(SimulationError):
+                self.finish()
         self.calls.clear()
         self.crashes.clear()
         self._failures.clear()
         self.fault = self.device.memory_limit = None
+        self.arch = ARCH
 
     @contextlib.contextmanager
     def capture(self, handle):
-        """Gives the list of work that is issued to a stream meanwhile, to be run any number of times."""
-        stream = self._streams[handle]
-        stream.graph = []
+        """Gives the graph of the work that is issued to a stream meanwhile, which nothing may invalidate."""
+        stream = self.stream(handle, 0)
+        with self._lock:
+            graph = stream.graph = Graph()
+            self._graphs[graph.number] = graph
         try:
-            yield stream.graph
+            yield graph
         finally:
-            stream.graph = None
+            with self._lock:
+                stream.graph = None
+                del self._graphs[graph.number]
+        assert not graph.failure, f"the capture was invalidated: {graph.failure}"
 
     @property
     def contexts(self):
@@ -159,8 +162,8 @@ class Driver:
         method = getattr(self, name)
         named = dict(zip(inspect.signature(method).parameters, arguments))
         with self._lock:
-            self.calls.append(Call(name, self.contexts[-1] if self.contexts else None, named.get("stream")))
             try:
+                self._note(name, named.get("stream"))
                 self._admit(name)
                 method(*arguments)
             except Refusal as refusal:
@@ -173,17 +176,25 @@ class Driver:
                 return CUresult.CUDA_ERROR_UNKNOWN
         return CUresult.CUDA_SUCCESS
 
-    def _admit(self, name):
+    def _note(self, name, stream):
+        """The log and the planted failures leave out fuser's own thread, whose timing no test controls."""
+        if threading.current_thread().name == "fuser-releaser":
+            return
+        self.calls.append(Call(name, self.contexts[-1] if self.contexts else None, stream))
         if failure := self._failures.get(name):
             failure[0] -= 1
             if failure[0] < 0:
                 raise Refusal(self._failures.pop(name)[1])
+
+    def _admit(self, name):
         if not name.startswith(_NEED_NO_CONTEXT) and not self.contexts:
             raise Refusal("INVALID_CONTEXT")
-        if self.fault and not name.startswith((*_NEED_NO_CONTEXT, "cuCtxPop", "cuCtxGet")):
+        if self.fault and not name.startswith(_SURVIVE_A_FAULT):
             raise Refusal("ILLEGAL_ADDRESS")
-        if name in _FORBIDDEN_IN_CAPTURE and any(each.graph is not None for each in self._streams.values()):
-            raise Refusal("STREAM_CAPTURE_UNSUPPORTED")
+        is_relaxed = getattr(self._thread, "mode", _GLOBAL_MODE) == _RELAXED_MODE
+        if name == "cuCtxSynchronize" or (name.startswith(_UNSAFE_IN_CAPTURE) and not is_relaxed):
+            for graph in self._graphs.values():
+                graph.invalidate("STREAM_CAPTURE_UNSUPPORTED")
 
     def _register(self, table, value):
         handle = next(self._handles)
@@ -202,6 +213,17 @@ class Driver:
         stream = self.stream(handle, self.contexts[-1])
         if stream.gpu != self.contexts[-1]:
             raise Refusal("INVALID_HANDLE")
+        for graph in self._blocking_graphs(stream):
+            graph.invalidate("STREAM_CAPTURE_IMPLICIT")
+        return stream
+
+    def _blocking_graphs(self, stream):
+        return [peer.graph for peer in stream.peers if peer.graph is not None]
+
+    def _uncaptured_stream(self, handle):
+        stream = self._own_stream(handle)
+        if stream.graph is not None:
+            stream.graph.invalidate("STREAM_CAPTURE_UNSUPPORTED")
         return stream
 
     def _owner(self, address):
@@ -214,6 +236,11 @@ class Driver:
         if flags:
             raise Refusal("INVALID_VALUE")
 
+    def cuGetProcAddress(
+        self, name: c_char_p, out: HandleOut, version: c_int, flags: c_uint64, found: IntOut
+    ):
+        out[0], found[0] = ctypes.cast(self.callbacks[name], ctypes.c_void_p).value, 0
+
     def cuDeviceGet(self, out: IntOut, ordinal: c_int):
         if not 0 <= ordinal < GPUS:
             raise Refusal("INVALID_DEVICE")
@@ -223,8 +250,9 @@ class Driver:
         ctypes.memmove(out, b"stand-in\0", min(length, 9))
 
     def cuDeviceGetAttribute(self, out: IntOut, attribute: c_int, gpu: c_int):
-        major, minor = divmod(capability(ARCH), 10)
+        major, minor = divmod(int(self.arch.removeprefix("sm_")), 10)
         values = {"COMPUTE_CAPABILITY_MAJOR": major, "COMPUTE_CAPABILITY_MINOR": minor}
+        values["MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"] = self.device.most_shared_bytes
         out[0] = values[CUdevice_attribute(attribute).name.removeprefix("CU_DEVICE_ATTRIBUTE_")]
 
     def cuDevicePrimaryCtxRetain(self, out: HandleOut, gpu: c_int):
@@ -257,66 +285,91 @@ class Driver:
             raise Refusal("INVALID_VALUE")
         out[0] = gpu
 
-    def cuMemAlloc(self, out: HandleOut, nbytes: c_size_t):
+    def cuMemPoolCreate(self, out: HandleOut, properties: Address):
+        gpu = CUmemPoolProps(properties).location.id
+        out[0] = self._register(self.pools, types.SimpleNamespace(gpu=gpu, release_threshold=0))
+
+    def cuMemPoolSetAttribute(self, pool: Handle, attribute: c_int, value: HandleOut):
+        assert attribute == CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
+        self._look_up(self.pools, pool).release_threshold = value[0]
+
+    def cuMemAllocFromPoolAsync(self, out: HandleOut, nbytes: c_size_t, pool: Handle, stream: Handle):
+        """A graph that allocates and does not free can be launched only once, so none may allocate here."""
+        queue = self._uncaptured_stream(stream)
         if not nbytes:
             raise Refusal("INVALID_VALUE")
+        if self.device.memory_limit is not None:
+            queue.run()  # A pool reuses what was freed earlier in the same stream.
         try:
-            out[0] = self.allocate(nbytes, self.contexts[-1])
+            out[0] = self.allocate(nbytes, self._look_up(self.pools, pool).gpu)
         except MemoryError:
             raise Refusal("OUT_OF_MEMORY") from None
 
-    def cuMemFree(self, address: Address):
-        self.free(address)
-
-    def cuMemAllocAsync(self, out: HandleOut, nbytes: c_size_t, stream: Handle):
-        queue = self._own_stream(stream)
-        if self.device.memory_limit is not None:
-            queue.run()  # A pool reuses what was freed earlier in the same stream.
-        self.cuMemAlloc(out, nbytes)
-
     def cuMemFreeAsync(self, address: Address, stream: Handle):
-        queue = self._own_stream(stream)
-        if queue.graph is None:  # A graph keeps its memory for the next replay.
-            queue.enqueue(lambda: self.free(address))
+        self._uncaptured_stream(stream).enqueue(lambda: self.free(address))
 
-    def cuMemcpyHtoD(self, address: Address, source: Address, nbytes: c_size_t):
-        self.cuMemcpyHtoDAsync(address, source, nbytes, LEGACY_STREAM)
+    def cuMemHostAlloc(self, out: HandleOut, nbytes: c_size_t, flags: c_uint):
+        address, memory = self.device.allocate_mapped(nbytes)
+        self._mapped[memory.ctypes.data] = address
+        out[0] = memory.ctypes.data
+
+    def cuMemHostGetDevicePointer(self, out: HandleOut, host: Address, flags: c_uint):
+        out[0] = self._look_up(self._mapped, host)
 
     def cuMemcpyHtoDAsync(self, address: Address, source: Address, nbytes: c_size_t, stream: Handle):
         staged = np.frombuffer(ctypes.string_at(source, nbytes), np.uint8)
-        self._own_stream(stream).enqueue(lambda: self.device.write(address, staged))
+        self._uncaptured_stream(stream).enqueue(lambda: self.device.write(address, staged))
 
     def cuMemcpyDtoHAsync(self, target: Address, address: Address, nbytes: c_size_t, stream: Handle):
-        queue = self._own_stream(stream)
-        if queue.graph is not None:
-            raise Refusal("STREAM_CAPTURE_UNSUPPORTED")
-        queue.run()  # A copy to pageable memory is complete when the call returns.
+        self._uncaptured_stream(stream).run()  # A copy to pageable memory is complete when the call returns.
         ctypes.memmove(target, self.device.read(address, nbytes).tobytes(), nbytes)
 
-    def cuMemsetD8Async(self, address: Address, value: c_ubyte, nbytes: c_size_t, stream: Handle):
-        self._own_stream(stream).enqueue(lambda: self.device.write(address, np.full(nbytes, value, np.uint8)))
+    # Graphs.
+
+    def cuThreadExchangeStreamCaptureMode(self, mode: IntOut):
+        mode[0], self._thread.mode = getattr(self._thread, "mode", _GLOBAL_MODE), mode[0]
+
+    def cuStreamIsCapturing(self, stream: Handle, out: IntOut):
+        queue = self.stream(stream, self.contexts[-1])
+        if self._blocking_graphs(queue):
+            raise Refusal("STREAM_CAPTURE_IMPLICIT")
+        out[0] = 0 if queue.graph is None else 2 if queue.graph.failure else 1
+
+    def cuStreamGetCaptureInfo(self, stream: Handle, status: IntOut, number: HandleOut, graph: HandleOut):
+        self.cuStreamIsCapturing(stream, status)
+        number[0] = graph[0] = self._own_stream(stream).graph.number
+
+    def cuUserObjectCreate(
+        self, out: HandleOut, pointer: Address, destroy: Address, count: c_uint, flags: c_uint
+    ):
+        assert (count, flags) == (1, 1)
+        destructor = functools.partial(ctypes.CFUNCTYPE(None, ctypes.c_void_p)(destroy), pointer)
+        out[0] = self._register(self._user_objects, destructor)
+
+    def cuGraphRetainUserObject(self, graph: Handle, token: Handle, count: c_uint, flags: c_uint):
+        assert (count, flags) == (1, 1), "the caller's reference must move to the graph"
+        self._look_up(self._graphs, graph).destructors.append(self._user_objects.pop(token))
 
     # Streams and events.
 
-    def cuStreamSynchronize(self, stream: Handle):
-        queue = self._own_stream(stream)
-        if queue.graph is not None:
-            raise Refusal("STREAM_CAPTURE_UNSUPPORTED")
-        queue.run()
+    def cuStreamCreate(self, out: HandleOut, flags: c_uint):
+        out[0] = self.create_stream(self.contexts[-1], blocking=not flags)
 
-    def cuStreamIsCapturing(self, stream: Handle, out: IntOut):
-        out[0] = self._own_stream(stream).graph is not None
+    def cuStreamSynchronize(self, stream: Handle):
+        self._uncaptured_stream(stream).run()
 
     def cuEventCreate(self, out: HandleOut, flags: c_uint):
-        out[0] = self._register(self.events, (Stream(None), 0))
+        out[0] = self._register(self.events, (Stream(None), 0, None))
 
     def cuEventRecord(self, event: Handle, stream: Handle):
         self._look_up(self.events, event)
         queue = self._own_stream(stream)
-        self.events[event] = queue, queue.queued
+        self.events[event] = queue, queue.mark(), queue.graph
 
     def cuEventQuery(self, event: Handle):
-        queue, mark = self._look_up(self.events, event)
+        queue, mark, graph = self._look_up(self.events, event)
+        if graph is not None:
+            graph.invalidate("CAPTURED_EVENT")
         if not queue.has_reached(mark):
             raise Refusal("NOT_READY")
 
@@ -325,8 +378,10 @@ class Driver:
         del self.events[event]
 
     def cuStreamWaitEvent(self, stream: Handle, event: Handle, flags: c_uint):
-        earlier, mark = self._look_up(self.events, event)
-        self._own_stream(stream).enqueue(lambda: earlier.run(mark))
+        (earlier, mark, graph), queue = self._look_up(self.events, event), self._own_stream(stream)
+        if queue.graph is not graph:  # Or else it would join the capture, and never come back.
+            (queue.graph or graph).invalidate("STREAM_CAPTURE_ISOLATION")
+        queue.enqueue(lambda: earlier.run(mark))
 
     # Kernels.
 
@@ -348,8 +403,8 @@ class Driver:
         out[0] = self._register(self._kernels, Kernel(function, self.contexts[-1]))
 
     def cuFuncGetAttribute(self, out: IntOut, attribute: c_int, function: Handle):
-        assert attribute == CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        out[0] = self._look_up(self._kernels, function).most_dynamic_bytes
+        assert attribute == CUfunction_attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
+        out[0] = self._look_up(self._kernels, function).function.static_shared_bytes
 
     def cuFuncSetAttribute(self, function: Handle, attribute: c_int, value: c_int):
         assert attribute == CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -391,7 +446,7 @@ class Driver:
 def install():
     """Makes the stand-in this process's CUDA driver, for good. Call it before anything uses CUDA."""
     driver = Driver()
-    callbacks = {}
+    callbacks = driver.callbacks
     for name, method in inspect.getmembers(driver, inspect.ismethod):
         if name.startswith("cu"):
             signature = ctypes.CFUNCTYPE(c_int, *method.__annotations__.values())

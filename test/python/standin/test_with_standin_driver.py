@@ -12,10 +12,8 @@ import pytest
 pytest.importorskip("cuda.bindings.driver")
 
 
-@pytest.mark.parametrize(
-    "cases", sorted(Path(__file__).parent.glob("*_cases.py")), ids=lambda path: path.stem
-)
-def test_cases(cases):
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", cases]
+def test_cases():
+    cases = sorted(Path(__file__).parent.glob("*_cases.py"))
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *cases]
     outcome = subprocess.run(command, capture_output=True, text=True)
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr

@@ -3,7 +3,7 @@
 
 #include "observers.h"
 
-#define DLPACK_CPU 1
+enum { DLPACK_CPU = 1, DLPACK_CUDA = 2 };
 
 typedef struct {
   PyObject_HEAD Block *block;
@@ -60,6 +60,7 @@ typedef struct {
   void *older_table, *allocate, *managed_from_object;
   int (*managed_to_object)(ManagedTensor *, void **);
   int (*tensor_from_object)(void *, DLTensor *);
+  int (*current_stream)(int32_t device_type, int32_t device_id, int64_t *stream);
 } ExchangeTable;
 
 static struct {
@@ -124,7 +125,20 @@ bool tensor_read(PyObject *value, DLTensor *tensor) {
     PyErr_Clear();
     return false;
   }
-  return tensor->device_type == DLPACK_CPU && (tensor->strides || tensor->ndim == 0) && has_memory(value, tensor);
+  return (tensor->device_type == DLPACK_CPU || tensor->device_type == DLPACK_CUDA) &&
+         (tensor->strides || tensor->ndim == 0) && has_memory(value, tensor);
+}
+
+bool tensor_address(PyObject *value, int64_t *address) {
+  DLTensor tensor;
+  if (torch.exchange->tensor_from_object(value, &tensor) != 0)
+    return false;
+  *address = (intptr_t)tensor.data + (int64_t)tensor.byte_offset;
+  return true;
+}
+
+bool tensors_current_stream(int ordinal, int64_t *stream) {
+  return torch.exchange->current_stream(DLPACK_CUDA, ordinal, stream) == 0;
 }
 
 // PyTorch may call this from any thread, without the GIL.

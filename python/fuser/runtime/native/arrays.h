@@ -30,5 +30,8 @@ PyObject *tensor_from_block(const ArrayType *type, Block *block);
 // `exchange` is the capsule of DLPack's C exchange table that serves the classes in the tuple `types`.
 bool tensors_register(PyObject *types, PyObject *exchange, PyObject *is_grad_enabled);
 bool is_registered_tensor(PyObject *value);
-// False, with no error set, unless this is plain host memory that no gradient flows to.
+// False, with no error set, unless this is plain memory, on the host or a GPU, that no gradient flows to.
 bool tensor_read(PyObject *value, DLTensor *tensor);
+// These two set an error if they fail.
+bool tensor_address(PyObject *value, int64_t *address);
+bool tensors_current_stream(int ordinal, int64_t *stream);

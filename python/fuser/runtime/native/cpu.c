@@ -97,7 +97,7 @@ static bool is_long(const Plan *plan, const int64_t *sizes) {
   return false;
 }
 
-static PyObject *cpu_run(const Runner *self, const int64_t *sizes, const int64_t *arguments) {
+static PyObject *cpu_run(Runner *self, const int64_t *sizes, const int64_t *arguments) {
   const Plan *plan = self->plan;
   Block *blocks[plan->buffer_count + 1];
   int64_t addresses[plan->buffer_count + 1];

@@ -7,11 +7,11 @@ static struct {
 
 #define INTERN(name) (names.name || (names.name = PyUnicode_InternFromString(#name)))
 
-bool cupy_register(PyObject *array_type) {
+PyObject *cupy_register(PyObject *Py_UNUSED(module), PyObject *array_type) {
   if (!(INTERN(data) && INTERN(ptr) && INTERN(device_id) && INTERN(dtype) && INTERN(shape) && INTERN(strides)))
-    return false;
+    return NULL;
   Py_XSETREF(registered_type, Py_NewRef(array_type));
-  return true;
+  Py_RETURN_NONE;
 }
 
 bool is_cupy_array(PyObject *value) { return (PyObject *)Py_TYPE(value) == registered_type; }

@@ -11,7 +11,8 @@ typedef struct {
   int64_t shape[NPY_MAXDIMS], strides[NPY_MAXDIMS]; // Strides are in bytes.
 } CupyArray;
 
-bool cupy_register(PyObject *array_type);
+// `_native.register_cupy`.
+PyObject *cupy_register(PyObject *module, PyObject *array_type);
 bool is_cupy_array(PyObject *value);
 
 // These are false on failure, perhaps with an error set.

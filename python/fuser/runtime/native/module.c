@@ -4,6 +4,8 @@
 
 #include "arrays.h"
 #include "cpu.h"
+#include "cuda.h"
+#include "cupy.h"
 #include "memo.h"
 #include "observers.h"
 #include "route.h"
@@ -66,6 +68,8 @@ static PyModuleDef definition = {
             {"set_openmp", set_openmp, METH_VARARGS, NULL},
             {"set_observers", observers_register, METH_VARARGS, NULL},
             {"register_tensors", register_tensors, METH_VARARGS, NULL},
+            {"register_cupy", cupy_register, METH_O, NULL},
+            {"set_driver", cuda_set_driver, METH_O, NULL},
             {"empty_pool", empty_pool, METH_NOARGS, NULL},
             {"pool_bytes", pool_bytes, METH_NOARGS, NULL},
             {"set_pool_cap", set_pool_cap, METH_O, NULL},
@@ -80,7 +84,7 @@ PyMODINIT_FUNC PyInit__native(void) {
   buffers_initialize();
   workers_initialize();
   PyObject *module = PyModule_Create(&definition);
-  PyTypeObject *types[] = {&PlanType, &RunnerType, &CpuRunnerType, &RouteType, &MemoType};
+  PyTypeObject *types[] = {&PlanType, &RunnerType, &CpuRunnerType, &CudaRunnerType, &RouteType, &MemoType};
   for (size_t i = 0; module && i < Py_ARRAY_LENGTH(types); i++)
     if (PyModule_AddType(module, types[i]) < 0)
       Py_CLEAR(module);

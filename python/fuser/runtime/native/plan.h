@@ -72,7 +72,7 @@ typedef struct Runner {
   PyObject_HEAD Plan *plan;
   PyObject *owner; // Keeps the code and constants loaded, and words the errors.
   Words kernels, constants;
-  PyObject *(*run)(const struct Runner *self, const int64_t *sizes, const int64_t *arguments);
+  PyObject *(*run)(struct Runner *self, const int64_t *sizes, const int64_t *arguments);
 } Runner;
 
 extern PyTypeObject RunnerType;

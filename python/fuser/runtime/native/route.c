@@ -47,7 +47,7 @@ PyObject *route_run(const Route *route, const Facts *facts, const int64_t *sizes
                                      : binding->use == USE_FLOAT32 ? narrow_to_float32(word)
                                                                    : binding->given;
   }
-  const Runner *runner = (const Runner *)route->runner;
+  Runner *runner = (Runner *)route->runner;
   PyObject *results = runner->run(runner, sizes, arguments);
   if (!results || results == Py_NotImplemented || route->nest == (PyObject *)&PyTuple_Type)
     return results;
