@@ -15,6 +15,10 @@ class FuserValueError(FuserError, ValueError):
     """A shape or a value breaks an op's rules."""
 
 
+class TracedValueError(UnsupportedError, FuserValueError):
+    """Python needs the elements of a traced array. For `if` on several, NumPy raises a ValueError too."""
+
+
 class FuserIndexError(FuserError, IndexError):
     """An index is out of range."""
 

@@ -6,33 +6,41 @@ cache loads MLIR and the passes.
 
 from __future__ import annotations
 
+import copy
 import functools
 import logging
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FunctionType
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack, overload
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from fuser.errors import FuserTypeError, FuserValueError
 from fuser.frontend import RECORDING
 from fuser.frontend.cache import CacheInfo, ProgramCache
-from fuser.frontend.dynamism import Dynamism
+from fuser.frontend.methods import BoundJitted, Method
+from fuser.frontend.source import Draft, ReadsMore, Source
 from fuser.program import Program, Target
 from fuser.runtime.memo import MISS, Memo
 from fuser.runtime.status import DeferredChecks, IndexChecks, with_deferred_checks
+from fuser.runtime.torch_state import hidden_from_dynamo
 from fuser.signature import Call, Parameters
+from fuser.signature.objects import is_open
 
 if TYPE_CHECKING:
-    from fuser.runtime.artifact import Artifact
-    from fuser.signature import Signature
+    from fuser.frontend.numpy.trace import Tracer
 
 _logger = logging.getLogger("fuser")
 
 _MAX_UNPICKLED = 64
 _unpickled: dict[str, Jitted] = {}
+
+_compiling = threading.RLock()
+"""Keeps threads from compiling one Program many times over. A forked child gets its own."""
+os.register_at_fork(after_in_child=lambda: globals().update(_compiling=threading.RLock()))
 
 
 @dataclass(frozen=True)
@@ -79,12 +87,6 @@ class _OptionKeywords(TypedDict, total=False):
     check_indices: IndexChecks
 
 
-class Source(Protocol):
-    """What a callable is compiled from."""
-
-    def compile(self, call: Call, dynamism: Dynamism, machine: str) -> tuple[Artifact, Signature]: ...
-
-
 class Compiled:
     """A function that runs as fused kernels. It may be called from any thread."""
 
@@ -100,9 +102,10 @@ class Compiled:
         result = self._memo.recall(args, kwargs)
         return self._call_anew(args, kwargs) if result is MISS else result
 
+    @hidden_from_dynamo
     def compile(self, /, *args: Any, **kwargs: Any) -> Program:
         """The Program that serves these arguments, compiled if need be. It runs nothing."""
-        return self._program(Call(self._parameters, args, kwargs))
+        return self._program(args, kwargs)[0]
 
     def cache_info(self) -> CacheInfo:
         """How many Programs were compiled, how many are kept, and why each recent one was needed."""
@@ -110,8 +113,9 @@ class Compiled:
 
     def cache_clear(self) -> None:
         """Forgets every Program, so that the next call reads captured values afresh."""
-        self._cache = ProgramCache(self._options.dynamic)
-        self._memo.clear()
+        with _compiling:
+            self._cache = ProgramCache(self._options.dynamic)
+            self._memo.clear()
 
     def __repr__(self) -> str:
         chosen = (f" {k}={v!r}" for k, v in vars(self._options).items() if v != getattr(Options, k))
@@ -120,34 +124,48 @@ class Compiled:
     def _source(self) -> Source:
         raise NotImplementedError
 
+    @hidden_from_dynamo
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        call = Call(self._parameters, args, kwargs)
-        return self._program(call)._run(call, self._memo, self._cache.family(call))
+        program, call = self._program(args, kwargs)
+        return program._run(call, self._memo, self._cache.family(call))
 
-    def _program(self, call: Call) -> Program:
-        program = self._cache.find(call)
-        if program is None:
-            from fuser.transforms.driver.compiler import LOCK
+    def _program(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Program, Call]:
+        """No lock is held while the function is traced, since it may wait for a thread that compiles."""
+        while True:
+            cache = self._cache
+            call = Call(self._parameters, args, kwargs, cache.readings)
+            if program := cache.find(call):
+                return program, call
+            self._options.machine(call)  # A call that no target can take is refused before it is traced.
+            try:
+                draft = self._source().draft(call, cache.dynamism(call))
+            except ReadsMore as more:
+                with _compiling:
+                    cache.learn(more.readings)
+                continue
+            with _compiling:  # Another thread may have compiled it, or cleared the cache, meanwhile.
+                if cache is self._cache:
+                    return cache.find(call) or self._compile(call, draft), call
 
-            with LOCK:  # Another thread may have compiled it while this one waited.
-                program = self._cache.find(call) or self._compile(call)
-        return program
-
-    def _compile(self, call: Call) -> Program:
+    def _compile(self, call: Call, draft: Draft) -> Program:
         """Nothing is recorded until the Program is whole, so a failure or Ctrl-C leaves no trace."""
-        cache, started = self._cache, time.perf_counter()
-        target, machine = self._options.machine(call)
-        artifact, signature = self._source().compile(call, cache.dynamism(call), machine)
-        if self._options.check_indices == "deferred" and target != "cpu":
-            artifact = with_deferred_checks(artifact)
-        program = Program(artifact, signature, target, self._deferred)
+        started = time.perf_counter()
+        program = self._build(call, draft)
         if refusal := program._refusal(call):
             raise refusal
-        reason = cache.add(call, program)
+        reason = self._cache.add(call, program)
+        _, machine = self._options.machine(call)
         _logger.info(
             "compiled %s for %s in %.3f s: %s", self._name, machine, time.perf_counter() - started, reason
         )
         return program
+
+    def _build(self, call: Call, draft: Draft) -> Program:
+        target, machine = self._options.machine(call)
+        artifact = draft.compile(machine)
+        if self._options.check_indices == "deferred" and target != "cpu":
+            artifact = with_deferred_checks(artifact)
+        return Program(artifact, draft.signature, target, self._deferred)
 
 
 class Jitted(Compiled):
@@ -164,10 +182,24 @@ class Jitted(Compiled):
         self._identity = identity or os.urandom(16).hex()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else _Method(self, instance)
+        return self if instance is None else Method(self, instance)
+
+    def __fuser_inline__(self) -> Callable[..., Any]:
+        """What another jitted function calls in place of this one, whose ops then become part of it."""
+        return self._function
+
+    def cache_clear(self) -> None:
+        super().cache_clear()
+        self._identity = os.urandom(16).hex()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._identity, self._picklable, self._options)
+
+    def __copy__(self) -> Jitted:
+        return Jitted(self._function, self._options)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Jitted:
+        return Jitted(copy.deepcopy(self._function, memo), self._options)
 
     @functools.cached_property
     def _picklable(self) -> Callable[..., Any]:
@@ -190,43 +222,39 @@ class Jitted(Compiled):
         del twin.__wrapped__  # type: ignore[attr-defined]
         return twin
 
-    def _source(self) -> Source:
+    def _source(self) -> Tracer:
         from fuser.frontend.numpy.trace import Tracer
 
         return Tracer(self._function, self._name, self._parameters, bool(self._options.check_indices))
 
+    @hidden_from_dynamo
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if RECORDING.get() is not None:  # Inside another jitted function, its ops become part of that one.
-            return self._function(*args, **kwargs)
+        if RECORDING.get() is not None:  # Called from a trace, by code that has no hooks.
+            return self._source().inline(args, kwargs)
         return super()._call_anew(args, kwargs)
 
 
 def _unpickle(identity: str, function: Callable[..., Any], options: Options) -> Jitted:
-    """A worker that is sent the same function with every task keeps one copy, and so its Programs."""
-    jitted = _unpickled.pop(identity, None) or Jitted(function, options, identity)
+    """A worker that is sent an importable function with every task keeps one copy, and so its Programs.
+
+    Any other callable arrives with state of its own, which the Programs of an earlier copy did not read.
+    """
+    jitted = _unpickled.pop(identity, None)
+    if jitted is None or jitted._function is not function or jitted._identity != identity:
+        jitted = Jitted(function, options, identity)
     _unpickled[identity] = jitted
     for stale in list(_unpickled)[:-_MAX_UNPICKLED]:
         _unpickled.pop(stale, None)
     return jitted
 
 
-class _Method:
-    """A jitted function, bound to the instance that it was read from."""
-
-    def __init__(self, function: Jitted, instance: Any) -> None:
-        self.__func__, self.__self__ = function, instance
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.__func__(self.__self__, *args, **kwargs)
-
-    def compile(self, /, *args: Any, **kwargs: Any) -> Program:
-        return self.__func__.compile(self.__self__, *args, **kwargs)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__func__, name)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Method, (self.__func__, self.__self__)
+def _jitted(function: Callable[..., Any], options: Options) -> Jitted | BoundJitted:
+    """The object that a method is bound to is an argument, and so is one that is itself called."""
+    if isinstance(function, MethodType):
+        return BoundJitted(Jitted(function.__func__, options), function.__self__, function)
+    if callable(function) and is_open(function) and not isinstance(function, Jitted | functools.partial):
+        return BoundJitted(Jitted(type(function).__call__, options), function, function)
+    return Jitted(function, options)
 
 
 class FromText(Compiled):
@@ -267,7 +295,7 @@ def jit(
             With "deferred" a GPU does both, so as not to wait: a later call of the function raises.
     """
     options = Options(target, arch, dynamic, check_indices)
-    return functools.partial(Jitted, options=options) if fn is None else Jitted(fn, options)
+    return functools.partial(_jitted, options=options) if fn is None else _jitted(fn, options)
 
 
 def from_mlir(text: str, **options: Unpack[_OptionKeywords]) -> Compiled:

@@ -19,6 +19,7 @@ from fuser.runtime.evaluation import Sizes, generate_evaluator
 from fuser.runtime.memo import MISS, Candidate, Memo, could_match
 from fuser.runtime.plan import Argument
 from fuser.runtime.status import DeferredChecks
+from fuser.runtime.torch_state import hidden_from_dynamo
 from fuser.runtime.validation import validate_artifact
 from fuser.signature import Call, Passed, Pinned, Returned, Signature
 from fuser.storage import container, records
@@ -59,9 +60,11 @@ class Program:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self._memo.recall(args, kwargs)
-        if result is MISS:
-            result = self._run(Call(self._signature.parameters, args, kwargs), self._memo)
-        return result
+        return self._call_anew(args, kwargs) if result is MISS else result
+
+    @hidden_from_dynamo
+    def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self._run(self._signature.flatten(args, kwargs), self._memo)
 
     def _refusal(self, call: Call) -> FuserError | None:
         """The error that running this call would raise before any kernel, or None if it is accepted."""
@@ -88,7 +91,7 @@ class Program:
                 if program._takes_kind(call)
             ]
             memo.remember(call, candidates, chosen, encode_sizes(self._artifact.plan, sizes))
-        return self._signature.nest_results(results)
+        return self._signature.nest_results(results, call.args, call.kwargs)
 
     def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
         """Runs on the simulator, and gives its counts of memory traffic and instructions for each kernel."""
@@ -96,7 +99,7 @@ class Program:
             raise UnsupportedError(
                 f'profile needs a Program for target="sim"; this one is for "{self.target}"'
             )
-        profile: Profile = self._load().profile(*self._accept(Call(self._signature.parameters, args, kwargs)))
+        profile: Profile = self._load().profile(*self._accept(self._signature.flatten(args, kwargs)))
         return profile
 
     @property

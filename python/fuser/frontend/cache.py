@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fuser.frontend.dynamism import Dynamism, family_of
 from fuser.program import Program
 from fuser.signature import Call
+from fuser.signature.objects import Readings
 
 MAX_PROGRAMS = 256
 
@@ -33,6 +34,13 @@ class ProgramCache:
         self._families: dict[Hashable, _Family] = {}
         self._history: tuple[tuple[Hashable, Program, str], ...] = ()
         self._compiles = 0
+        self.readings: Readings = {}
+        """What to flatten a call with. It only grows, and is replaced rather than changed."""
+
+    def learn(self, more: Readings) -> None:
+        known = self.readings
+        grown = {key: tuple(dict.fromkeys((*known.get(key, ()), *names))) for key, names in more.items()}
+        self.readings = {**known, **grown}
 
     def find(self, call: Call) -> Program | None:
         """The oldest Program that accepts the call, so that a later one never changes its result's bits."""

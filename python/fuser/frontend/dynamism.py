@@ -4,15 +4,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from fuser.runtime.dtypes import DTYPES
 from fuser.signature import Call
 
 Slot: TypeAlias = tuple[int, int | None]
-"""A leaf of a call, and one of its axes if it is an array."""
+"""A leaf of a call, and either one of its axes or None for its value."""
 
 
 def is_integer(leaf: Any) -> bool:
     """Whether it can be a run-time integer. A bool or an enum picks a branch, so it never is."""
     return (type(leaf) is int or isinstance(leaf, np.integer)) and -(2**63) <= int(leaf) < 2**63
+
+
+def _is_float(leaf: Any) -> bool:
+    if isinstance(leaf, np.generic):
+        return leaf.dtype in DTYPES.values() and leaf.dtype.kind not in "biu"
+    return type(leaf) is float
 
 
 def family_of(call: Call) -> tuple[Any, ...]:
@@ -33,16 +40,16 @@ class Dynamism:
         self._changed: set[Slot] = set()
 
     def slots(self, call: Call) -> set[Slot]:
-        """The run-time values of a Program for this call. Floats always are."""
+        """The run-time values of a Program for this call. Floats and the elements of arrays always are."""
         sizes = _sizes(call)
-        floats: set[Slot] = {
+        data: set[Slot] = {
             (number, None)
-            for number, leaf in enumerate(call.leaves)
-            if type(leaf) is float or (isinstance(leaf, np.generic) and leaf.dtype.kind not in "biu")
+            for number, (leaf, array) in enumerate(zip(call.leaves, call.arrays))
+            if array is not None or _is_float(leaf)
         }
         if self._dynamic is not None:
-            return floats | (sizes.keys() if self._dynamic else set())
-        return floats | {
+            return data | (sizes.keys() if self._dynamic else set())
+        return data | {
             s for s, size in sizes.items() if s in self._changed or self._first.get(s, size) != size
         }
 

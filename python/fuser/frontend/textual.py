@@ -1,6 +1,7 @@
 """Compiles a function that was written as textual IR."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from fuser.dialects.movement_ops import Gather
 from fuser.dialects.source_ops import numpy_name
 from fuser.errors import FuserTypeError
 from fuser.frontend.dynamism import Dynamism, is_integer
-from fuser.frontend.examples import facts_of
-from fuser.runtime.artifact import Artifact
+from fuser.frontend.examples import draft_for, facts_of
+from fuser.frontend.source import Draft
 from fuser.signature import LEAF, Call, Signature
 from fuser.transforms.driver import compiler
 
@@ -23,23 +24,19 @@ class TextSource:
             raise FuserTypeError(f"from_mlir needs the text of a module, not a {type(text).__name__}")
         self.text = text
         self._check_indices = check_indices
-        with compiler.LOCK:
-            self._function = compiler.read_text(text)
+        self._function = compiler.read_text(text)
         self.name = self._function.name
 
-    def compile(self, call: Call, dynamism: Dynamism, machine: str) -> tuple[Artifact, Signature]:
+    def draft(self, call: Call, dynamism: Dynamism) -> Draft:
         function = self._function
         self._check(call)
-        facts = facts_of(function, call.leaves, call.arrays)
-        if self._check_indices:
-            artifact = compiler.compile_text(self.text, facts, machine)
-        else:
-            clamping = function.rewritten(
-                lambda op: replace(op, clamp=True) if isinstance(op, Gather) else op
-            )
-            artifact = compiler.compile_function(clamping, facts, machine)
         count = len(function.results)
-        return artifact, Signature.positional(self.name, call, None if count == 1 else count)
+        signature = Signature.positional(self.name, call, None if count == 1 else count)
+        if self._check_indices:
+            facts = facts_of(function, call.leaves, call.arrays)
+            return Draft(signature, partial(compiler.compile_text, self.text, facts))
+        clamping = function.rewritten(lambda op: replace(op, clamp=True) if isinstance(op, Gather) else op)
+        return draft_for(call, clamping, signature)
 
     def _check(self, call: Call) -> None:
         """What the compiler must be able to rely on. The Program checks the rest."""

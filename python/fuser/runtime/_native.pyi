@@ -52,14 +52,14 @@ class CudaRunner(Runner):
     ) -> CudaRunner: ...
 
 class Route:
-    """`nest` makes the function's result from the plan's; None takes the first."""
+    """`nest` makes the function's result from the plan's and the call's arguments; None takes the first."""
 
     def __new__(
         cls,
         plan: Plan,
         runner: Runner | None,
         bindings: list[tuple[int, int, int, int]],
-        nest: Callable[[tuple[Any, ...]], Any] | None,
+        nest: Callable[..., Any] | None,
         /,
     ) -> Route: ...
 
@@ -74,6 +74,7 @@ class Memo:
         self,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
+        forms: dict[int, Any],
         leaves: list[Any],
         routes: list[Route],
         chosen: Route,

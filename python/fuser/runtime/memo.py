@@ -8,7 +8,8 @@ import numpy as np
 
 from fuser.runtime.dtypes import scalar_bits
 from fuser.runtime.plan import Argument
-from fuser.signature import LEAF, Call, Pinned, Returned, Signature, flatten
+from fuser.signature import LEAF, Call, Pinned, Returned, Signature
+from fuser.signature.objects import is_array
 
 if TYPE_CHECKING:
     from fuser.runtime import _native
@@ -69,17 +70,20 @@ class Memo:
         """
         from fuser.runtime import _native
 
+        order = call.written_order()
+        if order is None or any(_reads_elements(call, candidate.signature) for candidate in candidates):
+            return
         table = self._table
         if table is None:
             table = self._table = _native.Memo(CAPACITY)
-        order = _written_order(call, chosen.signature)
         routes = []
         for candidate in candidates:
             bindings = _bindings(call, candidate)
             nest = _nester(candidate.signature)
             routes.append(_native.Route(candidate.plan, candidate.runner, [bindings[i] for i in order], nest))
         leaves = [call.leaves[i] for i in order]
-        table.remember(call.args, call.kwargs, leaves, routes, routes[candidates.index(chosen)], sizes)
+        route = routes[candidates.index(chosen)]
+        table.remember(call.args, call.kwargs, call.parts.forms, leaves, routes, route, sizes)
         self.recall = table.recall
 
 
@@ -98,14 +102,12 @@ def _word(leaf: Any) -> int | None:
     return int(leaf) if is_integer and -(2**63) <= int(leaf) < 2**63 else None
 
 
-def _written_order(call: Call, signature: Signature) -> Sequence[int]:
-    """C meets the leaves in the order that the caller wrote them, which may not be the signature's."""
-    positions = range(len(call.leaves))
-    if not call.kwargs:
-        return positions
-    _, written = flatten((call.args, call.kwargs))
-    places, _ = flatten(signature.parameters.arrange(*written.unflatten(positions)))
-    return sorted(positions, key=places.__getitem__)
+def _reads_elements(call: Call, signature: Signature) -> bool:
+    """Whether it pins an array, which only Python compares."""
+    pinned = (
+        leaf for leaf, entry in zip(call.leaves, signature.argument_leaves) if isinstance(entry, Pinned)
+    )
+    return any(map(is_array, pinned))
 
 
 def _bindings(call: Call, candidate: Candidate) -> list[tuple[int, int, int, int]]:
@@ -131,7 +133,7 @@ def _use(leaf: Any, argument: Argument) -> int:
     return _WORD if _word(leaf) is not None and argument.dtype in ("index", "int64") else _CONVERTED
 
 
-def _nester(signature: Signature) -> Callable[[tuple[Any, ...]], Any] | None:
+def _nester(signature: Signature) -> Callable[..., Any] | None:
     """C needs no help to return one array (None) or a flat tuple of them."""
     results = signature.results
     if all(isinstance(leaf, Returned) and leaf.form == "array" for leaf in signature.result_leaves):

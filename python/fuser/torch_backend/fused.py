@@ -11,16 +11,15 @@ from fuser.frontend import movement
 from fuser.frontend.builder import FLOAT64, Builder, DType, Value
 from fuser.frontend.cache import MAX_PROGRAMS
 from fuser.frontend.dynamism import Dynamism
-from fuser.frontend.examples import facts_of
+from fuser.frontend.examples import draft_for
 from fuser.frontend.primitives import cast
+from fuser.frontend.source import Draft
 from fuser.jit import Compiled, Options
 from fuser.program import Program
-from fuser.runtime.artifact import Artifact
 from fuser.signature import Call, Parameters, Signature
 from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.table import Result, RuntimeFloat
 from fuser.torch_backend.region import Earlier, Region, Step, TensorInput
-from fuser.transforms.driver.compiler import compile_function
 
 _NAMED_OPS = 4
 _shared: weakref.WeakValueDictionary[tuple[Region, Options], FusedRegion] = weakref.WeakValueDictionary()
@@ -45,8 +44,8 @@ class FusedRegion(Compiled):
         key = region, options
         return _shared.get(key) or _shared.setdefault(key, cls(region, options))
 
-    def _compile(self, call: Call) -> Program:
-        program = super()._compile(call)
+    def _compile(self, call: Call, draft: Draft) -> Program:
+        program = super()._compile(call, draft)
         self.programs = [*self.programs, program][-MAX_PROGRAMS:]
         return program
 
@@ -63,16 +62,15 @@ class _Tracer:
         self._builder = Builder(name, lambda: self._location, check_indices=check_indices)
         self._values: list[Any] = []
 
-    def compile(self, call: Call, dynamism: Dynamism, machine: str) -> tuple[Artifact, Signature]:
+    def draft(self, call: Call, dynamism: Dynamism) -> Draft:
         """PyTorch has already chosen what is dynamic."""
         region, builder, values = self._region, self._builder, self._values
         values += map(self._argument, region.inputs, call.leaves)
         for step in region.steps:
             values.append(self._lower(step))
         results = [movement.permute(values[output.value.number], output.order) for output in region.outputs]
-        function = builder.finish(results)
         signature = Signature.positional(builder.name, call, len(results))
-        return compile_function(function, facts_of(function, call.leaves, call.arrays), machine), signature
+        return draft_for(call, builder.finish(results), signature)
 
     def _argument(self, declared: TensorInput | str, given: Any) -> Any:
         builder = self._builder

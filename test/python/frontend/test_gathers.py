@@ -93,7 +93,11 @@ def test_a_table_on_an_instance():
     assert_same(embedding.look_up(ids), embedding.tables["words"][ids])
 
 
-def test_a_table_made_inside_needs_like():
-    with pytest.raises(fuser.UnsupportedError, match="like=x"):
-        fuser.jit(lambda ids: np.linspace(0, 1, 9)[ids])(indices(3))
-    check(lambda ids: np.asarray(np.linspace(0, 1, 9), like=ids)[ids], (indices(3),))
+def test_a_table_made_inside():
+    def look_up(ids):
+        table = np.linspace(0, 1, 9)
+        before = table[ids]
+        table[1:] = 7
+        return before, table[ids], np.asarray(table, like=ids)[ids]
+
+    check(look_up, (indices(5),))

@@ -116,7 +116,8 @@ def test_unsupported(function, pattern, dynamic):
         (np.ones(3, ">f4"), "byte order"),
         (np.ones(3, complex), "complex128"),
         (np.ones(3, object), "object"),
-        ({1, 2}, "set cannot be an argument"),
+        (iter([1, 2]), "list_iterator cannot be read through an argument"),
+        (memoryview(b""), "memoryview cannot be read through an argument"),
     ],
 )
 def test_arguments_are_refused_by_name(argument, pattern):

@@ -75,6 +75,6 @@ def test_results_take_their_forms():
     signature = Signature(
         "f", Parameters(), flatten(((), {}))[1], (), flatten([0, 0, {"k": 0}, 0])[1], leaves
     )
-    results = signature.nest_results([np.array(1.0), np.array(2.0), np.array(3)])
+    results = signature.nest_results([np.array(1.0), np.array(2.0), np.array(3)], (), {})
     assert [type(result) for result in results] == [np.ndarray, np.float64, dict, int]
     assert results == [1, 2, {"k": "text"}, 3]

@@ -25,7 +25,7 @@ from fuser.frontend.numpy.operands import (
 )
 from fuser.frontend.numpy.recording import fail
 from fuser.frontend.numpy.registry import implements
-from fuser.frontend.numpy.traced import Traced, TracedArray
+from fuser.frontend.numpy.traced import Traced, TracedArray, TracedScalar, gives_itself, view_of
 from fuser.frontend.numpy.ufuncs import compute
 from fuser.frontend.primitives import bitcast, cast
 
@@ -34,9 +34,11 @@ from fuser.frontend.primitives import bitcast, cast
 def _astype(x: Any, dtype: Any, order: str = "K", casting: str = "unsafe", *, copy: bool = True) -> Any:
     value, dtype = as_value(x), as_dtype("astype", dtype)
     check_cast("astype", value.dtype, dtype, casting)
+    if isinstance(x, np.generic):
+        return TracedScalar(cast(value, dtype))
     if not copy and value.dtype == dtype:
-        return x
-    return TracedArray(cast(value, dtype), is_scalar=isinstance(x, np.generic))
+        return x if order == "K" else view_of(x, value)  # Whether NumPy would copy depends on strides.
+    return cast(value, dtype)
 
 
 @implements(np.ndarray.view, gives="view")
@@ -85,10 +87,10 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 
 
 @implements(np.round, np.around)
-def _round(a: Any, decimals: Any = 0) -> Value:
+def _round(a: Any, decimals: Any = 0) -> Any:
     x, digits = as_value(a), as_int("round", decimals)
     if x.kind in "iu" and digits >= 0:
-        return x
+        return a if gives_itself(np.round, x.dtype) else x
     if digits == 0:
         return compute(np.rint, x)
     there, back = (np.multiply, np.divide) if digits > 0 else (np.divide, np.multiply)

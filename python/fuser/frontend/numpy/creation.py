@@ -16,7 +16,7 @@ from fuser.frontend.numpy.numbers import python_int
 from fuser.frontend.numpy.operands import as_dtype, as_int, as_shape, as_size, as_value, convert
 from fuser.frontend.numpy.recording import builder, fail
 from fuser.frontend.numpy.registry import implements
-from fuser.frontend.numpy.traced import TracedArray
+from fuser.frontend.numpy.traced import TracedArray, TracedScalar, view_of
 from fuser.frontend.primitives import cast, compare, where
 
 
@@ -43,7 +43,7 @@ def _filled_like(number: int) -> Callable[..., Value]:
 
 implements(np.zeros, np.empty, gives="array")(_filled(0))
 implements(np.ones, gives="array")(_filled(1))
-implements(np.zeros_like, np.empty_like, np.imag, gives="array")(_filled_like(0))
+implements(np.zeros_like, np.empty_like, gives="array")(_filled_like(0))
 implements(np.ones_like, gives="array")(_filled_like(1))
 
 
@@ -52,26 +52,37 @@ def _copy(a: Any, order: str = "K") -> Value:
     return as_value(a)
 
 
+@implements(np.imag)
+def _imag(val: Any) -> Any:
+    zeros = _full_like(val, 0)
+    if isinstance(val, np.generic):
+        return TracedScalar(zeros)
+    return TracedArray(zeros).read_only(FuserValueError, "imag: the assignment's destination is read-only")
+
+
 @implements(np.array, gives="array")
-def _array(a: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: Any = 0) -> Any:
+def _array(
+    a: Any, dtype: Any = None, *, copy: bool | None = True, order: str | None = None, ndmin: Any = 0
+) -> Any:
     x = as_value(a)
-    result = x if dtype is None else cast(x, as_dtype("array", dtype))
-    if not copy and result is x and isinstance(a, np.ndarray):
-        whole = a if isinstance(a, TracedArray) else TracedArray(x, writable=False)
-        return whole if ndmin <= x.rank else whole[(None,) * (ndmin - x.rank)]
-    return movement.expand_dims(result, range(as_int("array", ndmin) - x.rank))
+    converted = x if dtype is None else cast(x, as_dtype("array", dtype))
+    result = movement.expand_dims(converted, range(as_int("array", ndmin) - x.rank))
+    if copy or converted is not x or not isinstance(a, np.ndarray):
+        return result
+    if order not in (None, "K") or not isinstance(a, TracedArray):
+        # Whether NumPy would copy depends on strides. As a view, a write to either spoils the other.
+        return view_of(a, result)
+    return a if result is x else a[(None,) * (result.rank - x.rank)]
 
 
 @implements(np.asarray, np.asanyarray, gives="array")
-def _asarray(a: Any, dtype: Any = None, *, copy: bool | None = None) -> Any:
-    return _array(a, dtype, copy=copy)
+def _asarray(a: Any, dtype: Any = None, order: str | None = None, *, copy: bool | None = None) -> Any:
+    return _array(a, dtype, copy=copy, order=order)
 
 
 @implements(np.ascontiguousarray, gives="array")
 def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
-    # Whether NumPy would copy depends on strides. As a view, a write to either spoils the other.
-    result = _array(a, dtype, copy=None, ndmin=1)
-    return result.view_as(result.value) if isinstance(result, TracedArray) else result
+    return _array(a, dtype, copy=None, order="C", ndmin=1)
 
 
 @implements(np.arange)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,8 @@ from fuser.frontend.numpy.numbers import TracedFloat
 from fuser.frontend.numpy.operands import along, as_int, as_size, as_value, convert, has_traced
 from fuser.frontend.numpy.recording import fail
 from fuser.frontend.numpy.registry import implements, refuse_options
-from fuser.frontend.numpy.traced import TracedArray
-from fuser.frontend.primitives import cast, where
+from fuser.frontend.numpy.traced import TracedArray, TracedData, TracedScalar, view_of
+from fuser.frontend.primitives import cast, compare, where
 
 
 @dataclass
@@ -32,13 +33,15 @@ class _Selection:
 
 
 def _is_integer(item: Any) -> bool:
-    if isinstance(item, TracedArray):
+    if isinstance(item, TracedData):
         return item.integer is not None
     return isinstance(item, int | np.integer) and not isinstance(item, bool)
 
 
 def _is_basic(item: Any) -> bool:
-    return item is None or item is Ellipsis or isinstance(item, slice) or _is_integer(item)
+    """Whether it leaves the result a view. A computed integer does, though it is looked up like an array."""
+    is_computed = isinstance(item, TracedScalar) and item.dtype.kind in "iu"
+    return item is None or item is Ellipsis or isinstance(item, slice) or _is_integer(item) or is_computed
 
 
 def _as_index_array(item: Any) -> Any:
@@ -144,19 +147,19 @@ def _within_reach(bound: Size) -> Size:
 
 
 @implements(operator.getitem)
-def _getitem(array: TracedArray, key: Any) -> Any:
-    items = _items(key)
-    selection = _select(array.value, items)
-    x = movement.reshape(movement.window(array.value, selection.spans), selection.shape)
+def _getitem(array: TracedData, key: Any) -> Any:
+    x, items = array.value, _items(key)
+    selection = _select(x, items)
+    x = movement.reshape(movement.window(x, selection.spans), selection.shape)
     if selection.lookups:
         try:
             indices = broadcast_together("index", list(selection.lookups.values()))
         except FuserValueError as error:
             raise fail(FuserIndexError, vars(error)["reason"]) from None
-        return movement.take(x, dict(zip(selection.lookups, indices)), selection.place)
+        x = movement.take(x, dict(zip(selection.lookups, indices)), selection.place)
     if x.rank == 0 and not any(item is Ellipsis for item in items):
         return x
-    return array.view_as(x, tuple(items))
+    return view_of(array, x, tuple(items)) if all(map(_is_basic, items)) else TracedArray(x)
 
 
 @implements(operator.setitem)
@@ -170,15 +173,30 @@ def _setitem(array: TracedArray, key: Any, elements: Any) -> None:
         _require_mask_fits(x, 0, mask)
         mask = movement.reshape(mask, x.shape[: mask.rank] + (1,) * (x.rank - mask.rank))
         return array.overwrite(where(mask, movement.reshape(new, []), x))
-    if not all(map(_is_basic, items)):
+    if not all(_is_basic(item) or (item.shape == () and not _is_mask(item)) for item in items):
         raise fail(UnsupportedError, "assignment through index arrays, a scatter, is not supported")
     selection = _select(x, items)
     view = elements.slice_of if isinstance(elements, TracedArray) else None
     if view and view[0] is array and _select(x, list(view[1])) == selection:
         return None  # `x[key] += y` has already written through the view that it now stores.
-    new = movement.squeeze(new, range(new.rank - len(selection.shape)))
-    new = movement.reshape(broadcast_to(new, selection.shape), movement.window(x, selection.spans).shape)
-    return array.overwrite(movement.replace_window(x, selection.spans, new))
+    old = movement.window(x, selection.spans)
+    shape = [extent for axis, extent in enumerate(selection.shape) if axis not in selection.lookups]
+    new = broadcast_to(movement.squeeze(new, range(new.rank - len(shape))), shape)
+    if selection.lookups:
+        new = _replace_at(movement.reshape(old, selection.shape), selection.lookups, new)
+    return array.overwrite(movement.replace_window(x, selection.spans, movement.reshape(new, old.shape)))
+
+
+def _replace_at(x: Value, positions: dict[int, Value], new: Value) -> Value:
+    """`x` with `new` at one computed position of each of some axes, which `new` lacks."""
+    matches = []
+    for axis, position in positions.items():
+        places = movement.iota(x.builder, x.shape[axis])
+        # Looking the position up checks it, and counts a negative one from the end.
+        is_chosen = compare("eq", places, movement.take(places, {0: position}, 0))
+        matches.append(movement.expand_dims(is_chosen, range(1, x.rank - axis)))
+    chosen = reduce(partial(elementwise.apply, "logical_and"), matches)
+    return where(chosen, movement.expand_dims(new, list(positions)), x)
 
 
 @implements(np.take)

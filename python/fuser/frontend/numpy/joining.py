@@ -140,13 +140,10 @@ def _dsplit(ary: Any, indices_or_sections: Any) -> list[Value]:
 
 if hasattr(np, "unstack"):  # New in NumPy 2.1.
 
-    @implements(np.unstack, gives="view")
-    def _unstack(x: Any, *, axis: Any = 0) -> tuple[Value, ...]:
-        value = as_value(x)
-        number = as_axis("unstack", axis, value.rank)
-        return tuple(
-            movement.select(value, number, at) for at in range(value.builder.specialize(value.shape[number]))
-        )
+    @implements(np.unstack)
+    def _unstack(x: Any, *, axis: Any = 0) -> tuple[Any, ...]:
+        before = (slice(None),) * as_axis("unstack", axis, x.ndim)
+        return tuple(x[*before, at] for at in range(x.shape[len(before)]))
 
 
 def _spread(items: Any, count: int, what: str) -> list[Any]:
@@ -254,12 +251,12 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Value:
 
 
 @implements(np.diff)
-def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Value:
+def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     x, order = as_value(a), as_int("diff", n)
     if order < 0:
         raise fail(FuserValueError, f"diff: the order must not be negative, but is {order}")
     if order == 0:
-        return x
+        return a
     number = as_axis("diff", axis, x.rank)
     pieces = [as_value(piece) for piece in (prepend, x, append) if piece is not None]
     border = movement.with_axis(x.shape, number, 1)

@@ -21,10 +21,10 @@ from fuser.errors import (
 )
 from fuser.frontend import movement
 from fuser.frontend.broadcasting import broadcast_to
-from fuser.frontend.builder import DType, Value
+from fuser.frontend.builder import DType, Value, kind_of
 from fuser.frontend.numpy.numbers import TracedInt, TracedNumber
 from fuser.frontend.numpy.recording import builder, fail
-from fuser.frontend.numpy.traced import Traced, TracedArray
+from fuser.frontend.numpy.traced import Traced, TracedArray, TracedScalar, view_of
 from fuser.frontend.primitives import cast
 from fuser.runtime.arrays import describe
 from fuser.runtime.dtypes import supported_dtype
@@ -79,6 +79,11 @@ def as_value(operand: Any) -> Value:
     return broadcast_to(builder().constant(_without_repeats(array), array.dtype), array.shape)
 
 
+def captured(array: NDArray[Any]) -> TracedArray:
+    """A plain array as a traced one."""
+    return view_of(array, as_value(array))
+
+
 def _without_repeats(array: NDArray[Any]) -> NDArray[Any]:
     """The least that broadcasts back to `array`, so that `np.ones(shape)` costs a kernel no loads."""
     if array.size <= 1:
@@ -107,6 +112,8 @@ def convert(name: str, operand: Any, dtype: DType) -> Value:
             builder().require(size, "le", limits.max, message, "overflow")
         if isinstance(size, int) or dtype != np.int64:
             builder().require(size, "ge", limits.min, message, "overflow")
+    if isinstance(operand, TracedInt) and kind_of(dtype) == "f":
+        return operand.as_float(dtype)
     if isinstance(operand, TracedNumber):
         return cast(operand.value, dtype)
     with asking_numpy(name):
@@ -134,7 +141,7 @@ def check_cast(name: str, source: DType, target: DType, casting: Any) -> None:
 
 def as_size(name: str, number: Any) -> Size:
     """An integer that may stay a run-time value."""
-    if isinstance(number, TracedInt | TracedArray) and number.integer is not None:
+    if isinstance(number, TracedInt | TracedScalar) and number.integer is not None:
         return number.integer
     return as_int(name, number)
 

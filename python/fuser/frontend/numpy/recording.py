@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import sys
-from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterable
 from types import FrameType
-
-import numpy as np
+from typing import Any
 
 from fuser.dialects.algebra import Fact
 from fuser.dialects.function import sizes_in
@@ -20,16 +15,7 @@ from fuser.dialects.tensor import topological
 from fuser.errors import FuserError, FuserValueError
 from fuser.frontend import RECORDING
 from fuser.frontend.builder import Builder, Value
-
-_PACKAGE = Path(__file__).parents[2]
-_LIBRARY_PATHS = (
-    *(str(_PACKAGE / name) for name in ("jit.py", "ops.py")),
-    *(
-        f"{folder}{os.sep}"
-        for folder in (_PACKAGE / "frontend", _PACKAGE / "dialects", Path(np.__file__).parent)
-    ),
-    contextlib.__file__,
-)
+from fuser.frontend.origins import is_tracer, is_users
 
 
 class Retrace(BaseException):
@@ -37,17 +23,24 @@ class Retrace(BaseException):
 
 
 class Recording:
-    """One run of the user's function.
+    """One run of the user's function, which belongs to the installed package `home`, if to any.
 
     What it asks of the next run is kept here and not in `Retrace`, because NumPy's C code may swallow that.
     """
 
-    def __init__(self, name: str, check_indices: bool) -> None:
+    def __init__(self, name: str, check_indices: bool, home: str | None) -> None:
         self.builder = Builder(name, user_location, check_indices=check_indices)
+        self.home = home
         self.needed: set[tuple[int, int | None]] = set()
         """The arguments whose values Python code needs: a position, and an axis if it is an extent."""
-        self.indexes_constant = False
-        """Whether a traced integer or integer array was asked for its value, as by `constant[key]`."""
+        self.pinnable_arrays: set[int] = set()
+        """The positions of the array arguments whose elements it can be given."""
+        self.refusal: FuserError | None = None
+        """An error that stands whatever is known, and even if the function catches it."""
+        self.receivers: dict[int, Callable[[], Any]] = {}
+        """For the id of each singleton among the arguments, a way to the proxy that has its attributes."""
+        self.draws: dict[Hashable, FuserError] = {}
+        """For each state that a generator was drawn from, the error to raise if it proves not to be fixed."""
 
 
 def current() -> Recording:
@@ -66,33 +59,57 @@ def fail(kind: type[FuserError], message: str) -> FuserError:
     return error_at(kind, message, user_location())
 
 
+def refuse(error: FuserError) -> FuserError:
+    """Makes the error final: no other run is tried."""
+    current().refusal = error
+    return error
+
+
 def leak_error() -> FuserError:
-    return fail(FuserValueError, "a traced value was kept after the call that made it; return it instead")
+    message = (
+        "a traced value was kept after the call that made it, or used on another thread; return it instead"
+    )
+    return fail(FuserValueError, message)
 
 
 def retrace_if_knowable(values: Iterable[Value]) -> None:
-    """Starts again with plain numbers in place of the run-time ones, if that is all `values` depend on."""
+    """Starts again with plain values in place of the run-time ones, if `values` depend on no others."""
+    recording = current()
     needed: set[tuple[int, int | None]] = set()
     for tensor in topological(value.tensor for value in values):
         if isinstance(tensor, Argument):
-            if not tensor.scalar:
+            if not tensor.scalar and tensor.position not in recording.pinnable_arrays:
                 return
             needed.add((tensor.position, None))
-        facts = ((leaf.kind, leaf.argument, leaf.axis) for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
-        needed.update((position, axis if kind == "extent" else None) for kind, position, axis in facts)
+        facts = (leaf for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
+        needed.update((fact.argument, fact.axis if fact.kind == "extent" else None) for fact in facts)
     if needed:
-        current().needed |= needed
+        recording.needed |= needed
         raise Retrace
 
 
 def user_location() -> Location | None:
-    """The innermost line that is neither the tracer's nor NumPy's."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and _is_library(frame.f_code.co_filename):
-        frame = frame.f_back
+    """The innermost line that is not a library's."""
+    frame, _ = _user_frame()
     return None if frame is None else Location(frame.f_code.co_filename, frame.f_lineno or 0)
 
 
-@cache
-def _is_library(file: str) -> bool:
-    return file.startswith(_LIBRARY_PATHS)
+def library_function() -> str | None:
+    """The name of the library's Python function that the user's line is calling, if it is calling one."""
+    _, callee = _user_frame()
+    if callee is None:
+        return None
+    modules = str(callee.f_globals.get("__name__")).split(".")
+    return ".".join([*(name for name in modules if not name.startswith("_")), callee.f_code.co_qualname])
+
+
+def _user_frame() -> tuple[FrameType | None, FrameType | None]:
+    """The user's innermost frame, and the outermost of a library's inside it."""
+    recording = RECORDING.get()
+    home = recording.home if recording else None
+    frame: FrameType | None = sys._getframe(2)
+    callee = None
+    while frame is not None and not is_users(frame.f_code.co_filename, home):
+        callee = callee if is_tracer(frame.f_code.co_filename) else frame
+        frame = frame.f_back
+    return frame, callee

@@ -13,7 +13,7 @@ import numpy as np
 from fuser.errors import UnsupportedError
 from fuser.frontend.numpy.recording import fail
 
-Gives = Literal["computed", "array", "view"]
+Gives = Literal["computed", "array", "view", "read-only view"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Options that change nothing here with these values. Memory order is not observable in a traced program.
@@ -30,7 +30,7 @@ _NEUTRAL_OPTIONS: dict[str, tuple[Any, ...]] = {
 class Rule:
     """How to trace one function. `build` takes NumPy's arguments and returns a `Value`, or several.
 
-    NumPy gives a "computed" result of rank 0 as a scalar, and an "array" as an array. A "view" may share its
+    NumPy gives a "computed" result of rank 0 as a scalar, and an "array" as an array. A view may share its
     memory with the first argument.
     """
 
@@ -46,12 +46,15 @@ class Rule:
         refuse_options(self.name, **{name: value for name, value in given.items() if name not in names})
         return self.build(*args, **{name: value for name, value in given.items() if name in names})
 
+    def first_argument(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return args[0] if args else kwargs.get(self._parameters[0][0])
+
     @cached_property
-    def _parameters(self) -> tuple[frozenset[str], float]:
+    def _parameters(self) -> tuple[tuple[str, ...], float]:
         declared = inspect.signature(self.build).parameters
         kinds = [parameter.kind for parameter in declared.values()]
         positional = sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
-        return frozenset(declared), np.inf if inspect.Parameter.VAR_POSITIONAL in kinds else positional
+        return tuple(declared), np.inf if inspect.Parameter.VAR_POSITIONAL in kinds else positional
 
 
 RULES: dict[Any, Rule] = {}

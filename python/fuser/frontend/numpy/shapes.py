@@ -14,7 +14,7 @@ from fuser.frontend.numpy.numbers import python_int
 from fuser.frontend.numpy.operands import as_axes, as_axis, as_int, as_items, as_shape, as_size, as_value
 from fuser.frontend.numpy.recording import fail
 from fuser.frontend.numpy.registry import implements
-from fuser.frontend.numpy.traced import TracedArray
+from fuser.frontend.numpy.traced import TracedArray, TracedScalar, view_of
 
 
 @implements(np.shape)
@@ -34,11 +34,16 @@ def _size(a: Any, axis: Any = None) -> Any:
 
 
 @implements(np.real, gives="view")
-def _real(val: Any) -> Value:
-    return as_value(val)
+def _real(val: Any) -> Any:
+    return val if isinstance(val, TracedArray) else as_value(val)
 
 
 @implements(np.reshape, gives="view")
+def _reshape_or_copy(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -> Any:
+    reshaped = _reshape(a, shape, order)
+    return TracedArray(reshaped) if copy and isinstance(a, np.ndarray) else reshaped
+
+
 def _reshape(a: Any, shape: Any, order: str = "C") -> Value:
     x = as_value(a)
     sizes = [as_size("reshape", extent) for extent in as_items(shape)]
@@ -96,9 +101,9 @@ def _moveaxis(a: Any, source: Any, destination: Any) -> Value:
 
 
 @implements(np.expand_dims, gives="view")
-def _expand_dims(a: Any, axis: Any) -> Value:
+def _expand_dims(a: Any, axis: Any) -> TracedArray:
     x, axes = as_value(a), as_items(axis)
-    return movement.expand_dims(x, as_axes("expand_dims", axes, x.rank + len(axes)))
+    return view_of(a, movement.expand_dims(x, as_axes("expand_dims", axes, x.rank + len(axes))))
 
 
 @implements(np.squeeze, gives="view")
@@ -117,12 +122,13 @@ def at_least(rank: int, operand: Any) -> Value:
     return movement.expand_dims(x, range(rank - x.rank))
 
 
-def _view_of(operand: Any, value: Value) -> TracedArray:
-    return operand.view_as(value) if isinstance(operand, TracedArray) else TracedArray(value, writable=False)
+def _itself_or_view(operand: Any, value: Value) -> TracedArray:
+    is_unchanged = isinstance(operand, TracedArray) and value is operand.value
+    return operand if is_unchanged else view_of(operand, value)
 
 
 def _each_at_least(rank: int, arrays: tuple[Any, ...]) -> Any:
-    views = tuple(_view_of(array, at_least(rank, array)) for array in arrays)
+    views = tuple(_itself_or_view(array, at_least(rank, array)) for array in arrays)
     return views[0] if len(views) == 1 else views
 
 
@@ -131,7 +137,7 @@ implements(np.atleast_2d)(lambda *arrays: _each_at_least(2, arrays))
 implements(np.atleast_3d)(lambda *arrays: _each_at_least(3, arrays))
 
 
-@implements(np.broadcast_to, gives="view")
+@implements(np.broadcast_to, gives="read-only view")
 def _broadcast_to(array: Any, shape: Any) -> Value:
     return broadcasting.broadcast_to(as_value(array), as_shape("broadcast_to", shape))
 
@@ -139,13 +145,18 @@ def _broadcast_to(array: Any, shape: Any) -> Value:
 @implements(np.broadcast_arrays)
 def _broadcast_arrays(*args: Any) -> tuple[TracedArray, ...]:
     values = broadcasting.broadcast_together("broadcast_arrays", [as_value(array) for array in args])
-    return tuple(map(_view_of, args, values))
+    views = tuple(map(_itself_or_view, args, values))
+    for array, view in zip(args, views):
+        if view.value.size != as_value(array).size:
+            view.read_only(UnsupportedError, "broadcast_arrays: a write would reach each element many times")
+    return views
 
 
 @implements(np.flip, gives="view")
-def _flip(m: Any, axis: Any = None) -> Value:
+def _flip(m: Any, axis: Any = None) -> Any:
     x = as_value(m)
-    return movement.flip(x, as_axes("flip", axis, x.rank))
+    flipped = movement.flip(x, as_axes("flip", axis, x.rank))
+    return flipped if x.rank else TracedScalar(flipped)
 
 
 implements(np.flipud, gives="view")(lambda m: _flip(m, 0))

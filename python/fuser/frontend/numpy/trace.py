@@ -2,34 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Set
+import functools
+import inspect
+from collections.abc import Callable, Hashable, Iterator, Set
 from contextvars import copy_context
 from dataclasses import dataclass
-from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from fuser.dialects.algebra import Expr
 from fuser.dialects.function import Function
-from fuser.errors import FuserTypeError
+from fuser.dialects.source_ops import Constant
+from fuser.errors import FuserError
 from fuser.frontend import RECORDING
-from fuser.frontend.builder import FLOAT64, Builder, Value
 from fuser.frontend.dynamism import Dynamism, Slot, is_integer
-from fuser.frontend.examples import facts_of
-from fuser.frontend.numpy.captured import Capturer
-from fuser.frontend.numpy.numbers import TracedFloat, TracedInt, TracedNumber
-from fuser.frontend.numpy.operands import as_value
-from fuser.frontend.numpy.recording import Recording, Retrace, fail
-from fuser.frontend.numpy.traced import Traced, TracedArray
-from fuser.frontend.primitives import cast
-from fuser.runtime.arrays import ArrayView
-from fuser.runtime.artifact import Artifact
-from fuser.runtime.dtypes import supported_dtype
-from fuser.signature import Call, Parameters, Passed, Pinned, Returned, Signature, flatten
-from fuser.transforms.driver.compiler import compile_function
+from fuser.frontend.examples import draft_for
+from fuser.frontend.numpy import randomness
+from fuser.frontend.numpy.interception import intercepted
+from fuser.frontend.numpy.recording import Recording, Retrace
+from fuser.frontend.numpy.results import collect_results
+from fuser.frontend.numpy.stand_ins import StandIns
+from fuser.frontend.origins import installed_package
+from fuser.frontend.source import Draft, ReadsMore
+from fuser.signature import Call, Parameters, Pinned, Signature
+from fuser.signature.calls import can_pin
 
-_PLAIN_RESULTS = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, type, slice)
+
+class _Run(NamedTuple):
+    """A run that reached the end. `dynamic` has the slots that it left as run-time values."""
+
+    function: Function
+    signature: Signature
+    dynamic: Set[Slot]
+    draws: dict[Hashable, FuserError]
+    stirred_generator: str | None
+
+    def constants(self) -> list[Any]:
+        arrays = [
+            tensor.array.tobytes() for tensor in self.function.tensors() if isinstance(tensor, Constant)
+        ]
+        return [*arrays, *(leaf for leaf in self.signature.result_leaves if isinstance(leaf, Pinned))]
+
+
+class _Failure(NamedTuple):
+    """A run that raised, perhaps only because some of the `dynamic` slots had stand-ins."""
+
+    error: Exception
+    dynamic: Set[Slot]
 
 
 @dataclass(frozen=True)
@@ -39,99 +56,101 @@ class Tracer:
     parameters: Parameters
     check_indices: bool
 
-    def compile(self, call: Call, dynamism: Dynamism, machine: str) -> tuple[Artifact, Signature]:
-        function, signature = self.trace(call, dynamism.slots(call))
-        passed = [isinstance(entry, Passed) for entry in signature.argument_leaves]
-        facts = facts_of(function, compress(call.leaves, passed), compress(call.arrays, passed))
-        return compile_function(function, facts, machine), signature
+    def draft(self, call: Call, dynamism: Dynamism) -> Draft:
+        return draft_for(call, *self.trace(call, dynamism.slots(call)))
+
+    def inline(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Runs the function as part of the trace in progress."""
+        return intercepted(self.function)(*args, **kwargs)
 
     def trace(self, call: Call, dynamic: Set[Slot]) -> tuple[Function, Signature]:
-        """The `dynamic` slots are run-time values, unless the function turns out to need them as numbers."""
-        function, leaves = self.function, call.leaves
-        may_capture = True
+        """The `dynamic` slots are run-time values, unless the function works only on plain ones."""
+        run = self._attempt(call, dynamic)
+        if isinstance(run, _Failure):
+            run = self._with_values(call, run)
+        if run.draws or run.stirred_generator:
+            self._refuse_noise(call, run)
+        return run.function, run.signature
+
+    def _with_values(self, call: Call, failure: _Failure) -> _Run:
+        """Gives the function every value that it can have, then takes back each kind that it can spare."""
+        kinds = list(_optional_kinds(call, failure.dynamic))
+        run = self._attempt(call, failure.dynamic - set().union(*kinds)) if kinds else failure
+        if isinstance(run, _Failure):
+            raise run.error
+        for slots in kinds:
+            wider = run.dynamic | slots
+            if wider != failure.dynamic and isinstance(better := self._attempt(call, wider), _Run):
+                run = better
+        return run
+
+    def _refuse_noise(self, call: Call, first: _Run) -> None:
+        second = self._attempt(call, first.dynamic)
+        if isinstance(second, _Failure):
+            raise second.error
+        for state, error in second.draws.items():
+            if state not in first.draws:
+                raise error
+        if second.stirred_generator and second.constants() != first.constants():
+            raise randomness.noise_error(f"{self.name} draws from {second.stirred_generator}, which")
+
+    def _attempt(self, call: Call, dynamic: Set[Slot]) -> _Run | _Failure:
+        """Runs the function until it has been given each value that it asked for."""
         while True:
-            recording = Recording(self.name, self.check_indices)
-            failure: Exception | None = None
-            try:
-                # In a context of its own, the recording ends however the run does.
-                traced = copy_context().run(self._run, recording, function, leaves, call, dynamic)
-            except Retrace:
-                pass
-            except Exception as error:
-                failure = error
-            if recording.needed:
-                passed = [n for n, array in enumerate(call.arrays) if array or (n, None) in dynamic]
-                dynamic = dynamic - {(passed[position], axis) for position, axis in recording.needed}
-                continue
-            if recording.indexes_constant and may_capture:
-                may_capture, capture = False, Capturer()
-                function = capture(function)
-                leaves = [leaf if array else capture(leaf) for leaf, array in zip(leaves, call.arrays)]
-                if capture.found_arrays:
-                    continue
-            if failure is not None:
-                raise failure
-            return traced
+            # In a context of its own, the recording ends however the run does.
+            outcome = copy_context().run(self._run, call, dynamic)
+            if isinstance(outcome, _Run | _Failure):
+                return outcome
+            dynamic = dynamic - outcome
 
-    def _run(
-        self,
-        recording: Recording,
-        function: Callable[..., Any],
-        leaves: list[Any],
-        call: Call,
-        dynamic: Set[Slot],
-    ) -> tuple[Function, Signature]:
-        RECORDING.set(recording)
-        builder = recording.builder
-        stand_ins = [
-            _stand_in(builder, number, *pair, dynamic) for number, pair in enumerate(zip(leaves, call.arrays))
-        ]
-        arguments = tuple(
-            Passed.like(leaf, array) if isinstance(stand_in, Traced) else Pinned(leaf)
-            for stand_in, leaf, array in zip(stand_ins, call.leaves, call.arrays)
+    def _run(self, call: Call, dynamic: Set[Slot]) -> _Run | _Failure | set[Slot]:
+        """One run. It may end with the slots whose values the next must have."""
+        namespace = self._namespace
+        recording = Recording(
+            self.name, self.check_indices, installed_package(namespace.get("__file__") or "")
         )
-        args, kwargs = call.structure.unflatten(stand_ins)
-        returned, structure = flatten(function(*args, **kwargs))
-        values: list[Value] = []
-        results = tuple(self._result(leaf, values) for leaf in returned)
-        signature = Signature(self.name, self.parameters, call.structure, arguments, structure, results)
-        return builder.finish(values), signature
+        RECORDING.set(recording)
+        stand_ins = StandIns(recording, call, dynamic)
+        stirred_generator = randomness.watch_generators(list(namespace.values()))
+        failure = None
+        try:
+            results = collect_results(self.name, self.inline(*stand_ins.arguments), stand_ins)
+        except Retrace:
+            pass
+        except Exception as error:
+            failure = _Failure(randomness.explain(error), dynamic)
+        if recording.refusal:
+            raise recording.refusal
+        if stand_ins.unread:
+            raise ReadsMore(stand_ins.unread)
+        if recording.needed:
+            return {(stand_ins.passed[position], axis) for position, axis in recording.needed}
+        if failure:
+            return failure
+        entries = tuple(stand_ins.entries)
+        signature = Signature(
+            self.name, self.parameters, call.structure, entries, results.structure, results.leaves
+        )
+        function = recording.builder.finish(results.values)
+        return _Run(function, signature, dynamic, recording.draws, stirred_generator())
 
-    def _result(self, leaf: Any, values: list[Value]) -> Returned | Pinned:
-        if isinstance(leaf, Traced | np.ndarray):
-            values.append(as_value(leaf))
-            if isinstance(leaf, TracedNumber):
-                return Returned("python_scalar")
-            return Returned("array" if isinstance(leaf, np.ndarray) else "numpy_scalar")
-        if not isinstance(leaf, _PLAIN_RESULTS):
-            allowed = "arrays, numbers, strings and None, in tuples, lists and dicts"
-            raise fail(
-                FuserTypeError, f"{self.name} returned a {type(leaf).__name__}; it may return {allowed}"
-            )
-        return Pinned(leaf)
+    @functools.cached_property
+    def _namespace(self) -> dict[str, Any]:
+        function = self.function
+        while isinstance(function := inspect.unwrap(function), functools.partial):
+            function = function.func
+        return getattr(function, "__globals__", {})
 
 
-def _stand_in(builder: Builder, number: int, leaf: Any, array: ArrayView | None, dynamic: Set[Slot]) -> Any:
-    """What the function gets for one leaf of the call."""
-    if array is not None:
-        axes = [axis for axis in range(len(array.shape)) if (number, axis) in dynamic]
-        return TracedArray(builder.array_argument(array.dtype, array.shape, axes), writable=False)
-    if (number, None) not in dynamic:
-        if not isinstance(leaf, Hashable | slice):
-            # It may change between calls without anything noticing.
-            message = (
-                f"a {type(leaf).__name__} cannot be an argument: it is not an array, a number or hashable"
-            )
-            raise fail(FuserTypeError, message)
-        return leaf
-    if not is_integer(leaf):
-        if isinstance(leaf, np.generic):
-            return TracedArray(builder.scalar_argument(supported_dtype(leaf.dtype)), is_scalar=True)
-        return TracedFloat(builder.scalar_argument(FLOAT64))
-    size = builder.integer_argument(int(leaf))
-    assert isinstance(size, Expr)
-    if not isinstance(leaf, np.generic):
-        return TracedInt(size)
-    scalar = TracedArray(cast(builder.size_value(size), supported_dtype(leaf.dtype)), is_scalar=True)
-    scalar.integer = size
-    return scalar
+def _optional_kinds(call: Call, dynamic: Set[Slot]) -> Iterator[set[Slot]]:
+    """The slots that need not be run-time values, by kind, from the most costly to do without."""
+    kinds: dict[str, set[Slot]] = {"arrays": set(), "floats": set(), "extents": set(), "integers": set()}
+    for number, axis in dynamic:
+        array = call.arrays[number]
+        if array is None:
+            kinds["integers" if is_integer(call.leaves[number]) else "floats"].add((number, axis))
+        elif axis is not None:
+            kinds["extents"].add((number, axis))
+        elif can_pin(call.parts, number, array):
+            kinds["arrays"].add((number, axis))
+    return filter(None, kinds.values())

@@ -1,17 +1,18 @@
-"""The stand-in for an array, and NumPy's dispatch to it."""
+"""The stand-ins for NumPy's arrays and scalars, and NumPy's dispatch to it."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
-from fuser.errors import FuserTypeError, FuserValueError, UnsupportedError
+from fuser.errors import FuserError, FuserTypeError, FuserValueError, TracedValueError, UnsupportedError
+from fuser.frontend import RECORDING
 from fuser.frontend.builder import DType, Value
-from fuser.frontend.numpy.recording import current, fail, leak_error, retrace_if_knowable
+from fuser.frontend.numpy.memory import CapturedMemory, Memory
+from fuser.frontend.numpy.recording import current, fail, leak_error, library_function, retrace_if_knowable
 from fuser.frontend.numpy.registry import RULES, Gives
 from fuser.signature import flatten
 
@@ -45,8 +46,7 @@ COMPARISONS = {
 UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 # Methods that are the NumPy function of the same name.
-_METHODS = """all any argmax argmin clip conj conjugate max mean min prod ravel repeat round squeeze std sum
-    swapaxes take var"""
+_METHODS = "all any argmax argmin clip max mean min prod ravel repeat round squeeze std sum swapaxes take var"
 
 
 class Traced:
@@ -85,82 +85,53 @@ def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # NumPy would have done this by itself, had the sizes and numbers been plain ones.
         retrace_if_knowable(leaf.value for leaf in flatten((args, kwargs))[0] if isinstance(leaf, Traced))
         raise
-    return _wrap(result, rule.gives, [*args, *kwargs.values()])
+    return _wrap(result, rule.gives, rule.first_argument(args, kwargs))
 
 
-def _wrap(result: Any, gives: Gives, arguments: list[Any]) -> Any:
+def _wrap(result: Any, gives: Gives, source: Any) -> Any:
     if type(result) in (tuple, list):
-        return type(result)(_wrap(part, gives, arguments) for part in result)
+        return type(result)(_wrap(part, gives, source) for part in result)
     if not isinstance(result, Value):
         return result
-    if gives == "view" and isinstance(arguments[0], TracedArray):
-        return arguments[0].view_as(result)
-    return TracedArray(result, is_scalar=gives == "computed" and result.rank == 0)
+    if gives == "read-only view":
+        return view_of(source, result).read_only(FuserValueError, "the assignment's destination is read-only")
+    if result.rank == 0 and (gives == "computed" or (gives == "view" and isinstance(source, np.generic))):
+        return TracedScalar(result)
+    return view_of(source, result) if gives == "view" else TracedArray(result)
 
 
-@dataclass
-class Memory:
-    """What an array and its views would share. `version` counts the writes to it."""
+def view_of(source: Any, value: Value, key: Any = None) -> TracedArray:
+    """An array that shares its memory with `source`, if that has any. With a `key`, it is `source[key]`."""
+    if isinstance(source, TracedArray):
+        return source.view_as(value, key)
+    return TracedArray(value, CapturedMemory(source) if isinstance(source, np.ndarray) else None)
 
-    writable: bool
-    version: int = 0
 
-
-class TracedArray(Traced):
-    """Stands in for an `ndarray`, or with `is_scalar` for a NumPy scalar.
-
-    A write replaces the value. It reaches the array that this one was sliced from; any other view of the same
-    memory is then out of date, and refuses to be read.
-    """
+class TracedData(Traced):
+    """What the stand-ins for an `ndarray` and for a NumPy scalar have in common."""
 
     integer: Size | None = None
     """The same number as a size, if it is a NumPy integer that was passed to the function."""
 
-    def __init__(self, value: Value, *, is_scalar: bool = False, writable: bool = True) -> None:
+    def __init__(self, value: Value) -> None:
         self._value = value
-        self.is_scalar = is_scalar
-        self._memory = Memory(writable)
-        self._version = 0
-        self.slice_of: tuple[TracedArray, Any] | None = None
 
     @property
     def value(self) -> Value:
         if self._value.builder is not current().builder:
             raise leak_error()
-        if self._version != self._memory.version:
-            raise fail(
-                UnsupportedError, "this array was changed through another view of it; copy one of them"
-            )
         return self._value
 
-    def view_as(self, value: Value, key: Any = None) -> TracedArray:
-        """A view of the same memory. With a basic index `key`, it is `self[key]`."""
-        if self.is_scalar:
-            return TracedArray(value, is_scalar=value.rank == 0)
-        view = TracedArray(value)
-        view._memory, view._version = self._memory, self._version
-        view.slice_of = None if key is None else (self, key)
-        return view
-
-    def overwrite(self, value: Value) -> None:
-        if self.is_scalar:
-            raise fail(FuserTypeError, "a NumPy scalar cannot be written to")
-        if not self._memory.writable:
-            message = "arguments and captured arrays are never written; use `x = x + y`, or write to x.copy()"
-            raise fail(UnsupportedError, message)
-        if self.slice_of is None:
-            self._memory.version += 1
-        else:
-            whole, key = self.slice_of
-            whole[key] = TracedArray(value)
-        self._value, self._version = value, self._memory.version
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return self.dtype.type if self.is_scalar else np.ndarray
-
     def __repr__(self) -> str:
+        recording = RECORDING.get()
+        if recording is not None and recording.builder is self._value.builder:
+            retrace_if_knowable([self._value])
         return f"<traced {self.dtype}{list(self._value.shape)}>"
+
+    def __format__(self, specification: str) -> str:
+        if specification:
+            self._needs_elements(f"formatting with '{specification}'")
+        return repr(self)
 
     @property
     def dtype(self) -> DType:
@@ -183,27 +154,8 @@ class TracedArray(Traced):
     mT = property(np.matrix_transpose)
     device = "cpu"
 
-    def __len__(self) -> int:
-        if self.ndim == 0:
-            raise fail(FuserTypeError, "len() of an array of rank 0")
-        return self.value.builder.specialize(self.value.shape[0])
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[position] for position in range(len(self)))
-
     def __getitem__(self, key: Any) -> Any:
         return call(operator.getitem, (self, key), {})
-
-    def __setitem__(self, key: Any, elements: Any) -> None:
-        call(operator.setitem, (self, key, elements), {})
-
-    def __pow__(self, exponent: Any) -> Any:
-        # NumPy's operator squares, and that gives bool another dtype than `np.power` does.
-        squares = self.dtype == bool and not self.is_scalar and exponent.__class__ is int and exponent == 2
-        return np.square(self) if squares else np.power(self, exponent)
-
-    def __round__(self, digits: Any = None) -> Any:
-        return self._needs_elements("round()") if digits is None else call(np.round, (self, digits), {})
 
     def __array_namespace__(self, api_version: str | None = None) -> Any:
         return np
@@ -223,25 +175,27 @@ class TracedArray(Traced):
     def flatten(self, order: str = "C") -> Any:
         return call(np.ravel, (self, order), {}).copy()
 
-    def copy(self, order: str = "C") -> TracedArray:
-        return TracedArray(self.value, is_scalar=self.is_scalar)
+    def conjugate(self) -> Any:
+        return self if gives_itself(np.ndarray.conjugate, self.dtype) else self.copy()
 
-    def fill(self, element: Any) -> None:
-        self[...] = element
+    conj = conjugate
 
-    def __copy__(self) -> TracedArray:
+    def copy(self, order: str = "C") -> Self:
+        return type(self)(self.value)
+
+    def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: Any) -> TracedArray:
+    def __deepcopy__(self, memo: Any) -> Self:
         return self.copy()
 
     def __bool__(self) -> bool:
-        self._needs_elements("`if`, `while`, `and`, `or` or bool()", "use np.where, & or |")
+        use = "`if`, `while`, `and`, `or`, max(), min() or bool()"
+        self._needs_elements(use, "use np.where, np.maximum, np.minimum, & or |")
 
     def __index__(self) -> int:
         if self.ndim or self.dtype.kind not in "iu":
             raise fail(FuserTypeError, f"{self!r} cannot be used as an integer")
-        current().indexes_constant = True
         return self.__int__()
 
     def __int__(self) -> int:
@@ -252,13 +206,7 @@ class TracedArray(Traced):
     def __float__(self) -> float:
         self._needs_elements("float()")
 
-    def __hash__(self) -> int:
-        if not self.is_scalar:
-            raise TypeError("unhashable type: 'numpy.ndarray'")
-        self._needs_elements("hash()")
-
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        current().indexes_constant |= self.dtype.kind in "iu"
         advice = (
             "pass like=x to np.asarray, np.array, np.zeros and such, so that their results are traced too"
         )
@@ -272,12 +220,103 @@ class TracedArray(Traced):
 
     def _needs_elements(self, use: str, advice: str = "return it from the function instead") -> NoReturn:
         retrace_if_knowable([self.value])
+        if library := library_function():  # Advice on how to write that is of no use to its caller.
+            use, advice = f"{library} is not supported: it", "call it outside the jitted function"
         message = f"{use} needs the values of {self!r}, which are not known while compiling; {advice}"
-        raise fail(_UnknownElementsError, message)
+        raise fail(TracedValueError, message)
 
 
-class _UnknownElementsError(UnsupportedError, FuserValueError):
-    """Also a ValueError, which is what NumPy raises for `if` on several elements."""
+class TracedScalar(TracedData):
+    """Stands in for a NumPy scalar."""
+
+    __iter__ = None  # Or else `__getitem__` would make it iterable.
+
+    def __init__(self, value: Value, integer: Size | None = None) -> None:
+        super().__init__(value)
+        self.integer = integer
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self.dtype.type
+
+    def __hash__(self) -> int:
+        self._needs_elements("hash()")
+
+    def __round__(self, digits: Any = None) -> Any:
+        return self._needs_elements("round()") if digits is None else call(np.round, (self, digits), {})
+
+
+class TracedArray(TracedData):
+    """Stands in for an `ndarray`.
+
+    A write replaces the value. It reaches the array that this one was sliced from; any other view of the same
+    memory is then out of date, and refuses to be read.
+    """
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, value: Value, memory: Memory | None = None) -> None:
+        super().__init__(value)
+        self._memory = memory or Memory()
+        self._version = self._memory.version
+        self._write_error: tuple[type[FuserError], str] | None = None
+        self.slice_of: tuple[TracedArray, Any] | None = None
+
+    @property
+    def value(self) -> Value:
+        self._memory.check_read(self._version)
+        return super().value
+
+    def view_as(self, value: Value, key: Any = None) -> TracedArray:
+        """A view of the same memory. With a basic index `key`, it is `self[key]`."""
+        view = TracedArray(value, self._memory)
+        view._write_error = self._write_error
+        view.slice_of = None if key is None else (self, key)
+        return view
+
+    def read_only(self, error: type[FuserError], message: str) -> Self:
+        """Makes a write to this view, or to a view of it, raise."""
+        self._write_error = error, message
+        return self
+
+    def overwrite(self, value: Value) -> None:
+        if self._write_error:
+            raise fail(*self._write_error)
+        if self.slice_of is None:
+            self._memory.note_write()
+        else:
+            whole, key = self.slice_of
+            whole[key] = TracedArray(value)
+        self._value, self._version = value, self._memory.version
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return np.ndarray
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise fail(FuserTypeError, "len() of an array of rank 0")
+        return self.value.builder.specialize(self.value.shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[position] for position in range(len(self)))
+
+    def __setitem__(self, key: Any, elements: Any) -> None:
+        call(operator.setitem, (self, key, elements), {})
+
+    def __pow__(self, exponent: Any) -> Any:
+        # NumPy's operator squares, and that gives bool another dtype than `np.power` does.
+        squares = self.dtype == bool and exponent.__class__ is int and exponent == 2
+        return np.square(self) if squares else np.power(self, exponent)
+
+    def fill(self, element: Any) -> None:
+        self[...] = element
+
+
+def gives_itself(method: Callable[[Any], Any], dtype: DType) -> bool:
+    """Whether NumPy skips the copy where a method has nothing to do. That varies with dtype and version."""
+    array = np.zeros(1, dtype)
+    return method(array) is array
 
 
 def _method(function: Any) -> Callable[..., Any]:
@@ -289,14 +328,13 @@ def _reflected(ufunc: np.ufunc) -> Callable[..., Any]:
 
 
 def _in_place(ufunc: np.ufunc) -> Callable[..., Any]:
-    return lambda self, other: ufunc(self, other) if self.is_scalar else ufunc(self, other, out=self)
+    return lambda self, other: ufunc(self, other, out=self)
 
 
 for _name, _function in (ARITHMETIC | COMPARISONS | UNARY).items():
-    if f"__{_name}__" not in vars(TracedArray):
-        setattr(TracedArray, f"__{_name}__", _method(_function))
+    setattr(TracedData, f"__{_name}__", _method(_function))
 for _name, _function in ARITHMETIC.items():
-    setattr(TracedArray, f"__r{_name}__", _reflected(_function))
+    setattr(TracedData, f"__r{_name}__", _reflected(_function))
     setattr(TracedArray, f"__i{_name}__", _in_place(_function))
 for _name in _METHODS.split():
-    setattr(TracedArray, _name, _method(getattr(np, _name)))
+    setattr(TracedData, _name, _method(getattr(np, _name)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fuser.errors import FuserValueError, UnsupportedError
+from fuser.errors import FuserTypeError, FuserValueError, UnsupportedError
 from fuser.frontend import elementwise, movement
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import BOOL, INT64, DType, Value
@@ -110,6 +110,8 @@ def _compare_integers(name: str, operands: Sequence[Any], loop: Sequence[DType])
 
 
 def _store(name: str, result: Value, out: Any, casting: str) -> TracedArray:
+    if isinstance(out, np.generic):
+        raise fail(FuserTypeError, f"{name}: a NumPy scalar cannot be written to")
     if not isinstance(out, TracedArray):
         message = (
             f"{name}: a traced result cannot be written into a plain array; write `a = a + x`, not `a += x`"

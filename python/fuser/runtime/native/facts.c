@@ -8,6 +8,9 @@
 #define ALIGNMENT 16 // As in plan.py.
 #define MAX_DEPTH 16
 
+// Words that stand where the address of a type or a tuple could.
+enum { END, ABSENT, OWN_METHOD, REPEATED };
+
 static bool put(Facts *facts, uint64_t word) {
   if (facts->key_length == MAX_KEY_WORDS)
     return false;
@@ -74,12 +77,44 @@ static bool put_numpy_scalar(Facts *facts, PyObject *value) {
   return fits;
 }
 
-static bool is_told_by_identity(PyObject *value) {
-  return value == Py_None || value == Py_Ellipsis || PyBool_Check(value) || PyType_Check(value) ||
-         PyArray_DescrCheck(value) || PyFunction_Check(value) || PyCFunction_Check(value);
+// The names of the attributes to read, None for a leaf, or NULL if Python has not met the like of it.
+static PyObject *look_up_form(const Facts *facts, Py_ssize_t id) {
+  PyObject *key = PyLong_FromSsize_t(id), *form = key ? PyDict_GetItem(facts->forms, key) : NULL;
+  Py_XDECREF(key);
+  return form ? PyTuple_GET_ITEM(form, 1) : NULL;
 }
 
-static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf) {
+static PyObject *form_of_singleton(const Facts *facts, PyObject *value) {
+  return look_up_form(facts, ~(Py_ssize_t)value);
+}
+
+static bool is_told_by_identity(const Facts *facts, PyObject *value) {
+  return value == Py_None || value == Py_Ellipsis || PyBool_Check(value) || PyArray_DescrCheck(value) ||
+         form_of_singleton(facts, value);
+}
+
+static bool put_constant(Facts *facts, PyObject *value, int depth);
+
+static bool put_bounds(Facts *facts, PyObject *value, int depth) {
+  bool fits = true;
+  for (const char *const *name = (const char *[]){"start", "stop", "step", NULL}; fits && *name; name++) {
+    PyObject *bound = PyObject_GetAttrString(value, *name);
+    fits = bound && put_constant(facts, bound, depth + 1);
+    Py_XDECREF(bound);
+  }
+  return fits;
+}
+
+static bool put_members(Facts *facts, PyObject *value, int depth) {
+  PyObject *members = PySequence_Tuple(value);
+  bool fits = members;
+  for (Py_ssize_t i = 0; fits && i < PyTuple_GET_SIZE(members); i++)
+    fits = put_constant(facts, PyTuple_GET_ITEM(members, i), depth + 1);
+  Py_XDECREF(members);
+  return fits && put(facts, END);
+}
+
+static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf, int depth) {
   if (PyArray_CheckExact(value)) {
     PyArrayObject *array = (PyArrayObject *)value;
     return PyArray_ISNOTSWAPPED(array) &&
@@ -100,7 +135,7 @@ static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf) {
   }
   if (PyLong_CheckExact(value) || PyArray_IsScalar(value, Integer))
     return put_integer(facts, value, leaf);
-  if (PyFloat_Check(value)) // NumPy's float64 too.
+  if (PyFloat_CheckExact(value) || Py_IS_TYPE(value, &PyDoubleArrType_Type))
     return put_float(leaf, PyFloat_AS_DOUBLE(value));
   if (PyArray_IsScalar(value, Float))
     return put_float(leaf, PyArrayScalar_VAL(value, Float));
@@ -109,50 +144,105 @@ static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf) {
     const char *text = PyUnicode_AsUTF8AndSize(value, &size);
     return text && put(facts, (uint64_t)size) && put_bytes(facts, text, (size_t)size);
   }
-  if (is_told_by_identity(value))
+  if (is_told_by_identity(facts, value))
     return put_identity(facts, value);
+  if (PySlice_Check(value) || PyRange_Check(value))
+    return put_bounds(facts, value, depth);
+  if (PyTuple_CheckExact(value) || PyAnySet_CheckExact(value))
+    return put_members(facts, value, depth);
   return PyArray_IsScalar(value, Generic) && put_numpy_scalar(facts, value);
 }
 
-static bool put_dict_key(Facts *facts, PyObject *key) {
+// A dict's key or a part of a leaf, in which even numbers belong to the call's kind.
+static bool put_constant(Facts *facts, PyObject *value, int depth) {
   Leaf leaf = {0};
-  return (PyUnicode_CheckExact(key) || PyLong_CheckExact(key)) && put_identity(facts, Py_TYPE(key)) &&
-         put_leaf(facts, key, &leaf) && put(facts, (uint64_t)leaf.word);
+  bool is_array = PyArray_CheckExact(value) || is_registered_tensor(value) || is_cupy_array(value);
+  return depth <= MAX_DEPTH && !is_array && put_identity(facts, Py_TYPE(value)) &&
+         put_leaf(facts, value, &leaf, depth) && put(facts, (uint64_t)leaf.word);
 }
 
 static bool put_value(Facts *facts, PyObject *value, int depth);
 
-// A 0 ends the items, since no type is at that address.
 static bool put_items(Facts *facts, PyObject *container, int depth) {
   bool fits = depth <= MAX_DEPTH;
   Py_INCREF(container);
   if (PyDict_CheckExact(container)) {
     PyObject *key, *item;
     for (Py_ssize_t position = 0; fits && PyDict_Next(container, &position, &key, &item);)
-      fits = put_dict_key(facts, key) && put_value(facts, item, depth + 1);
+      fits = put_constant(facts, key, depth) && put_value(facts, item, depth + 1);
   } else {
     for (Py_ssize_t i = 0; fits && i < PySequence_Fast_GET_SIZE(container); i++)
       fits = put_value(facts, PySequence_Fast_GET_ITEM(container, i), depth + 1);
   }
   Py_DECREF(container);
-  return fits && put(facts, 0);
+  return fits && put(facts, END);
+}
+
+// As `Flattener.take_attribute` does. A name of None asks for the owner's identity.
+static bool put_attribute(Facts *facts, PyObject *owner, PyObject *name, getattrofunc read, int depth) {
+  if (name == Py_None)
+    return put_identity(facts, owner);
+  PyObject *value = read(owner, name);
+  if (!value) {
+    bool is_absent = PyErr_ExceptionMatches(PyExc_AttributeError);
+    PyErr_Clear();
+    return is_absent && put(facts, ABSENT);
+  }
+  bool fits = PyMethod_Check(value) && PyMethod_GET_SELF(value) == owner
+                  ? put(facts, OWN_METHOD) && put_identity(facts, PyMethod_GET_FUNCTION(value))
+                  : put_value(facts, value, depth + 1);
+  Py_DECREF(value);
+  return fits;
+}
+
+// An object, or a list or dict that counts as one because the function changes its arguments.
+static bool put_object(Facts *facts, PyObject *value, PyObject *names, getattrofunc read, int depth) {
+  for (size_t i = 0; i < facts->object_count; i++)
+    if (facts->objects[i] == value)
+      return put(facts, REPEATED) && put(facts, i);
+  if (depth > MAX_DEPTH || facts->object_count == MAX_OBJECTS || !put_identity(facts, names))
+    return false;
+  facts->objects[facts->object_count++] = Py_NewRef(value);
+  if (PyList_CheckExact(value) || PyDict_CheckExact(value))
+    return put_items(facts, value, depth);
+  bool fits = true;
+  Py_INCREF(names); // Reading an attribute can run any Python code.
+  for (Py_ssize_t i = 0; fits && i < PyTuple_GET_SIZE(names); i++)
+    fits = put_attribute(facts, value, PyTuple_GET_ITEM(names, i), read, depth);
+  Py_DECREF(names);
+  return fits;
+}
+
+static bool may_have_form(const Facts *facts, PyObject *value) {
+  return PyDict_GET_SIZE(facts->forms) && !PyArray_CheckExact(value) && !PyFloat_CheckExact(value) &&
+         !PyLong_CheckExact(value) && !PyODict_CheckExact(value) && !is_registered_tensor(value);
 }
 
 static bool put_value(Facts *facts, PyObject *value, int depth) {
   if (!put_identity(facts, Py_TYPE(value)))
     return false;
+  PyObject *names = NULL;
+  if (may_have_form(facts, value)) {
+    if ((names = look_up_form(facts, (Py_ssize_t)Py_TYPE(value))))
+      return put_object(facts, value, names, PyObject_GenericGetAttr, depth);
+    if ((names = form_of_singleton(facts, value)) && names != Py_None)
+      return put_object(facts, value, names, PyObject_GetAttr, depth);
+  }
   // A subclass of tuple that is no namedtuple is a leaf to Python; memo.c then finds that the leaves differ.
-  if (PyTuple_Check(value) || PyList_CheckExact(value) || PyDict_CheckExact(value))
+  if (!names && (PyTuple_Check(value) || PyList_CheckExact(value) || PyDict_CheckExact(value)))
     return put_items(facts, value, depth);
   if (facts->leaf_count == MAX_LEAVES)
     return false;
   Leaf *leaf = &facts->leaves[facts->leaf_count++];
   *leaf = (Leaf){.object = Py_NewRef(value)};
-  return put_leaf(facts, value, leaf);
+  return put_leaf(facts, value, leaf, depth);
 }
 
-bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *held) {
-  facts->key_length = facts->size_count = facts->leaf_count = 0;
+bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *forms, PyObject *held) {
+  facts->key_length = facts->size_count = facts->leaf_count = facts->object_count = 0;
+  facts->args = args;
+  facts->kwargs = kwargs;
+  facts->forms = forms;
   facts->held = held;
   if (put_items(facts, args, 0) && put_items(facts, kwargs, 0))
     return true;
@@ -163,4 +253,6 @@ bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *held
 void facts_release(Facts *facts) {
   for (size_t i = 0; i < facts->leaf_count; i++)
     Py_DECREF(facts->leaves[i].object);
+  for (size_t i = 0; i < facts->object_count; i++)
+    Py_DECREF(facts->objects[i]);
 }

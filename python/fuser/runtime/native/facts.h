@@ -7,6 +7,7 @@
 
 // Larger calls take the Python path.
 #define MAX_LEAVES 512
+#define MAX_OBJECTS 256
 #define MAX_KEY_WORDS 4096
 
 typedef struct {
@@ -16,13 +17,16 @@ typedef struct {
 } Leaf;
 
 typedef struct {
-  size_t key_length, size_count, leaf_count;
+  size_t key_length, size_count, leaf_count, object_count;
+  PyObject *args, *kwargs;
+  PyObject *forms; // How to take objects apart, as `Flattener.forms` says.
   PyObject *held; // If this is a list, it receives the objects that the key names by their address.
   uint64_t key[MAX_KEY_WORDS];  // The call's kind.
   int64_t sizes[MAX_KEY_WORDS]; // What a launch plan reads, which differs among calls of one kind.
   Leaf leaves[MAX_LEAVES]; // In the order of `flatten((args, kwargs))`.
+  PyObject *objects[MAX_OBJECTS]; // Strong references to those that were taken apart.
 } Facts;
 
 // False, with no error set, for a call that a key cannot describe. Either way, `facts_release` must follow.
-bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *held);
+bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *forms, PyObject *held);
 void facts_release(Facts *facts);

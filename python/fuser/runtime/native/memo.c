@@ -20,6 +20,7 @@ typedef struct {
   Entry **buckets;
   Entry **ring;    // By age, with entry number `count` going to `count % size`.
   PyObject *kinds; // From a key's bytes to (the objects that it names, a list of routes), oldest first.
+  PyObject *forms; // Those of every call that was remembered.
 } Memo;
 
 static uint64_t mix(uint64_t hash, const void *words, size_t count) {
@@ -147,8 +148,8 @@ static PyObject *memo_recall(Memo *memo, PyObject *const *operands, Py_ssize_t c
   if (count != 2 || !PyTuple_CheckExact(operands[0]) || !PyDict_CheckExact(operands[1]))
     return PyErr_Format(PyExc_TypeError, "recall takes a tuple and a dict");
   Facts facts;
-  PyObject *result =
-      facts_gather(&facts, operands[0], operands[1], NULL) ? serve(memo, &facts) : Py_NewRef(Py_NotImplemented);
+  bool is_described = facts_gather(&facts, operands[0], operands[1], memo->forms, NULL);
+  PyObject *result = is_described ? serve(memo, &facts) : Py_NewRef(Py_NotImplemented);
   facts_release(&facts);
   return result;
 }
@@ -185,13 +186,15 @@ static void add_entry(Memo *memo, const Facts *facts, Route *route, const Words 
 }
 
 static PyObject *memo_remember(Memo *memo, PyObject *operands) {
-  PyObject *args, *kwargs, *leaves, *routes, *route, *held = NULL;
+  PyObject *args, *kwargs, *forms, *leaves, *routes, *route, *held = NULL;
   Words sizes = {0};
-  if (PyArg_ParseTuple(operands, "O!O!O!O!O!O&", &PyTuple_Type, &args, &PyDict_Type, &kwargs, &PyList_Type,
-                       &leaves, &PyList_Type, &routes, &RouteType, &route, words_from_sequence, &sizes) &&
-      (held = PyList_New(0))) {
+  if (PyArg_ParseTuple(operands, "O!O!O!O!O!O!O&", &PyTuple_Type, &args, &PyDict_Type, &kwargs, &PyDict_Type,
+                       &forms, &PyList_Type, &leaves, &PyList_Type, &routes, &RouteType, &route,
+                       words_from_sequence, &sizes) &&
+      PyDict_Update(memo->forms, forms) == 0 && (held = PyList_New(0))) {
     Facts facts;
-    if (facts_gather(&facts, args, kwargs, held) && has_leaves(&facts, leaves) && add_kind(memo, &facts, routes))
+    if (facts_gather(&facts, args, kwargs, forms, held) && has_leaves(&facts, leaves) &&
+        add_kind(memo, &facts, routes))
       add_entry(memo, &facts, (Route *)route, &sizes);
     facts_release(&facts);
   }
@@ -207,7 +210,7 @@ static PyObject *memo_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
   if (capacity < 4 || (capacity & (capacity - 1)))
     return PyErr_Format(PyExc_ValueError, "the capacity must be a power of two from 4 up, not %zd", capacity);
   Memo *memo = (Memo *)type->tp_alloc(type, 0);
-  if (memo && !(memo->kinds = PyDict_New()))
+  if (memo && !((memo->kinds = PyDict_New()) && (memo->forms = PyDict_New())))
     Py_CLEAR(memo);
   if (memo)
     memo->capacity = (size_t)capacity;
@@ -217,6 +220,7 @@ static PyObject *memo_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSE
 // A function among the arguments may refer back to the jitted function that owns this memo.
 static int memo_traverse(Memo *memo, visitproc visit, void *arg) {
   Py_VISIT(memo->kinds);
+  Py_VISIT(memo->forms);
   for (size_t i = 0; i < memo->size; i++)
     if (memo->ring[i]) {
       Py_VISIT(memo->ring[i]->route);
@@ -231,6 +235,7 @@ static void memo_dealloc(Memo *memo) {
     entry_release(memo->ring[i]);
   PyMem_Free(memo->ring);
   Py_XDECREF(memo->kinds);
+  Py_XDECREF(memo->forms);
   Py_TYPE(memo)->tp_free(memo);
 }
 

@@ -52,7 +52,8 @@ PyObject *route_run(const Route *route, const Facts *facts, const int64_t *sizes
   if (!results || results == Py_NotImplemented || route->nest == (PyObject *)&PyTuple_Type)
     return results;
   Py_SETREF(results, route->nest == Py_None ? Py_NewRef(PyTuple_GET_ITEM(results, 0))
-                                            : PyObject_CallOneArg(route->nest, results));
+                                            : PyObject_CallFunctionObjArgs(route->nest, results, facts->args,
+                                                                           facts->kwargs, NULL));
   return results;
 }
 

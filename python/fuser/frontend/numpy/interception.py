@@ -1,0 +1,147 @@
+"""What the traced function's own calls, subscripts and `is` do with stand-ins, where Python would not ask.
+
+The function runs as a copy that has these hooks, and so does each Python function that it calls. Code that
+Python calls implicitly, such as an operator's method or an `__init__`, runs as it is.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from fuser.frontend import RECORDING
+from fuser.frontend.numpy import randomness
+from fuser.frontend.numpy.numbers import TracedNumber
+from fuser.frontend.numpy.operands import captured, has_traced
+from fuser.frontend.numpy.proxies import Proxy, original_of
+from fuser.frontend.numpy.traced import Traced
+from fuser.frontend.origins import installed_package, is_foundation, is_tracer
+from fuser.frontend.rewriting import Hook, Hooks, rewrite
+from fuser.runtime.dtypes import DTYPES
+
+# These are too large to copy, and do their work in C.
+_LEFT_ALONE = ("torch", "jax", "jaxlib")
+
+
+def intercepted(callee: Any) -> Any:
+    """What to call in place of `callee`."""
+    if RECORDING.get() is None:  # A function that was defined in a trace has outlived it.
+        return callee
+    kind = type(callee)
+    if id(callee) in _REPLACEMENTS:
+        return _REPLACEMENTS[id(callee)]
+    if kind in (FunctionType, MethodType, BuiltinMethodType):
+        randomness.note_call(callee)
+    if kind is FunctionType:
+        return _twin(callee)
+    if kind is MethodType:
+        return MethodType(intercepted(callee.__func__), callee.__self__)
+    if kind is functools.partial:
+        return kind(intercepted(callee.func), *callee.args, **callee.keywords)
+    if kind is BuiltinMethodType and type(callee.__self__) is np.ndarray and callee.__name__ == "take":
+        return functools.partial(_take, callee.__self__)
+    if hasattr(kind, "__fuser_inline__"):  # A jitted function becomes part of the one that calls it.
+        return intercepted(kind.__fuser_inline__(callee))
+    if callable(callee) and isinstance(kind.__call__, FunctionType):
+        return MethodType(_twin(kind.__call__), callee)
+    return callee
+
+
+def _twin(function: FunctionType) -> FunctionType:
+    code, file = function.__code__, function.__code__.co_filename
+    leads_to_user = hasattr(function, "__wrapped__") and not is_tracer(file)  # As a decorator's wrapper may.
+    if (is_foundation(file) or installed_package(file) in _LEFT_ALONE) and not leads_to_user:
+        return function
+    hooked = _rewritten(code, file)
+    twin = FunctionType(hooked, function.__globals__, None, function.__defaults__, function.__closure__)
+    twin.__kwdefaults__ = function.__kwdefaults__
+    return twin
+
+
+@functools.lru_cache(maxsize=4096)
+def _rewritten(code: CodeType, file: str) -> CodeType:
+    """The file is part of the key, since code from different files can be equal."""
+    return rewrite(code, _HOOKS)
+
+
+def _receiver(owner: Any) -> Any:
+    """A singleton among the arguments travels as itself, so that it can be told by `is` in any code."""
+    recording = RECORDING.get()
+    find_proxy = recording and recording.receivers.get(id(owner))
+    return find_proxy() if find_proxy else owner
+
+
+def _subscript(operands: tuple[Any, Any]) -> tuple[Any, Any]:
+    container, key = operands
+    if RECORDING.get() is None:
+        return operands
+    if isinstance(method := getattr(type(container), "__getitem__", None), FunctionType):
+        return Hook(MethodType(_twin(method), container)), key
+    return _table(container, key), key
+
+
+def _table(container: Any, key: Any) -> Any:
+    """A plain array as a traced one, if the key has a traced part."""
+    if type(container) not in (np.ndarray, np.memmap) or container.dtype not in DTYPES.values():
+        return container
+    items = key if type(key) is tuple else (key,)
+    parts = [(item.start, item.stop) if type(item) is slice else item for item in items]
+    return captured(container) if has_traced(parts) else container
+
+
+def _take(a: Any, indices: Any, *args: Any, **options: Any) -> Any:
+    return np.take(_table(a, indices), indices, *args, **options)
+
+
+def _identity_test(operands: tuple[Any, Any]) -> tuple[Any, ...]:
+    a, b = operands
+    return _as_compared(a, b), _as_compared(b, a)
+
+
+def _as_compared(operand: Any, other: Any) -> Any:
+    kind = type(operand)
+    if (
+        not issubclass(kind, Proxy | TracedNumber)
+        or operand is other
+        or operand.__class__ is not other.__class__
+    ):
+        return operand
+    if issubclass(kind, TracedNumber):
+        return operand.plain()
+    # Whether two arguments are one object is a fact of every call already.
+    return operand if issubclass(type(other), Proxy) else original_of(operand)
+
+
+def _type(*args: Any, **options: Any) -> Any:
+    if len(args) == 1 and issubclass(type(args[0]), Traced | Proxy):
+        return args[0].__class__
+    return type(*args, **options)
+
+
+def _id(value: Any) -> int:
+    return id(original_of(value) if issubclass(type(value), Proxy) else value)
+
+
+def _hasattr(owner: Any, name: str) -> bool:
+    return hasattr(owner.__class__ if issubclass(type(owner), Traced) else _receiver(owner), name)
+
+
+def _with_first(hook: Callable[[Any], Any], function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda first, /, *args, **options: function(hook(first), *args, **options)
+
+
+_HOOKS = Hooks(*map(Hook, (intercepted, _receiver, _subscript, _identity_test)))
+_REPLACEMENTS: dict[int, Callable[..., Any]] = {
+    id(type): _type,
+    id(id): _id,
+    id(hasattr): _hasattr,
+    id(np.take): _take,
+    id(operator.getitem): lambda *operands: operator.getitem(*_subscript(operands)),
+    **{id(access): _with_first(_receiver, access) for access in (getattr, setattr, delattr)},
+    **{id(caller): _with_first(intercepted, caller) for caller in (map, filter, functools.reduce)},
+}

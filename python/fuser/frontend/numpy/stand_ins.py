@@ -1,0 +1,231 @@
+"""What the traced function gets in place of a call's arguments, and what it has done to them."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+from collections.abc import Hashable, Iterator, Set
+from types import MethodType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from fuser.dialects.algebra import Expr
+from fuser.errors import FuserTypeError, UnsupportedError
+from fuser.frontend.builder import FLOAT64
+from fuser.frontend.dynamism import Slot, is_integer
+from fuser.frontend.numpy.interception import intercepted
+from fuser.frontend.numpy.memory import ArgumentMemory
+from fuser.frontend.numpy.numbers import TracedFloat, TracedInt
+from fuser.frontend.numpy.proxies import Proxy, make_proxy, writes_to
+from fuser.frontend.numpy.randomness import noise_error
+from fuser.frontend.numpy.recording import Recording, fail, refuse
+from fuser.frontend.numpy.traced import TracedArray, TracedScalar
+from fuser.frontend.primitives import cast
+from fuser.runtime.arrays import ArrayView
+from fuser.runtime.dtypes import supported_dtype
+from fuser.signature import Call, Passed, Pinned, Structure
+from fuser.signature.calls import can_pin, describe_leaf
+from fuser.signature.flattening import ALIASES
+from fuser.signature.objects import (
+    IDENTITY,
+    Absent,
+    Names,
+    has_changeable_attributes,
+    is_generator,
+    is_singleton,
+    reading_key,
+)
+from fuser.signature.pinned import private_copy
+from fuser.signature.structure import CHANGEABLE, Repeated
+
+Path = tuple[int, ...]
+
+
+class StandIns:
+    """Stand-ins for one run of the function. The leaves in `dynamic` are passed at run time.
+
+    An attribute that the call was flattened without gets a stand-in too, so that one run finds all that are
+    read. They are listed in `unread`, and such a run is good for nothing else.
+    """
+
+    def __init__(self, recording: Recording, call: Call, dynamic: Set[Slot]) -> None:
+        self._recording = recording
+        self._parts = call.parts.copy()
+        self._arrays = list(call.arrays)
+        self._dynamic = set(dynamic)
+        self._containers: list[Any] = []
+        self._proxies: list[tuple[Any, Proxy]] = []
+        self._collections: list[tuple[Any, list[Any]]] = []
+        self._copies: list[tuple[Any, Pinned]] = []
+        self._paths: dict[int, tuple[Any, Path]] = {}
+        self.unread: dict[Hashable, Names] = {}
+        self.entries: list[Passed | Pinned] = []
+        self.passed: list[int] = []
+        """The number of the leaf that each of the builder's arguments is."""
+        self.arguments = self._build(call.structure, ())
+
+    def path_of(self, stand_in: Any) -> Path | None:
+        """Where it lies among the arguments, if it does."""
+        return self._paths.get(id(stand_in), (None, None))[1]
+
+    def changes(self) -> list[tuple[Any, Any]]:
+        """Each list or dict that the function changed with its new contents, or object with its writes."""
+        for copy, pinned in self._copies:
+            if not pinned.matches(copy):
+                message = f"the function changed a {type(copy).__name__} that it was given; change a copy"
+                raise fail(UnsupportedError, message)
+        changes = [(owner, writes) for owner, proxy in self._proxies if (writes := writes_to(proxy))]
+        for collection, before in self._collections:
+            after = _contents(collection)
+            if len(after) != len(before) or any(map(operator.is_not, after, before)):
+                changes.append((collection, collection.copy()))
+        if changes and not ALIASES.keys() <= self._parts.readings.keys():
+            self.unread = {**ALIASES, **self.unread}
+        return changes
+
+    def read_more(self, owner: Any, name: str) -> Any:
+        """A stand-in for an attribute that the call was flattened without."""
+        self.note_unread(owner, sys.intern(name))
+        structure = self._parts.take_attribute(owner, name)
+        for number in range(len(self._arrays), len(self._parts.leaves)):
+            self._arrays.append(describe_leaf(self._parts, number))
+            if self._arrays[number] is not None:
+                self._dynamic.add((number, None))
+        return self._build(structure, (), owner)
+
+    def note_unread(self, owner: Any, name: str | None) -> None:
+        key = reading_key(owner)
+        names = self.unread.get(key, (IDENTITY,) if is_singleton(owner) else ())
+        self.unread[key] = (*names, name)
+
+    def _build(self, structure: Structure, path: Path, owner: Any = None) -> Any:
+        """`owner` is the object that has this as an attribute."""
+        if structure.container is Absent:
+            return Absent
+        if structure.container is Repeated:
+            return self._containers[structure.keys[0]]
+        stand_in = self._leaf() if structure.container is None else self._container(structure, path, owner)
+        self._paths.setdefault(id(stand_in), (stand_in, path))
+        return stand_in
+
+    def _container(self, structure: Structure, path: Path, owner: Any) -> Any:
+        number = len(self._containers)
+        original = self._parts.containers[number]
+        self._containers.append(None)
+
+        def children() -> Iterator[Any]:
+            return (self._build(child, (*path, at), original) for at, child in enumerate(structure.children))
+
+        stand_in: Any
+        if structure.container is MethodType:
+            parts = (original.__func__, self._stand_in_for(owner)) if structure.itself else children()
+            function, instance = parts
+            # A generator's methods are written in C, and must never see a proxy.
+            stand_in = MethodType(_refuse_draw if is_generator(original.__self__) else function, instance)
+        elif structure.container is functools.partial:
+            function, args, keywords = children()
+            stand_in = functools.partial(function, *args, **keywords)
+        elif structure.is_object:
+            # It exists before its attributes do, since they may lead back to it.
+            reader = _Reader(self, original, is_pinned=structure.itself is not None)
+            stand_in = self._containers[number] = self._open(reader)
+            reader.attributes.update(zip(structure.keys, children()))
+        else:
+            stand_in = structure.assemble(list(children()))
+            if structure.container in CHANGEABLE and len(path) > 1:  # The keywords are the function's own.
+                self._collections.append((stand_in, _contents(stand_in)))
+        self._containers[number] = stand_in
+        return stand_in
+
+    def _stand_in_for(self, original: Any) -> Any:
+        return next(
+            ours for ours, theirs in zip(self._containers, self._parts.containers) if theirs is original
+        )
+
+    def _open(self, reader: _Reader) -> Any:
+        """An object's proxy. A singleton stays itself, and its proxy serves only its attributes."""
+        original, receivers = reader.original, self._recording.receivers
+        proxy = make_proxy(reader, intercepted)
+        if is_singleton(original):
+            receivers[id(original)] = lambda: proxy
+            self._proxies.append((original, proxy))
+            return original
+
+        def class_proxy() -> Any:
+            del receivers[id(type(original))]
+            kind = reader.read("__class__")
+            return receivers[id(kind)]() if id(kind) in receivers else kind
+
+        receivers.setdefault(id(type(original)), class_proxy)
+        self._proxies.append((proxy, proxy))
+        return proxy
+
+    def _leaf(self) -> Any:
+        number = len(self.entries)
+        leaf, array = self._parts.leaves[number], self._arrays[number]
+        if (number, None) not in self._dynamic:
+            return self._pin(leaf)
+        self.entries.append(Passed.like(leaf, array))
+        self.passed.append(number)
+        return self._number(leaf) if array is None else self._array(number, array)
+
+    def _pin(self, leaf: Any) -> Any:
+        try:
+            pinned = Pinned(leaf)
+        except FuserTypeError as error:
+            raise refuse(fail(FuserTypeError, str(error))) from None
+        self.entries.append(pinned)
+        if is_singleton(leaf):
+            is_new = self._paths.get(id(leaf)) is None and has_changeable_attributes(leaf)
+            return self._open(_Reader(self, leaf, is_pinned=True)) if is_new else leaf
+        copy = private_copy(leaf)
+        self._copies.append((copy, pinned))
+        return copy
+
+    def _array(self, number: int, array: ArrayView) -> TracedArray:
+        if can_pin(self._parts, number, array):
+            self._recording.pinnable_arrays.add(len(self.passed) - 1)
+        axes = [axis for axis in range(len(array.shape)) if (number, axis) in self._dynamic]
+        value = self._recording.builder.array_argument(array.dtype, array.shape, axes)
+        return TracedArray(value, ArgumentMemory())
+
+    def _number(self, leaf: Any) -> Any:
+        builder = self._recording.builder
+        if not is_integer(leaf):
+            if isinstance(leaf, np.generic):
+                return TracedScalar(builder.scalar_argument(supported_dtype(leaf.dtype)))
+            return TracedFloat(builder.scalar_argument(FLOAT64))
+        size = builder.integer_argument(int(leaf))
+        assert isinstance(size, Expr)
+        if not isinstance(leaf, np.generic):
+            return TracedInt(size)
+        return TracedScalar(cast(builder.size_value(size), supported_dtype(leaf.dtype)), size)
+
+
+class _Reader:
+    def __init__(self, stand_ins: StandIns, original: Any, is_pinned: bool) -> None:
+        self._stand_ins = stand_ins
+        self._is_pinned = is_pinned
+        self.original = original
+        self.attributes: dict[str, Any] = {}
+
+    def read(self, name: str) -> Any:
+        if is_generator(self.original):
+            _refuse_draw(self.original)
+        if name not in self.attributes:
+            self.attributes[name] = self._stand_ins.read_more(self.original, name)
+        return self.attributes[name]
+
+    def pin(self) -> None:
+        if not self._is_pinned:
+            self._stand_ins.note_unread(self.original, IDENTITY)
+
+
+def _refuse_draw(generator: Any, *args: Any, **options: Any) -> NoReturn:
+    raise refuse(noise_error(f"a {generator.__class__.__name__} among the arguments"))
+
+
+def _contents(collection: Any) -> list[Any]:
+    return list(collection) if type(collection) is list else [*collection, *collection.values()]
