@@ -2,6 +2,7 @@
 
 import enum
 import operator
+import warnings
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of
 
 COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
+_OLDEST_GPU_MAJOR = 8
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "_int_mm", "_scaled_mm"}
 
 
@@ -33,6 +35,7 @@ class Claims:
     def __init__(self, graph: torch.fx.Graph) -> None:
         self.roles: dict[Node, Role] = {}
         self.reasons: dict[Node, str] = {}
+        self._uses_gpu = any(tensor.is_cuda for node in graph.nodes for tensor in tensors_of(node))
         for node in graph.nodes:
             self.roles[node] = self._role(node)
         for node in reversed(graph.nodes):
@@ -43,6 +46,8 @@ class Claims:
     def _role(self, node: Node) -> Role:
         if node.op != "call_function":
             return Role.OUTSIDE
+        if self._uses_gpu and is_host_scalar(node.meta.get("val")):
+            return Role.OUTSIDE  # Like the sums of sizes, it is computed once and then passed by value.
         if node.target is operator.getitem:
             source = node.all_input_nodes[0]
             if self.roles[source] is Role.OUTSIDE:
@@ -80,6 +85,15 @@ def is_random(node: Node) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
 
 
+def is_host_scalar(value: Any) -> bool:
+    """An op on a GPU may take such a tensor, and Dynamo makes one of each Python float that changes."""
+    return isinstance(value, torch.Tensor) and value.is_cpu and not value.dim()
+
+
+def device_of(node: Node) -> torch.device:
+    return tensors_of(node)[0].device
+
+
 def tensors_of(node: Node) -> list[torch.Tensor]:
     """The example tensors that a node gives."""
     value = node.meta.get("val")
@@ -94,7 +108,8 @@ def _refusal(node: Node) -> str | None:
     tensors = [tensor for each in (node, *node.all_input_nodes) for tensor in tensors_of(each)]
     if reason := next(filter(None, map(_tensor_refusal, tensors)), None):
         return reason
-    if len({tensor.device for tensor in tensors}) > 1 or node.kwargs.get("pin_memory"):
+    devices = {device_of(node), *(tensor.device for tensor in tensors if not is_host_scalar(tensor))}
+    if len(devices) > 1 or node.kwargs.get("pin_memory"):
         return "it spans devices"
     args, kwargs = torch.fx.node.map_arg(arguments_of(node), lambda operand: operand.meta.get("val", operand))
     for argument in *args, *kwargs.values():
@@ -110,11 +125,22 @@ def _reason_for_no_lowering(node: Node) -> str:
     return "it draws from PyTorch's random generator" if is_random(node) else "fuser has no lowering for it"
 
 
+def _gpu_refusal(device: torch.device) -> str | None:
+    major, minor = torch.cuda.get_device_capability(device)
+    if major >= _OLDEST_GPU_MAJOR:
+        return None
+    reason = f"{device} is an sm_{major}{minor}, and fuser needs sm_{_OLDEST_GPU_MAJOR}0 or later"
+    warnings.warn(f"{reason}, so PyTorch will run all of its ops", stacklevel=1)
+    return reason
+
+
 def _tensor_refusal(tensor: Any) -> str | None:
     if tensor.dtype not in NUMPY_DTYPES:
         return f"{tensor.dtype} is not supported"
     if tensor.device.type not in ("cpu", "cuda") or (tensor.device.type == "cuda" and torch.version.hip):
         return f"the device {tensor.device} is not supported"
+    if tensor.is_cuda and (reason := _gpu_refusal(tensor.device)):
+        return reason
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_neg() or tensor._is_zerotensor():
         return "a tensor is sparse, nested, or lazily negated or zeroed"
     if tensor._has_symbolic_sizes_strides and has_free_unbacked_symbols(tensor):

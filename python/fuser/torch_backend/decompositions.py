@@ -22,7 +22,7 @@ DECOMPOSED = """
 
     native_layer_norm native_layer_norm_backward native_group_norm native_group_norm_backward
     _native_batch_norm_legit _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
-    native_batch_norm_backward
+    native_batch_norm_backward _fused_rms_norm _fused_rms_norm_backward
 
     mse_loss mse_loss_backward nll_loss_forward smooth_l1_loss huber_loss binary_cross_entropy_with_logits
 
@@ -33,7 +33,8 @@ DECOMPOSED = """
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Callable[..., Any]] = {}
-    table |= get_decompositions([getattr(torch.ops.aten, name) for name in DECOMPOSED])
+    # Older versions of PyTorch lack some of the ops.
+    table |= get_decompositions([op for name in DECOMPOSED if (op := getattr(torch.ops.aten, name, None))])
     batch_norm = torch.ops.aten._native_batch_norm_legit_functional.default
     table[batch_norm] = functools.partial(_keeping_statistics_dtype, table[batch_norm])
     return table

@@ -19,7 +19,7 @@ from fuser.program import Program
 from fuser.signature import Call, Parameters, Signature
 from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.table import Result, RuntimeFloat
-from fuser.torch_backend.region import Earlier, Region, Step, TensorInput
+from fuser.torch_backend.region import Earlier, Input, Region, ScalarInput, Step, TensorInput
 
 _NAMED_OPS = 4
 _shared: weakref.WeakValueDictionary[tuple[Region, Options], FusedRegion] = weakref.WeakValueDictionary()
@@ -72,11 +72,13 @@ class _Tracer:
         signature = Signature.positional(builder.name, call, len(results))
         return draft_for(call, builder.finish(results), signature)
 
-    def _argument(self, declared: TensorInput | str, given: Any) -> Any:
+    def _argument(self, declared: Input, given: Any) -> Any:
         builder = self._builder
         if isinstance(declared, TensorInput):
             dynamic = [axis for axis, extent in enumerate(declared.shape) if extent is None]
             return builder.array_argument(declared.dtype, tuple(given.shape), dynamic)
+        if isinstance(declared, ScalarInput):
+            return builder.scalar_argument(declared.dtype)
         if declared == "int":
             return builder.integer_argument(given)
         return RuntimeFloat(builder, builder.scalar_argument(FLOAT64).tensor, FLOAT64)

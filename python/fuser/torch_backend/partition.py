@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import torch
 from torch.fx import Node
 
-from fuser.torch_backend.claims import Role, is_random, tensors_of
+from fuser.torch_backend.claims import Role, device_of, is_random, tensors_of
 
 Roles = Mapping[Node, Role]
 
@@ -91,7 +91,7 @@ def _phases(predecessors: Mapping[Node, list[Node]], roles: Roles) -> dict[Node,
 
 
 def _connected_groups(phases: Mapping[Node, int], roles: Roles) -> list[Group]:
-    """Joins the fused nodes of a phase that compute or read the same tensor."""
+    """Joins the fused nodes of a phase that compute or read the same tensor, on the same device."""
     leaders: dict[Node, Node] = {}
 
     def leader(node: Node) -> Node:
@@ -101,7 +101,7 @@ def _connected_groups(phases: Mapping[Node, int], roles: Roles) -> list[Group]:
         return node
 
     bases: dict[Node, list[Node]] = {}
-    first_to_touch: dict[tuple[Node, int], Node] = {}
+    first_to_touch: dict[tuple[Node, int, torch.device], Node] = {}
     for node, phase in phases.items():
         if roles[node] is Role.OUTSIDE:
             bases[node] = [node] if tensors_of(node) else []
@@ -111,7 +111,8 @@ def _connected_groups(phases: Mapping[Node, int], roles: Roles) -> list[Group]:
         if roles[node] is Role.FUSED:
             leaders[node] = node
             for tensor in node, *read:
-                leaders[leader(node)] = leader(first_to_touch.setdefault((tensor, phase), node))
+                first = first_to_touch.setdefault((tensor, phase, device_of(node)), node)
+                leaders[leader(node)] = leader(first)
 
     groups: dict[Node, Group] = defaultdict(Group)
     for node in leaders:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import re
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import torch
 from torch.fx import Node
@@ -13,7 +13,7 @@ from torch.fx import Node
 from fuser.dialects.requirement import Location
 from fuser.frontend.builder import BOOL, DType
 from fuser.signature import Pinned
-from fuser.torch_backend.claims import is_view, op_name, tensors_of
+from fuser.torch_backend.claims import device_of, is_view, op_name, tensors_of
 from fuser.torch_backend.layout import memory_order
 from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of
 from fuser.torch_backend.partition import Group
@@ -27,6 +27,16 @@ class TensorInput:
 
     dtype: DType
     shape: tuple[int | None, ...]
+
+
+@dataclass(frozen=True)
+class ScalarInput:
+    """A tensor on the host that has no axes, which a region on a GPU takes as a number."""
+
+    dtype: DType
+
+
+Input: TypeAlias = TensorInput | ScalarInput | Literal["int", "float"]
 
 
 @dataclass(frozen=True)
@@ -59,13 +69,13 @@ class Output:
 class Region:
     """Results go to the device of the inputs, so a region that reads no tensor takes an empty one last."""
 
-    inputs: tuple[TensorInput | Literal["int", "float"], ...]
+    inputs: tuple[Input, ...]
     steps: tuple[Step, ...]
     outputs: tuple[Output, ...]
 
     @classmethod
     def of(cls, group: Group) -> Region:
-        inputs = [_input(node.meta["val"]) for node in group.inputs]
+        inputs = [_input(node.meta["val"], device_of(group.outputs[0])) for node in group.inputs]
         if not any(isinstance(declared, TensorInput) for declared in inputs):
             inputs.append(TensorInput(BOOL, (0,)))
         values = {node: Earlier(number) for number, node in enumerate(group.inputs)}
@@ -83,9 +93,11 @@ class Region:
         return [op_name(op) for op in ops if op is not operator.getitem and not is_view(op)]
 
 
-def _input(example: Any) -> TensorInput | Literal["int", "float"]:
+def _input(example: Any, device: torch.device) -> Input:
     if not isinstance(example, torch.Tensor):
         return "float" if isinstance(example, float | torch.SymFloat) else "int"
+    if example.device != device:
+        return ScalarInput(NUMPY_DTYPES[example.dtype])
     shape = tuple(extent if isinstance(extent, int) else None for extent in example.shape)
     return TensorInput(NUMPY_DTYPES[example.dtype], shape)
 

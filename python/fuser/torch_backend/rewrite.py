@@ -8,11 +8,11 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 
 from fuser.jit import Options
-from fuser.torch_backend.claims import Claims
+from fuser.torch_backend.claims import Claims, device_of
 from fuser.torch_backend.fused import FusedRegion
 from fuser.torch_backend.layout import restride
 from fuser.torch_backend.partition import Group, partition
-from fuser.torch_backend.region import Region
+from fuser.torch_backend.region import Region, ScalarInput
 from fuser.torch_backend.report import GraphReport, publish
 from fuser.torch_backend.sizes import derive_sizes_from_inputs
 
@@ -51,9 +51,12 @@ def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[
 
 
 def _call_region(graph: Graph, fused: FusedRegion, group: Group, new: dict[Node, Node]) -> None:
-    arguments = [new[node] for node in group.inputs]
+    arguments = [
+        graph.call_method("item", (new[node],)) if isinstance(declared, ScalarInput) else new[node]
+        for node, declared in zip(group.inputs, fused.region.inputs)
+    ]
     if len(arguments) < len(fused.region.inputs):
-        device = group.outputs[0].meta["val"].device
+        device = device_of(group.outputs[0])
         arguments.append(graph.call_function(torch.empty, (0,), {"dtype": torch.bool, "device": device}))
     results = graph.call_function(fused, tuple(arguments))
     for position, (node, output) in enumerate(zip(group.outputs, fused.region.outputs)):

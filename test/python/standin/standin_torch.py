@@ -19,7 +19,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from fuser.runtime import dlpack
 from fuser.runtime.arrays import memory_at
-from fuser.runtime.dtypes import DTYPES
 from fuser.simulator.regions import window_of
 
 aten = torch.ops.aten
@@ -61,12 +60,13 @@ def _span(tensor):
 
 
 def _allocate(like, gpu):
-    dtype = DTYPES[str(like.dtype).removeprefix("torch.")]
-    memory = _Memory(_span(like) * dtype.itemsize, gpu)
-    flat = torch._C._from_dlpack(
-        dlpack.Export(memory_at(memory.address, (_span(like),), dtype, memory), gpu).__dlpack__()
-    )
-    return flat.as_strided_(like.shape, like.stride())
+    memory = _Memory(_span(like) * like.element_size(), gpu)
+    capsule = torch.empty(_span(like), dtype=like.dtype, device="cpu").__dlpack__()
+    element = dlpack._tensor_in(capsule).code
+    words = memory_at(memory.address, (_span(like),), np.dtype(f"u{like.element_size()}"), memory)
+    capsule = dlpack.Export(words, gpu).__dlpack__()
+    dlpack._tensor_in(capsule).code = element
+    return torch._C._from_dlpack(capsule).as_strided_(like.shape, like.stride())
 
 
 def _on_host(tensor, is_written=False):
@@ -92,9 +92,13 @@ def _run(op, *args, **kwargs):
     if "device" in kwargs:
         kwargs["device"] = torch.device("cpu")
 
+    # A number in a tensor's place reaches here as a number, which only another overload takes.
+    kinds = [str(parameter.type) for parameter in op._schema.arguments]
+    has_number = any(kind == "Tensor" and isinstance(each, int | float) for kind, each in zip(kinds, args))
+
     def compute():
         host_args, host_kwargs = tree_map_only(torch.Tensor, lambda x: _on_host(x, mutates), (args, kwargs))
-        return op(*host_args, **host_kwargs)
+        return (op.overloadpacket if has_number else op)(*host_args, **host_kwargs)
 
     if "empty" in op.__name__:
         return _allocate(compute(), gpu)
@@ -103,6 +107,8 @@ def _run(op, *args, **kwargs):
     computed = compute()
     if mutates:
         results = kwargs.get("out", args[0] if args else None)
+        if isinstance(results, torch.Tensor) and results.shape != computed.shape:
+            results.data = _allocate(computed, gpu)
     elif device.type == "cuda":
         results = tree_map_only(torch.Tensor, lambda like: _allocate(like, gpu), computed)
     else:
@@ -211,6 +217,7 @@ def install():
     )
     libraries = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
     libraries[0].fallback(_run, "CUDA")
-    for op in aten.copy_.default, aten._to_copy.default:
+    # The last is composite on a CPU, but PyTorch has a kernel for it on a GPU.
+    for op in aten.copy_.default, aten._to_copy.default, aten._fused_rms_norm.default:
         libraries[1].impl(op, functools.partial(_run, op), "CUDA")
     return libraries
