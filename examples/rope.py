@@ -2,7 +2,7 @@
 
     python examples/rope.py
 
-Runs on the CPU beside NumPy, then compiles the same function for a GPU, which need not be present.
+Runs on the CPU beside NumPy, then compiles the same function for a GPU, and runs it if there is one.
 """
 
 import statistics
@@ -47,6 +47,14 @@ def main():
     path.parent.mkdir(exist_ok=True)
     path.write_text(kernel.ptx)
     print(f"\nwrote the PTX for sm_90 to {path}")
+
+    try:
+        on_gpu = fuser.jit(rope, target="cuda")(x, cos, sin)
+    except fuser.FuserError as error:
+        print(f"not run on a GPU: {error}")
+    else:
+        np.testing.assert_array_equal(on_gpu, rope(x, cos, sin))
+        print("on the GPU: the same values as NumPy")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,18 @@
-"""Runs code that may crash in a process of its own, so that the crash can be reported."""
+"""Runs code in processes of its own: so that a crash can be reported, or to use every core."""
 
 from __future__ import annotations
 
 import faulthandler
+import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -36,3 +42,16 @@ def in_child_process(work: Callable[[], int]) -> int:
         for stop, handler in handlers.items():
             signal.signal(stop, handler)
     return 128 - status if -status in _STOPS else status
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_fresh_processes(
+    work: Callable[[Item], Result], items: Sequence[Item], most: int | None = None
+) -> list[Result]:
+    """Shares the items among a process for each core. CUDA would not survive a fork."""
+    count = max(1, min(core_count(), len(items), most or len(items)))
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
+        return list(pool.map(work, items))

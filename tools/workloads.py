@@ -155,6 +155,10 @@ def torch_nchw_to_padded_nhwc(x: Tensor, bias: Tensor) -> Tensor:
     return functional.pad(x.permute(0, 2, 3, 1) + bias, (0, 0, 1, 1, 1, 1)).contiguous()
 
 
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
 def to_torch(array: NDArray[Any]) -> Tensor:
     """A tensor over the same memory. PyTorch does not know ml_dtypes' bfloat16."""
     import torch

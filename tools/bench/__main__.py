@@ -22,9 +22,12 @@ from fuser.errors import FuserError
 from fuser.runtime.cpu import thread_count
 from fuser.tools.bench import allocator, chart, choices, compile_time, scaling, simulated, throughput
 from fuser.tools.bench.contenders import WrongResultError
+from fuser.tools.bench.gpu import gpu
+from fuser.tools.bench.host import host
 from fuser.tools.bench.model import model
 from fuser.tools.bench.report import Report
 from fuser.tools.bench.settings import PEERS, Settings
+from fuser.tools.gpu_check.tensors import has_torch_gpu
 from fuser.tools.workloads import WORKLOADS
 
 # `cold` comes first: it needs Inductor's cache to be empty, and fills it for the others.
@@ -36,6 +39,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
         throughput.warm,
         throughput.default,
         throughput.small,
+        host,
         choices.dynamic,
         choices.conflicts,
         choices.transpose,
@@ -43,6 +47,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
         scaling.data,
         scaling.memory,
         simulated.cuda,
+        gpu,
         model,
     )
 }
@@ -99,7 +104,7 @@ def _parse() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("sections", nargs="*", metavar="SECTION", help="default: all but model")
+    add("sections", nargs="*", metavar="SECTION", help="default: all but model, and gpu if there is one")
     add("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME", help="%(choices)s")
     add(
         "--peers", nargs="*", choices=PEERS, default=PEERS, metavar="PEER", help="%(choices)s; or leave empty"
@@ -108,7 +113,9 @@ def _parse() -> argparse.Namespace:
     add("--scale", type=float, default=1.0, help="multiplies the number of elements")
     add("--output", type=Path, default=Path("build/bench"), help="the folder for bench.json and bench.svg")
     options = parser.parse_args()
-    options.sections = options.sections or [name for name in SECTIONS if name != "model"]
+    if not options.sections:
+        left_out = ["model"] if has_torch_gpu() else ["model", "gpu"]
+        options.sections = [name for name in SECTIONS if name not in left_out]
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}; there are: {', '.join(SECTIONS)}")
     if not 0 < options.scale <= 1000:

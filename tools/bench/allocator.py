@@ -3,15 +3,14 @@
 By default each large result is mapped afresh, and faulting its pages in can cost more than computing it.
 """
 
-import multiprocessing
 import os
 import platform
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
 from fuser.tools.bench.settings import Settings
+from fuser.tools.isolation import in_fresh_processes
 
 Result = TypeVar("Result")
 
@@ -37,8 +36,7 @@ def with_defaults(section: Callable[[Settings], Result], settings: Settings) -> 
     """Runs a section in a fresh process that has the allocator's defaults."""
     inherited = os.environ.pop(_VARIABLE, None)
     try:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            return process.submit(section, settings).result()
+        return in_fresh_processes(section, [settings])[0]
     finally:
         if inherited is not None:
             os.environ[_VARIABLE] = inherited

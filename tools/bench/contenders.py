@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fuser.jit import jit
 from fuser.tools.bench.timing import Run
-from fuser.tools.workloads import Arguments, Workload, from_torch, to_torch
+from fuser.tools.workloads import Arguments, Workload, as_tuple, from_torch, to_torch
 
 
 class WrongResultError(Exception):
@@ -23,7 +23,7 @@ def _fuser(workload: Workload, arguments: Arguments) -> Run:
 
 def _numpy(workload: Workload, arguments: Arguments) -> Run:
     """A view does not count as a result."""
-    return lambda: tuple(map(np.ascontiguousarray, _several(workload.function(*arguments))))
+    return lambda: tuple(map(np.ascontiguousarray, as_tuple(workload.function(*arguments))))
 
 
 def _torch(workload: Workload, arguments: Arguments) -> Run:
@@ -44,7 +44,7 @@ def _jax(workload: Workload, arguments: Arguments) -> Run:
 
     def run() -> object:
         results = function(*resident)
-        return tuple([result.block_until_ready() for result in _several(results)])
+        return tuple([result.block_until_ready() for result in as_tuple(results)])
 
     return run
 
@@ -61,10 +61,10 @@ CONTENDERS: dict[str, Callable[[Workload, Arguments], Run]] = {
 
 def check_results(program: str, runs: Mapping[str, Run], expected: Any) -> None:
     """Calls each run once. The tolerance leaves room for the peers' fused and reordered arithmetic."""
-    wanted = _several(expected)
+    wanted = as_tuple(expected)
     bounds = [_error_bound(array) for array in wanted]
     for name, run in runs.items():
-        results = [from_torch(r) if hasattr(r, "numpy") else np.asarray(r) for r in _several(run())]
+        results = [from_torch(r) if hasattr(r, "numpy") else np.asarray(r) for r in as_tuple(run())]
         if [(r.shape, r.dtype, r.flags.c_contiguous) for r in results] != [
             (array.shape, array.dtype, True) for array in wanted
         ]:
@@ -81,7 +81,7 @@ def bytes_moved(workload: Workload, arguments: Arguments, results: Any) -> int:
 
 
 def bytes_of(arrays: Any) -> int:
-    return sum(int(array.nbytes) for array in _several(arrays))
+    return sum(int(array.nbytes) for array in as_tuple(arrays))
 
 
 def _error_bound(array: NDArray[Any]) -> NDArray[np.float32]:
@@ -89,7 +89,3 @@ def _error_bound(array: NDArray[Any]) -> NDArray[np.float32]:
     bound: NDArray[np.float32] = magnitude + magnitude.mean()
     bound *= 2**-7 if array.dtype == ml_dtypes.bfloat16 else 1e-4
     return bound
-
-
-def _several(results: Any) -> tuple[Any, ...]:
-    return results if isinstance(results, tuple) else (results,)

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from fuser.runtime.status import IndexChecks
 from fuser.tools import workloads
 from fuser.tools.workloads import WORKLOADS, Sampler, Tensor
 
@@ -27,7 +28,7 @@ class Case:
     sample: Callable[[Sampler], tuple[Any, ...]]
     accuracy: Accuracy = "exact"
     dynamic: bool = False
-    check_indices: bool = True
+    check_indices: IndexChecks = True
 
     def arguments(self, seed: int, scale: float) -> tuple[Any, ...]:
         return self.sample(Sampler(np.random.default_rng(seed), scale))
@@ -120,9 +121,11 @@ _FLOATS = (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)
 _INTEGERS = (np.int8, np.uint16, np.int32, np.int64, np.uint64)
 
 CASES = {
-    # PyTorch does not wait to report a bad index either, so the timed programs clamp.
+    # PyTorch does not wait to report a bad index either, so the timed programs defer their checks.
     **{
-        name: Case(each.function, each.sample, "summed" if name in _INEXACT else "exact", check_indices=False)
+        name: Case(
+            each.function, each.sample, "summed" if name in _INEXACT else "exact", check_indices="deferred"
+        )
         for name, each in WORKLOADS.items()
     },
     **{f"arithmetic_{each.__name__}": Case(arithmetic, _pair(_any_floats, each)) for each in _FLOATS},

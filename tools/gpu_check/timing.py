@@ -1,82 +1,95 @@
-"""The part of the check that needs PyTorch: device tensors, and timing with CUDA events."""
+"""Times calls on a GPU: their kernels by replaying a CUDA graph, and the host's share apart from that."""
 
-import statistics
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-import torch
+from fuser.tools.bench.timing import Run, Timing, seconds_per_call
+from fuser.tools.gpu_check.tensors import Function, torch_gpu
+from fuser.tools.workloads import Workload, as_tuple
 
-from fuser.tools.workloads import Arguments, Workload, from_torch, to_torch
+OURS, INDUCTOR, EAGER, COPY = "fuser", "torch.compile", "torch", "copy"
 
-DEVICE = "cuda"
-
-_ROUNDS = 15
-# Calls are queued back to back, so the host's share shows only where the GPU has to wait for it.
-_CALLS_PER_ROUND = 10
+# Enough to hide the start of a replay, and far fewer launches than would fill the GPU's queue.
+CALLS_PER_ROUND = 10
 
 
 @dataclass(frozen=True)
-class Timing:
-    """Median seconds per call. `nbytes` is the least that the program can move, and what `copy` moves."""
+class Times:
+    """Per call, by contender. `nbytes` is the least that the program can move, and what the copy moves."""
 
-    ours: float
-    eager: float
-    copy: float
-    compiled: float | None
+    kernels: dict[str, Timing]
+    host: dict[str, Timing]
     nbytes: int
-    note: str
 
 
-def through_tensors(program: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
-    """`program` on NumPy arrays, but given tensors on a stream that does not wait for the default one."""
+def contenders(
+    program: Function, workload: Workload, tensors: Sequence[Any], with_inductor: bool
+) -> tuple[dict[str, Run], str]:
+    """The runs, and the reason if Inductor's is missing."""
+    import torch
 
-    def call(*arguments: Any) -> tuple[Any, ...]:
-        with torch.cuda.stream(torch.cuda.Stream()):  # type: ignore[no-untyped-call]
-            results = program(*(to_torch(each).to(DEVICE) for each in arguments))
-            return tuple(map(from_torch, _as_tuple(results)))
-
-    return call
-
-
-def measure(
-    program: Callable[..., Any], workload: Workload, arguments: Arguments, may_compile: bool
-) -> Timing:
-    tensors = [to_torch(each).to(DEVICE) for each in arguments]
-    nbytes = workload.bytes_read(*arguments) + sum(each.nbytes for each in _as_tuple(program(*tensors)))
-    source = torch.zeros(nbytes // 2, dtype=torch.uint8, device=DEVICE)
-    target = torch.empty_like(source)
-    calls: dict[str, Callable[[], Any]] = {
-        "ours": lambda: program(*tensors),
-        "eager": lambda: workload.torch_function(*tensors),
-        "copy": lambda: target.copy_(source),
+    runs: dict[str, Run] = {
+        OURS: partial(program, *tensors),
+        EAGER: partial(workload.torch_function, *tensors),
     }
-    note = "torch.compile was left out, for lack of time"
-    if may_compile:
+    if with_inductor:
         try:
             torch.compiler.reset()
-            compiled = torch.compile(workload.torch_function, dynamic=False)
-            compiled(*tensors)
-            calls["compiled"], note = lambda: compiled(*tensors), ""
+            compiled = partial(torch.compile(workload.torch_function, dynamic=False), *tensors)
+            compiled()
+            runs[INDUCTOR] = compiled
         except Exception as error:  # It needs Triton and a C compiler, and fails in many ways without them.
-            note = f"torch.compile failed: {error!r:.200}"
-
-    rounds = [{name: _seconds_per_call(call) for name, call in calls.items()} for _ in range(1 + _ROUNDS)]
-    medians = {name: statistics.median(each[name] for each in rounds[1:]) for name in calls}
-    return Timing(medians["ours"], medians["eager"], medians["copy"], medians.get("compiled"), nbytes, note)
+            return runs, f"torch.compile failed: {error!r:.200}"
+    return runs, ""
 
 
-def _seconds_per_call(call: Callable[[], Any]) -> float:
+def measure(runs: Mapping[str, Run], bytes_read: int, rounds: int) -> Times:
+    """The contenders take turns, and the first round is a rehearsal."""
+    import torch
+
+    nbytes = bytes_read + sum(each.nbytes for each in as_tuple(runs[OURS]()))
+    source = torch.zeros(nbytes // 2, dtype=torch.uint8, device=torch_gpu())
+    target = torch.empty_like(source)
+    graphs = {name: _captured(run) for name, run in runs.items()}
+    graphs[COPY] = _captured(partial(target.copy_, source))
+    replays = [{name: _replay_seconds(graph) for name, graph in graphs.items()} for _ in range(1 + rounds)]
+    queueing = [{name: _host_seconds(run) for name, run in runs.items()} for _ in range(1 + rounds)]
+    return Times(_summary(replays[1:]), _summary(queueing[1:]), nbytes)
+
+
+def _summary(rounds: list[dict[str, float]]) -> dict[str, Timing]:
+    return {name: Timing.of([each[name] for each in rounds]) for name in rounds[0]}
+
+
+def _captured(run: Run) -> Any:
+    import torch
+
+    run()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(CALLS_PER_ROUND):
+            run()
+    return graph
+
+
+def _replay_seconds(graph: Any) -> float:
+    import torch
+
     event: Any = torch.cuda.Event
     start, end = event(enable_timing=True), event(enable_timing=True)
-    call()  # Keeps the GPU busy while the first timed call is being queued.
+    graph.replay()  # Keeps the GPU busy while the timed replay is being queued.
     start.record()
-    for _ in range(_CALLS_PER_ROUND):
-        call()
+    graph.replay()
     end.record()
     end.synchronize()
-    return float(start.elapsed_time(end)) / 1000 / _CALLS_PER_ROUND
+    return float(start.elapsed_time(end)) / 1000 / CALLS_PER_ROUND
 
 
-def _as_tuple(results: Any) -> tuple[Any, ...]:
-    return results if isinstance(results, tuple) else (results,)
+def _host_seconds(run: Run) -> float:
+    """The time to queue the work, which nothing waits for."""
+    import torch
+
+    torch.cuda.synchronize()
+    return seconds_per_call(run, CALLS_PER_ROUND)

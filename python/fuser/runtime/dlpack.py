@@ -46,7 +46,7 @@ class _VersionedTensor(ctypes.Structure):
 
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
 
@@ -54,10 +54,10 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 def _tensor_in(capsule: Any) -> _Tensor:
     name = _capsule_name(capsule)
     if name == b"dltensor":
-        return _Tensor.from_address(_capsule_pointer(capsule, name))
+        return _Tensor.from_address(capsule_pointer(capsule, name))
     if name != b"dltensor_versioned":
         raise UnsupportedError(f"__dlpack__ gave a capsule named {name!r}, which holds no unused tensor")
-    versioned = _VersionedTensor.from_address(_capsule_pointer(capsule, name))
+    versioned = _VersionedTensor.from_address(capsule_pointer(capsule, name))
     if versioned.major != 1:
         raise UnsupportedError(f"DLPack version {versioned.major} is not supported")
     tensor: _Tensor = versioned.tensor

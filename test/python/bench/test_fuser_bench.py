@@ -36,7 +36,9 @@ def test_a_tiny_run(tmp_path):
     assert "warm 1/1: swiglu" in run.stderr
 
     sections = json.loads((tmp_path / "bench.json").read_text())["sections"]
-    assert len(sections) == 12
+    sections.pop("gpu", None)
+    assert len(sections) == 13
+    assert list(sections["host"]["rows"]) == ["cpu, NumPy", "cpu, PyTorch", "cuda, PyTorch"]
     assert [name for name, section in sections.items() if not section["verdicts"]] == ["default"]
     assert all(section["title"] in run.stdout for section in sections.values())
     row = sections["warm"]["rows"]["swiglu"]

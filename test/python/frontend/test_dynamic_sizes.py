@@ -60,7 +60,7 @@ def test_a_growing_key_cache(target):
 def test_softmax_over_row_lengths(target):
     elements = sample(3 * 8192)
     calls = ((elements[: 3 * n].reshape(3, n),) for n in range(1, 8193))
-    assert run_or_compile(softmax, calls, target, ulps=32).compiles <= {"cpu": 8, "sim": 32}[target]
+    assert run_or_compile(softmax, calls, target, ulps=32).compiles <= (8 if target == "cpu" else 32)
 
 
 @pytest.mark.parametrize(

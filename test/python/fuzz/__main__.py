@@ -2,8 +2,10 @@
 
 import argparse
 import itertools
+import math
 import os
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,18 +19,20 @@ BATCH = 400
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
-    parser.add_argument("target", choices=["cpu", "sim"])
+    parser.add_argument("target", choices=["cpu", "sim", "cuda"])
     parser.add_argument("--programs", type=int, default=1000)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="no batch starts after this long")
     parser.add_argument("--seed", type=int, default=0, help="of the first batch; the rest count up from it")
     parser.add_argument("--shrink", type=int, default=1, help="how many failures of each kind to shrink")
     parser.add_argument("--out", type=Path, default=Path("fuzz-failures"), help="where to save the scripts")
     options = parser.parse_args()
     os.environ["FUSER_CACHE_DIR"] = ""
     warm_up(options.target)
-    failures, done = defaultdict(list), 0
+    failures, done, deadline = defaultdict(list), 0, time.monotonic() + options.seconds
     try:
         for seed in itertools.count(options.seed):
-            cases = draw_cases(options.target, BATCH, seed)[: options.programs - done]
+            wanted = options.programs - done
+            cases = draw_cases(options.target, min(BATCH, 10 * wanted), seed)[:wanted]
             for number, (case, failure) in enumerate(zip(cases, outcomes(cases))):
                 done += 1
                 if failure:
@@ -37,7 +41,7 @@ def main():
                         case, failure = shrink(case, failure)
                     _save(case, failure, options.out / f"{name}.py")
             print(f"{done} programs, {sum(map(len, failures.values()))} failed", flush=True)
-            if done == options.programs:
+            if done == options.programs or time.monotonic() > deadline:
                 break
     finally:
         print(f"{options.target}: {done} programs, {sum(map(len, failures.values()))} failed")

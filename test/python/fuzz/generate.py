@@ -24,9 +24,11 @@ LONG = (2048, 2049, 4097, 8192, 10_000, 32_768, 33_001, 70_000, 131_073, 150_000
 BUDGETS = {
     "cpu": (600, 5000, 5000, 5000, 40_000, 40_000, 300_000),
     "sim": (600, 600, 3000, 3000, 10_000, 70_000),
+    "cuda": (600, 3000, 10_000, 70_000, 300_000),
 }
 """How many elements the first argument may have."""
-SPARE_ELEMENTS = {"cpu": 600_000, "sim": 20_000}
+SPARE_ELEMENTS = {"cpu": 600_000, "sim": 20_000, "cuda": 600_000}
+OLDEST = {"cpu": "x86-64-v3", "cuda": "sm_80"}
 POLICIES = (
     *[(False, 1, 2), (None, 1, 2)] * 3,
     *[(True, 1, 16)] * 5,
@@ -155,7 +157,7 @@ def _options(d, target):
     if d.chance(0.3):
         options["strategy"] = d.pick("stage", "stage", "recompute", "cut")
     if d.chance(0.15):
-        options["arch"] = "x86-64-v3" if target == "cpu" else d.pick("sm_90", "sm_100", "sm_120")
+        options["arch"] = d.pick("sm_90", "sm_100", "sm_120") if target == "sim" else OLDEST[target]
     if d.chance(0.1):
         options["check_indices"] = False
     if target == "cpu" and d.chance(0.35):

@@ -26,7 +26,8 @@ class Failure:
 
 
 def warm_up(target):
-    """Loads the compiler into this process, so that each fork need not."""
+    """Loads the compiler into this process, so that each fork need not. CUDA would not survive a fork."""
+    target = "sim" if target == "cuda" else target
     check(lambda x: [np.exp(x), np.sum(x)], [Array("float32", (9,))], target=target)
 
 

@@ -48,6 +48,15 @@ def test_every_dtype_crosses_without_a_copy(name):
         assert view[1:6] == expected[1:6]
 
 
+def test_results_are_shared_where_numpy_knows_no_dlpack_versions(monkeypatch):
+    class OfNumPy20(np.ndarray):
+        def __dlpack__(self, *, stream=None):
+            return np.asarray(self).__dlpack__()
+
+    monkeypatch.setattr("fuser.runtime.dlpack._NUMPY_KNOWS_VERSIONS", False)
+    assert from_host(np.arange(3.0).view(OfNumPy20), torch).tolist() == [0, 1, 2]
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [

@@ -1,7 +1,8 @@
 """Both steps of the GPU check, with the stand-in driver for a GPU."""
 
-import contextlib
+import json
 import os
+import shutil
 import subprocess
 import sys
 import types
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 import fuser
+from fuser.tools.gpu_check import run, timing
 from fuser.tools.gpu_check.__main__ import main
 from fuser.tools.gpu_check.cases import CASES, mismatch
 
@@ -19,18 +21,32 @@ SCALE = str(1 / 1024)
 WITHOUT_THE_COMPILER = """
 import runpy, sys, standin_driver
 standin_driver.install()
-sys.modules.update(dict.fromkeys(["mlir", "torch", "fuser.transforms", "fuser.runtime._native"]))
+sys.modules.update(dict.fromkeys(["mlir", "torch", "jax", "fuser.transforms", "fuser.runtime._native"]))
 runpy.run_module("fuser.tools.gpu_check", run_name="__main__")
 """
 
 
-def export(folder, *names):
-    assert main(["export", str(folder), "--scale", SCALE, *(["--only", *names] if names else [])]) == 0
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    assert main(["export", str(folder), "--scale", SCALE]) == 0
+    return folder
 
 
-def test_every_case_is_right_where_there_is_no_compiler(driver, tmp_path):
-    export(tmp_path)
-    command = [sys.executable, "-c", WITHOUT_THE_COMPILER, "run", tmp_path, "--no-timing"]
+@pytest.fixture
+def export(everything, tmp_path):
+    """Puts some of the programs into `tmp_path`."""
+
+    def choose(*names):
+        shutil.copytree(everything, tmp_path, dirs_exist_ok=True)
+        manifest = tmp_path / "manifest.json"
+        manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"compiled": names}))
+
+    return choose
+
+
+def test_every_case_is_right_where_there_is_no_compiler(driver, everything):
+    command = [sys.executable, "-c", WITHOUT_THE_COMPILER, "run", everything, "--no-timing"]
     search_path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     outcome = subprocess.run(
         command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": search_path}
@@ -40,16 +56,16 @@ def test_every_case_is_right_where_there_is_no_compiler(driver, tmp_path):
     assert f"{len(CASES)} of {len(CASES)} programs are right" in outcome.stdout
 
 
-def test_a_wrong_result_fails_the_check(driver, tmp_path, capsys):
-    export(tmp_path, "transpose", "stencil", "rope_decode")
+def test_a_wrong_result_fails_the_check(driver, export, tmp_path, capsys):
+    export("transpose", "stencil", "rope_decode")
     (x,) = CASES["transpose"].arguments(seed=0, scale=float(SCALE))
     fuser.jit(lambda x: x * 1, target="cuda").compile(x).save(tmp_path / "transpose.fuser")
     assert main(["run", str(tmp_path), "--no-timing"]) == 1
     assert "2 of 3 programs are right" in capsys.readouterr().out
 
 
-def test_a_driver_failure_fails_the_check(driver, tmp_path, capsys):
-    export(tmp_path, "rope_decode")
+def test_a_driver_failure_fails_the_check(driver, export, tmp_path, capsys):
+    export("rope_decode")
     driver.fail("cuLaunchKernel", "LAUNCH_FAILED")
     assert main(["run", str(tmp_path), "--no-timing"]) == 1
     assert "CUDA_ERROR_LAUNCH_FAILED" in capsys.readouterr().out
@@ -72,23 +88,35 @@ def test_tolerances(accuracy, tolerated, wrong):
     assert "float64[3] instead of float32[3]" in mismatch(np.float64(expected), expected, accuracy)
 
 
-def test_the_timing_half_fills_in_the_table(driver, tmp_path, capsys, monkeypatch):
-    """Tensors stay on the host and each round takes a made-up 1 ms: this checks only the plumbing."""
-    torch = pytest.importorskip("torch")
-    from fuser.tools.gpu_check import timing
-
-    event = types.SimpleNamespace(record=list, synchronize=list, elapsed_time=lambda end: 1.0)
-    monkeypatch.setattr(timing, "DEVICE", "cpu")
-    monkeypatch.setattr(timing, "_ROUNDS", 1)
+def test_every_route_is_checked_and_the_table_is_filled_in(
+    driver, export, torch, cupy, tmp_path, capsys, monkeypatch
+):
+    """The times are the simulator's, and eager PyTorch plays Inductor's part."""
+    monkeypatch.setattr(timing, "CALLS_PER_ROUND", 2)
+    monkeypatch.setattr(run, "_ROUNDS", 2)
     monkeypatch.setattr(torch, "compile", lambda function, dynamic: function)
-    monkeypatch.setattr(torch.compiler, "reset", list)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "Event", lambda enable_timing: event)
-    monkeypatch.setattr(torch.cuda, "Stream", object)
-    monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
-    export(tmp_path, "rope_qkv_bf16", "odd_offsets")
+    export("rope_decode", "odd_offsets", "gather_out_of_range")
     capsys.readouterr()
     assert main(["run", str(tmp_path)]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["rope_qkv_bf16", "ok", *["100.0"] * 4, "1", "100%"] in rows
-    assert ["odd_offsets", "ok"] in rows
+    output = capsys.readouterr().out
+    assert "with host arrays, tensors, tensors again, a CUDA graph, CuPy arrays\n" in output
+    rows = {line.split()[0]: line.split()[1:] for line in output.splitlines() if line}
+    assert rows["odd_offsets"] == rows["gather_out_of_range"] == ["ok"]
+    verdict, *figures = rows["rope_decode"]
+    assert verdict == "ok" and len(figures) == 9
+    assert all(float(time) > 0 for time in figures[:4] + figures[6:])
+
+
+def test_a_kernels_time_is_that_of_one_call_in_a_replay(driver, torch, monkeypatch):
+    """On a clock that only the stream's work moves, by 3 ms for each call."""
+    clock = types.SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+    monkeypatch.setattr("standin_torch.time", clock)
+    result = torch.zeros(8, device="cuda:0")
+
+    def call():
+        stream = driver.stream(torch.cuda.current_stream().cuda_stream, 0)
+        stream.enqueue(lambda: setattr(clock, "now", clock.now + 0.003))
+        return result
+
+    times = timing.measure({timing.OURS: call}, bytes_read=100, rounds=2)
+    assert (times.nbytes, times.kernels[timing.OURS].median) == (132, pytest.approx(0.003))

@@ -9,7 +9,7 @@ import numpy as np
 from standin_arrays import DLPackArray, from_dlpack
 from standin_driver import install
 
-__all__ = ["cuda", "empty", "from_dlpack", "ndarray"]
+__all__ = ["asarray", "asnumpy", "cuda", "empty", "from_dlpack", "ndarray"]
 
 _current = threading.local()
 _free_blocks = collections.defaultdict(list)
@@ -54,6 +54,9 @@ class ndarray(DLPackArray):
         return np.array([stride % 2**64 // self.dtype.itemsize for stride in self.strides], np.uint64).view(
             np.int64
         )
+
+
+asarray, asnumpy = ndarray.upload, ndarray.download
 
 
 def empty(shape, dtype):

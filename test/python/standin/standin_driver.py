@@ -239,7 +239,9 @@ class Driver:
     def cuGetProcAddress(
         self, name: c_char_p, out: HandleOut, version: c_int, flags: c_uint64, found: IntOut
     ):
-        out[0], found[0] = ctypes.cast(self.callbacks[name], ctypes.c_void_p).value, 0
+        out[0] = ctypes.cast(self.callbacks.get(name), ctypes.c_void_p).value or 0
+        if found:
+            found[0] = not out[0]
 
     def cuDeviceGet(self, out: IntOut, ordinal: c_int):
         if not 0 <= ordinal < GPUS:

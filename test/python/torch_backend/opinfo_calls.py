@@ -155,11 +155,11 @@ def calls_of(op, dtype):
                     for result in results[: int(differentiate)]:
                         result.backward(torch.randn_like(result))
     calls = [adapt(*args, **kwargs) for args, kwargs in capture.calls]
-    return [call for call in calls if call and (source is op or _is_implemented(op, *call))]
+    return [call for call in calls if call and (source is op or is_implemented(op, *call))]
 
 
-def _is_implemented(op, args, kwargs):
-    """An overload may lack a dtype that its relative has."""
+def is_implemented(op, args, kwargs):
+    """An overload may lack a dtype that its relative has, or that it has on another device."""
     try:
         op(*args, **kwargs)
     except NotImplementedError:

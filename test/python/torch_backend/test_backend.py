@@ -9,6 +9,8 @@ import torch.nn.functional as F
 import fuser
 from fuser.torch_backend import reporting
 
+pytestmark = pytest.mark.usefixtures("default_device")
+
 
 def agree(function, *args, **settings):
     """Checks values, dtypes and strides against eager, and gives the report."""
@@ -27,7 +29,10 @@ def test_the_entry_point_names_the_back_end():
     assert "fuser" in torch.compiler.list_backends()
 
 
-def test_a_chain_is_one_kernel(target):
+def test_a_chain_is_one_kernel(target, device):
+    if device.type == "cuda":
+        target = "cuda"
+
     def function(x, y):
         return F.pad(torch.cat([x.sin(), y[:, 1:]], dim=1), (2, 3)).softmax(-1)
 
@@ -126,6 +131,21 @@ def test_a_convolutional_block_trains():
     torch.testing.assert_close(step(lambda m: torch.compile(m, backend="fuser")), step(lambda m: m))
 
 
+def test_the_rms_norm_of_a_gpu_is_fused_in_both_directions():
+    def function(x, weight, gradient):
+        y, scale = torch.ops.aten._fused_rms_norm(x, [16], weight, 1e-5)
+        return y, *torch.ops.aten._fused_rms_norm_backward(gradient, x, [16], scale, weight, [True, True])
+
+    arguments = torch.randn(5, 16), torch.randn(16), torch.randn(5, 16)
+    with reporting() as report:
+        actual = torch.compile(function, backend="fuser", fullgraph=True)(*arguments)
+    x, weight, gradient = (each.cpu().requires_grad_() for each in arguments)
+    y = F.rms_norm(x, [16], weight, 1e-5)
+    expected = y, *torch.autograd.grad(y, (x, weight), gradient)
+    torch.testing.assert_close(actual, expected, check_device=False)
+    assert report.fused_fraction == 1
+
+
 def test_random_ops_draw_in_order():
     def function(x, w):
         return torch.rand_like((x.sin() @ w).cos() @ w) + 1, torch.rand(3) * 2, F.dropout(x, 0.5)
@@ -161,7 +181,9 @@ def test_an_embedding_index_out_of_range_raises(index):
         lookup(torch.tensor([0, index]), torch.randn(5, 4))
 
 
-def test_integer_division_by_zero_raises():
+def test_integer_division_by_zero_raises(device):
+    if device.type == "cuda":
+        pytest.skip("eager PyTorch does not raise on a GPU")
     divide = torch.compile(lambda a, b: (a + 1) // b, backend="fuser")
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         divide(torch.tensor([1, 2]), torch.tensor([1, 0]))

@@ -9,9 +9,9 @@ import random
 
 import pytest
 import torch
-from opinfo_calls import calls_of
+from opinfo_calls import calls_of, is_implemented
 from torch.fx.experimental.proxy_tensor import make_fx
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 from fuser.jit import Options
 from fuser.torch_backend import reporting
@@ -35,6 +35,8 @@ DECOMPOSED = [
     for op in decompositions()
     if not op._schema.is_mutable and not op.has_kernel_for_dispatch_key("CompositeImplicitAutograd")
 ]
+# It has no kernel on a CPU, so no sample reaches it. test_backend.py checks it against autograd.
+DECOMPOSED.remove(aten._fused_rms_norm_backward.default)
 
 
 def chosen_calls(op):
@@ -95,8 +97,25 @@ def significant_strides(tensor):
     return [stride for stride, extent in zip(tensor.stride(), tensor.shape) if extent > 1 and tensor.numel()]
 
 
-def reports_on(op):
+def on_device(tensor, device):
+    """With the same strides and offset."""
+    storage = tensor.as_strided((tensor.untyped_storage().nbytes() // tensor.element_size(),), (1,), 0)
+    return storage.to(device).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+def calls_on(op, device):
     for args, kwargs, dynamic in chosen_calls(op):
+        if device.type != "cpu":
+            args, kwargs = tree_map_only(torch.Tensor, lambda x: on_device(x, device), (args, kwargs))
+            if any(parameter.name == "device" for parameter in op._schema.arguments):
+                kwargs["device"] = device
+            if not is_implemented(op, args, kwargs):
+                continue
+        yield args, kwargs, dynamic
+
+
+def reports_on(op, device):
+    for args, kwargs, dynamic in calls_on(op, device):
         try:
             yield check(op, args, kwargs, dynamic)
         except Exception as error:
@@ -106,13 +125,13 @@ def reports_on(op):
 
 
 @pytest.mark.parametrize("op", LOWERINGS, ids=str)
-def test_lowering(op):
-    regions = [fused.region for report in reports_on(op) for fused in report.regions]
+def test_lowering(op, device):
+    regions = [fused.region for report in reports_on(op, device) for fused in report.regions]
     assert any(step.op is op for region in regions for step in region.steps)
 
 
 @pytest.mark.parametrize("op", DECOMPOSED, ids=str)
-def test_decomposition_is_wholly_fused(op):
-    reports = list(reports_on(op))
+def test_decomposition_is_wholly_fused(op, device):
+    reports = list(reports_on(op, device))
     assert any(report.regions for report in reports)
     assert not any(report.left for report in reports), "\n".join(map(str, reports))

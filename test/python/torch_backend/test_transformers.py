@@ -2,9 +2,11 @@
 
 import pytest
 import torch
-import transformers
 
 from fuser.torch_backend import reporting
+
+transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.usefixtures("default_device")
 
 LAYERS = 1
 VOCABULARY = 120
