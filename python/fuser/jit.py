@@ -24,9 +24,9 @@ from fuser.frontend.cache import CacheInfo, ProgramCache
 from fuser.frontend.methods import BoundJitted, Method
 from fuser.frontend.source import Draft, ReadsMore, Source
 from fuser.program import Program, Target
+from fuser.runtime import dynamo
 from fuser.runtime.memo import MISS, Memo
 from fuser.runtime.status import DeferredChecks, IndexChecks, with_deferred_checks
-from fuser.runtime.torch_state import hidden_from_dynamo
 from fuser.signature import Call, Parameters
 from fuser.signature.objects import is_open
 
@@ -98,11 +98,12 @@ class Compiled:
         self._deferred = DeferredChecks()
         self._cache = ProgramCache(options.dynamic)
 
+    @dynamo.entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self._memo.recall(args, kwargs)
         return self._call_anew(args, kwargs) if result is MISS else result
 
-    @hidden_from_dynamo
+    @dynamo.untraced
     def compile(self, /, *args: Any, **kwargs: Any) -> Program:
         """The Program that serves these arguments, compiled if need be. It runs nothing."""
         return self._program(args, kwargs)[0]
@@ -124,7 +125,7 @@ class Compiled:
     def _source(self) -> Source:
         raise NotImplementedError
 
-    @hidden_from_dynamo
+    @dynamo.untraced
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         program, call = self._program(args, kwargs)
         return program._run(call, self._memo, self._cache.family(call))
@@ -227,7 +228,7 @@ class Jitted(Compiled):
 
         return Tracer(self._function, self._name, self._parameters, bool(self._options.check_indices))
 
-    @hidden_from_dynamo
+    @dynamo.untraced
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if RECORDING.get() is not None:  # Called from a trace, by code that has no hooks.
             return self._source().inline(args, kwargs)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from fuser.errors import FuserError, FuserTypeError, FuserValueError, UnsupportedError
+from fuser.runtime import dynamo
 from fuser.runtime.arrays import ArrayView
 from fuser.runtime.artifact import Artifact, Kernel
 from fuser.runtime.dtypes import DTYPES
@@ -19,7 +20,6 @@ from fuser.runtime.evaluation import Sizes, generate_evaluator
 from fuser.runtime.memo import MISS, Candidate, Memo, could_match
 from fuser.runtime.plan import Argument
 from fuser.runtime.status import DeferredChecks
-from fuser.runtime.torch_state import hidden_from_dynamo
 from fuser.runtime.validation import validate_artifact
 from fuser.signature import Call, Passed, Pinned, Returned, Signature
 from fuser.storage import container, records
@@ -58,11 +58,12 @@ class Program:
         self._evaluate = generate_evaluator(artifact.plan)
         self._executable: Any = None
 
+    @dynamo.entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self._memo.recall(args, kwargs)
         return self._call_anew(args, kwargs) if result is MISS else result
 
-    @hidden_from_dynamo
+    @dynamo.untraced
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self._run(self._signature.flatten(args, kwargs), self._memo)
 

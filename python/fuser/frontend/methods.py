@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from fuser.errors import UnsupportedError
 from fuser.program import Program
+from fuser.runtime import dynamo
 from fuser.signature import Given, Parameters, Signature
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Method:
     def __init__(self, function: Jitted, instance: Any) -> None:
         self.__func__, self.__self__ = function, instance
 
+    @dynamo.entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.__func__(self.__self__, *args, **kwargs)
 
@@ -73,6 +75,7 @@ class _BoundProgram(Program):
         vars(self).update(vars(program))
         self._instance, self._snapshot = instance, snapshot
 
+    @dynamo.entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return super().__call__(self._instance, *args, **kwargs)
 

@@ -2,20 +2,17 @@
 
 import ctypes
 import functools
-import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from fuser.errors import UnsupportedError
+from fuser.runtime import dynamo
 
 # Unlike omp_get_max_threads, this first gives a new thread the limit that `torch.set_num_threads` chose.
 _THREAD_LIMIT = "_ZN2at15get_num_threadsEv"
 _IS_KEY_INCLUDED = "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE"
 _OBSERVING_KEYS = ("Tracer", "Python", "PreDispatch")
 _PF_FORKNOEXEC = 0x40
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @functools.cache
@@ -45,6 +42,7 @@ def connect(torch: Any) -> bool:
     if not address(_IS_KEY_INCLUDED):
         return False
     keys = tuple(int(torch._C._parse_dispatch_key(name)) for name in _OBSERVING_KEYS)
+    dynamo.skip_entry_points(torch)
     _native.set_observers(address(_IS_KEY_INCLUDED), keys, vars(torch.autograd.forward_ad))
     return True
 
@@ -78,17 +76,3 @@ def _unseen(tracer: str) -> UnsupportedError:
         f"{tracer} cannot record fuser's kernels, and would take their results for constants; "
         'write this step in PyTorch, and use torch.compile(fn, backend="fuser")'
     )
-
-
-def hidden_from_dynamo(function: _Function) -> _Function:
-    """Makes `torch.compile` run the function as it is, rather than trace through fuser's own Python."""
-    disabled: list[Callable[..., Any]] = []
-
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        dynamo: Any = sys.modules.get("torch._dynamo")
-        if not disabled and hasattr(dynamo, "disable"):
-            disabled.append(dynamo.disable(function))
-        return (disabled[0] if disabled else function)(*args, **kwargs)
-
-    return cast(_Function, call)

@@ -67,7 +67,7 @@ class _Tracer:
         region, builder, values = self._region, self._builder, self._values
         values += map(self._argument, region.inputs, call.leaves)
         for step in region.steps:
-            values.append(self._lower(step))
+            values.append(self._lower(step, is_on_gpu=call.device is not None))
         results = [movement.permute(values[output.value.number], output.order) for output in region.outputs]
         signature = Signature.positional(builder.name, call, len(results))
         return draft_for(call, builder.finish(results), signature)
@@ -88,13 +88,13 @@ class _Tracer:
             return tuple(map(self._operand, operand))
         return self._values[operand.number] if isinstance(operand, Earlier) else operand.value
 
-    def _lower(self, step: Step) -> Any:
+    def _lower(self, step: Step, is_on_gpu: bool) -> Any:
         self._location = step.location
         args = self._operand(step.args)
         if step.op is operator.getitem:
             return operator.getitem(*args)
         kwargs = {name: self._operand(value) for name, value in step.kwargs}
-        built = LOWERINGS[step.op].build(Result(self._builder, step.dtypes), *args, **kwargs)
+        built = LOWERINGS[step.op].build(Result(self._builder, step.dtypes, is_on_gpu), *args, **kwargs)
         if isinstance(built, Value):
             return _as_tensor(built, step.dtypes[0])
         return list(map(_as_tensor, built, step.dtypes))

@@ -49,40 +49,47 @@ _formula("bitwise_right_shift.Tensor", "right_shift")
 _formula("copysign.Tensor", "copysign")
 _formula("clamp_min clamp_min.Tensor", "maximum")
 _formula("clamp_max clamp_max.Tensor", "minimum")
-_formula("mul.Tensor mul.Scalar", "multiply")
-_formula("div.Tensor div.Scalar", "divide")
-_formula("floor_divide", "floor_divide", _may_divide_by_zero)
 _formula("fmod.Tensor fmod.Scalar", "fmod", _may_divide_by_zero)
 _formula("remainder.Tensor remainder.Scalar", "remainder", _may_divide_by_zero)
 
 
-def _scaled(result: Result, x: Operand, alpha: Operand) -> Value:
-    term = result.for_arithmetic(x)
-    return term if alpha == 1 else multiply(term, result.for_arithmetic(alpha))
+def _term(result: Result, x: Operand, alpha: Operand = 1) -> Value:
+    term = result.for_arithmetic(x, exact_on="gpu")
+    return term if alpha == 1 else multiply(term, _term(result, alpha))
 
 
 @lowers("add.Tensor add.Scalar")
 def _add(result: Result, a: Operand, b: Operand, alpha: Operand) -> Value:
-    return add(result.for_arithmetic(a), _scaled(result, b, alpha))
+    return add(_term(result, a), _term(result, b, alpha))
 
 
 @lowers("sub.Tensor")
 def _subtract(result: Result, a: Operand, b: Operand, alpha: Operand) -> Value:
-    return subtract(result.for_arithmetic(a), _scaled(result, b, alpha))
+    return subtract(_term(result, a), _term(result, b, alpha))
 
 
 @lowers("rsub.Tensor rsub.Scalar")
 def _subtract_from(result: Result, a: Operand, b: Operand, alpha: Operand) -> Value:
-    return subtract(result.for_arithmetic(b), _scaled(result, a, alpha))
+    return _subtract(result, b, a, alpha)
 
 
-@lowers("div.Tensor_mode", unless=_may_divide_by_zero)
-def _rounded_quotient(result: Result, a: Operand, b: Operand, rounding_mode: str | None) -> Value:
-    dividend, divisor = result.for_arithmetic(a), result.for_arithmetic(b)
+@lowers("mul.Tensor mul.Scalar")
+def _multiply(result: Result, a: Operand, b: Operand) -> Value:
+    return multiply(_term(result, a), result.for_arithmetic(b, exact_on="cpu gpu"))
+
+
+@lowers("div.Tensor div.Scalar div.Tensor_mode", unless=_may_divide_by_zero)
+def _divide(result: Result, a: Operand, b: Operand, rounding_mode: str | None = None) -> Value:
+    dividend, divisor = result.for_arithmetic(a), result.for_arithmetic(b, exact_on="cpu gpu")
     if rounding_mode == "trunc" and dividend.kind == "f":
-        return apply("trunc", result.convert(divide(dividend, divisor)))
+        # The kernel that takes a scalar divisor is the only one that does not round the quotient first.
+        quotient = divide(dividend, divisor)
+        return apply("trunc", result.convert(quotient) if divisor.rank else quotient)
     formula = {None: "divide", "trunc": "trunc_divide", "floor": "floor_divide"}[rounding_mode]
     return apply(formula, dividend, divisor)
+
+
+lowers("floor_divide", unless=_may_divide_by_zero)(lambda result, a, b: _divide(result, a, b, "floor"))
 
 
 @lowers("pow.Tensor_Scalar pow.Tensor_Tensor pow.Scalar", unless=_may_have_negative_exponent)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import torch
 
@@ -14,6 +14,7 @@ from fuser.runtime.dtypes import DTYPES
 NUMPY_DTYPES: dict[torch.dtype, DType] = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
 
 Operand: TypeAlias = "Value | Size | float"
+Devices: TypeAlias = Literal["", "gpu", "cpu gpu"]
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 
 # The result's metadata says all that these do.
@@ -30,6 +31,7 @@ class Result:
 
     builder: Builder
     dtypes: tuple[DType, ...]
+    is_on_gpu: bool
 
     @property
     def dtype(self) -> DType:
@@ -42,11 +44,20 @@ class Result:
             operand = self.builder.size_value(operand)
         return cast(operand, dtype) if isinstance(operand, Value) else self.builder.constant(operand, dtype)
 
-    def for_arithmetic(self, operand: Operand) -> Value:
-        """As `convert`, except that halves are computed in float32, and scalars reach it unrounded."""
-        if isinstance(operand, Value) and operand.rank:
-            operand = self.convert(operand)
-        return self.convert(operand, FLOAT32 if is_half(self.dtype) else self.dtype)
+    def for_arithmetic(self, operand: Operand, exact_on: Devices = "") -> Value:
+        """As `convert`, and then to float32 if that gave a half, since halves are computed in float32.
+
+        A few of eager's kernels take a scalar in float32 without that first rounding, each `exact_on` some
+        devices. For a CPU's kernel, a tensor of rank 0 is a scalar too.
+        """
+        if not is_half(self.dtype):
+            return self.convert(operand)
+        is_number = isinstance(operand, RuntimeFloat) or not isinstance(operand, Value)
+        if self.is_on_gpu:
+            is_exact = "gpu" in exact_on and is_number
+        else:
+            is_exact = "cpu" in exact_on and (is_number or not operand.rank)  # type: ignore[union-attr]
+        return self.convert(operand if is_exact else self.convert(operand), FLOAT32)
 
 
 @dataclass(frozen=True)
