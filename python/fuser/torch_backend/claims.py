@@ -115,7 +115,7 @@ def _refusal(node: Node) -> str | None:
     for argument in *args, *kwargs.values():
         if isinstance(argument, complex | torch.SymBool | Node):
             return f"it has an operand of type {type(argument).__name__}"
-    return lowering.unless(node.meta["val"], *args, **kwargs) if lowering.unless else None
+    return lowering.unless(node.meta["val"], *args, **kwargs)
 
 
 def _reason_for_no_lowering(node: Node) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch._decomp import get_decompositions
 
+from fuser.torch_backend.ops.scalars import taking_scalars_as_eager
+
 DECOMPOSED = """
     celu elu gelu glu hardshrink hardsigmoid hardswish hardtanh leaky_relu log_sigmoid_forward mish silu
     softplus softshrink threshold _prelu_kernel
@@ -37,7 +39,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     table |= get_decompositions([op for name in DECOMPOSED if (op := getattr(torch.ops.aten, name, None))])
     batch_norm = torch.ops.aten._native_batch_norm_legit_functional.default
     table[batch_norm] = functools.partial(_keeping_statistics_dtype, table[batch_norm])
-    return table
+    return {op: taking_scalars_as_eager(op, decomposition) for op, decomposition in table.items()}
 
 
 def _keeping_statistics_dtype(batch_norm: Callable[..., Any], *args: Any) -> tuple[torch.Tensor, ...]:

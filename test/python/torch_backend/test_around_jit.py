@@ -18,6 +18,27 @@ def warm():
     return jitted
 
 
+def test_torch_compile_breaks_its_graph_at_the_call(warm):
+    class Scaler(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("w", X + 1)
+
+        @fuser.jit
+        def scale(self, x):
+            return x * self.w
+
+    scaler, cold, program = Scaler(), fuser.jit(lambda x: -x), warm.compile(X)
+
+    def function(x):
+        return program(scaler.scale(warm(cold(x.sin()) + 1))).cos()
+
+    compiled = torch.compile(function, backend="eager")
+    for x in X, X + 1:
+        scaler.w += 1
+        assert torch.equal(compiled(x), function(x))
+
+
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize(
     ("name", "record"),

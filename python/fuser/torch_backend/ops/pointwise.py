@@ -129,7 +129,17 @@ def _where(result: Result, condition: Value, a: Value, b: Value) -> Value:
     return where(result.convert(condition, BOOL), result.convert(a), result.convert(b))
 
 
-@lowers("masked_fill.Scalar masked_fill.Tensor")
+def _fill_may_overflow(result: torch.Tensor, x: Any, mask: Any, fill: Any) -> str | None:
+    """Eager takes the number out of the tensor, and raises unless it fits."""
+    is_narrow = result.dtype == torch.float16 or not (
+        result.is_floating_point() or result.dtype == torch.bool
+    )
+    if is_narrow and torch.is_tensor(fill) and torch.promote_types(fill.dtype, result.dtype) != result.dtype:
+        return f"its value may lie outside {result.dtype}"
+    return None
+
+
+@lowers("masked_fill.Scalar masked_fill.Tensor", unless=_fill_may_overflow)
 def _masked_fill(result: Result, x: Value, mask: Value, fill: Operand) -> Value:
     return where(mask, result.convert(fill), x)
 

@@ -1,5 +1,6 @@
 """How a lowering is declared, and what it is given."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -10,6 +11,7 @@ from fuser.dialects.algebra import Expr, Size
 from fuser.frontend.builder import FLOAT32, Builder, DType, Value, is_half
 from fuser.frontend.primitives import cast
 from fuser.runtime.dtypes import DTYPES
+from fuser.torch_backend.ops.scalars import overflows
 
 NUMPY_DTYPES: dict[torch.dtype, DType] = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
 
@@ -48,15 +50,12 @@ class Result:
         """As `convert`, and then to float32 if that gave a half, since halves are computed in float32.
 
         A few of eager's kernels take a scalar in float32 without that first rounding, each `exact_on` some
-        devices. For a CPU's kernel, a tensor of rank 0 is a scalar too.
+        devices. A tensor of rank 0 is a scalar too.
         """
         if not is_half(self.dtype):
             return self.convert(operand)
-        is_number = isinstance(operand, RuntimeFloat) or not isinstance(operand, Value)
-        if self.is_on_gpu:
-            is_exact = "gpu" in exact_on and is_number
-        else:
-            is_exact = "cpu" in exact_on and (is_number or not operand.rank)  # type: ignore[union-attr]
+        is_scalar = not isinstance(operand, Value) or not operand.rank
+        is_exact = is_scalar and ("gpu" if self.is_on_gpu else "cpu") in exact_on
         return self.convert(operand if is_exact else self.convert(operand), FLOAT32)
 
 
@@ -68,7 +67,7 @@ class Lowering:
     """
 
     build: Callable[..., Any]
-    unless: Callable[..., str | None] | None
+    unless: Callable[..., str | None]
 
 
 LOWERINGS: dict[Any, Lowering] = {}
@@ -82,10 +81,16 @@ def lowers(names: str, unless: Callable[..., str | None] | None = None) -> Calla
             namespace, _, qualified = name.rpartition("::")
             packet, _, overload = qualified.partition(".")
             op = getattr(getattr(getattr(torch.ops, namespace or "aten"), packet), overload or "default")
-            LOWERINGS[op] = Lowering(build, unless)
+            LOWERINGS[op] = Lowering(build, functools.partial(_refusal, op, unless))
         return build
 
     return declare
+
+
+def _refusal(op: Any, unless: Any, result: Any, /, *args: Any, **kwargs: Any) -> str | None:
+    if isinstance(result, torch.Tensor) and overflows(op, result.dtype, args, kwargs):
+        return f"a number lies outside {result.dtype}"
+    return unless(result, *args, **kwargs) if unless else None
 
 
 def arguments_of(node: torch.fx.Node) -> tuple[list[Any], dict[str, Any]]:
