@@ -90,11 +90,16 @@ def has_changeable_attributes(singleton: Any) -> bool:
 
 
 def is_singleton(value: Any) -> bool:
-    kind = type(value)
+    kind: Any = type(value)
     if kind is BuiltinFunctionType:
         return isinstance(value.__self__, ModuleType | None)
-    if issubclass(kind, io.IOBase):
+    if kind is io.TextIOWrapper:  # Such as `sys.stdout`.
         return not value.closed and not value.readable()
+    return _has_singletons(kind)
+
+
+@functools.lru_cache(maxsize=1024)
+def _has_singletons(kind: type) -> bool:
     return (
         issubclass(kind, type | Enum | ModuleType | FunctionType | np.ufunc)
         or kind.__module__ in _SERVICE_MODULES

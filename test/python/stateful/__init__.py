@@ -1,0 +1,1 @@
+"""Sequences of calls whose Python arguments change, each compared with the undecorated function."""
