@@ -12,7 +12,7 @@ import numpy as np
 from fuser.errors import FuserValueError, UnsupportedError
 from fuser.runtime.arrays import ArrayView, describe
 from fuser.signature.flattening import Flattener
-from fuser.signature.objects import Readings
+from fuser.signature.objects import Readings, is_array
 from fuser.signature.structure import Repeated, Structure
 
 
@@ -115,7 +115,7 @@ class Call:
 def describe_leaf(parts: Flattener, number: int) -> ArrayView | None:
     """An object may hold NumPy values that no kernel can read. Those count by their value."""
     leaf = parts.leaves[number]
-    if ~id(leaf) in parts.forms:  # A singleton, such as the class of some library's arrays.
+    if not (isinstance(leaf, np.generic) or is_array(leaf)):
         return None
     try:
         return describe(leaf)

@@ -6,11 +6,10 @@ whole value.
 """
 
 import functools
-import inspect
 import io
 import random
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from enum import Enum
 from types import (
     BuiltinFunctionType,
@@ -36,10 +35,14 @@ CALLABLE_PARTS: dict[type, Names] = {
     functools.partial: ("func", "args", "keywords"),
 }
 
+CachedFunction: type = type(functools.cache(len))
+
+_FUNCTIONS = (FunctionType, CachedFunction, np.ufunc, type(np.sum))
 _HEAP_TYPE, _IMMUTABLE_TYPE, _NOT_INSTANTIABLE = 1 << 9, 1 << 8, 1 << 7
-# A function uses these for their effects, and their state says nothing about its result.
+# A function uses these for their effects or calls them, and their state says nothing about its result.
 _SERVICE_MODULES = ("logging", "concurrent.futures.thread", "concurrent.futures.process", "fuser.program")
 _SERVICE_CLASSES = ("_thread.lock", "_thread.RLock", "builtins.object", "fuser.jit.FromText")
+_CUDA_INTERFACE = "__cuda_array_interface__"
 _VALUE_MODULES = ("fractions", "pathlib", "pathlib._local")
 
 
@@ -61,9 +64,11 @@ class Same:
 
 
 def is_array(value: Any) -> bool:
+    """No `__getattr__` is asked, since one that serves a dict's keys may raise anything."""
     kind = type(value)
-    has_interface = inspect.getattr_static(value, "__cuda_array_interface__", None) is not None
-    return hasattr(kind, "__dlpack__") or (has_interface and not issubclass(kind, type))
+    if hasattr(kind, "__dlpack__") or hasattr(kind, _CUDA_INTERFACE):
+        return True
+    return bool(kind.__dictoffset__) and _CUDA_INTERFACE in vars(value) and not issubclass(kind, type)
 
 
 def is_generator(value: Any) -> bool:
@@ -93,15 +98,15 @@ def is_singleton(value: Any) -> bool:
     kind: Any = type(value)
     if kind is BuiltinFunctionType:
         return isinstance(value.__self__, ModuleType | None)
-    if kind is io.TextIOWrapper:  # Such as `sys.stdout`.
-        return not value.closed and not value.readable()
+    if issubclass(kind, io.TextIOWrapper):  # Such as `sys.stdout`.
+        return not value.closed and value.writable()
     return _has_singletons(kind)
 
 
 @functools.lru_cache(maxsize=1024)
 def _has_singletons(kind: type) -> bool:
     return (
-        issubclass(kind, type | Enum | ModuleType | FunctionType | np.ufunc)
+        issubclass(kind, (type, Enum, ModuleType, *_FUNCTIONS))
         or kind.__module__ in _SERVICE_MODULES
         or f"{kind.__module__}.{kind.__name__}" in _SERVICE_CLASSES
     )
@@ -162,10 +167,10 @@ def attributes_of(instance: Any) -> dict[str, Any]:
     return held | getattr(instance, "__dict__", {})
 
 
-def rebuild(kind: type, attributes: Mapping[str, Any]) -> Any:
+def rebuild(kind: type, attributes: Iterable[tuple[str, Any]]) -> Any:
     """An instance that holds these. `__init__` does not run, as it has done its work on them already."""
     base: Any = SimpleNamespace if issubclass(kind, SimpleNamespace) else object
     instance = base.__new__(kind)
-    for name, value in attributes.items():
+    for name, value in attributes:
         object.__setattr__(instance, name, value)
     return instance

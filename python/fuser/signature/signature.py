@@ -1,7 +1,8 @@
 """What a Program does with each leaf of its arguments, and where each leaf of its result comes from."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,6 +15,9 @@ from fuser.signature.flattening import ALIASES, readings_in
 from fuser.signature.objects import Readings
 from fuser.signature.pinned import Pinned
 from fuser.signature.structure import LEAF, Changes, Structure
+
+_Maker = Callable[[Sequence[Any], Any], Any]
+"""Makes a part of the result from the plan's results and the call's `(args, kwargs)`."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Returned:
 
 @dataclass(frozen=True)
 class Given:
-    """A result leaf that is a part of the call's own arguments. `path` is that of `Structure.find`."""
+    """A result leaf that is a part of the call's own arguments. `path` is that of `Structure.finder`."""
 
     path: tuple[int, ...]
 
@@ -85,21 +89,39 @@ class Signature:
     def _readings(self) -> Readings:
         return {**readings_in(self.arguments), **(ALIASES if self.results.container is Changes else {})}
 
-    def nest_results(self, results: Iterable[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def nest_results(self, results: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """What the function returns, given the plan's results. It also makes the function's `Changes`."""
-        remaining = iter(results)
-        leaves = []
-        for leaf in self.result_leaves:
-            if isinstance(leaf, Returned):
-                leaves.append(_in_form(next(remaining), leaf))
-            elif isinstance(leaf, Pinned):
-                leaves.append(leaf.value)
-            else:
-                leaves.append(self.arguments.find(self.parameters.arrange(args, kwargs), leaf.path))
-        return self.results.unflatten(leaves)
+        return self._nest(results, self.parameters.arrange(args, kwargs) if kwargs else (args, kwargs))
+
+    @cached_property
+    def _nest(self) -> _Maker:
+        """Worked out once, since a repeated call does little else in Python."""
+        leaves, positions = iter(self.result_leaves), itertools.count()
+
+        def maker(structure: Structure) -> _Maker:
+            if structure.container is None:
+                leaf = next(leaves)
+                return self._leaf_maker(leaf, next(positions) if isinstance(leaf, Returned) else 0)
+            assemble, children = structure.assembler(), list(map(maker, structure.children))
+            return lambda results, given: assemble([make(results, given) for make in children])
+
+        return maker(self.results)
+
+    def _leaf_maker(self, leaf: Returned | Pinned | Given, position: int) -> _Maker:
+        if isinstance(leaf, Pinned):
+            return lambda results, given: leaf.value
+        if isinstance(leaf, Given):
+            find = self.arguments.finder(leaf.path)
+            return lambda results, given: find(given)
+        if leaf.form == "array":
+            return lambda results, given: results[position]
+        return lambda results, given: _as_scalar(results[position], leaf)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def _in_form(result: Any, leaf: Returned) -> Any:
+def _as_scalar(result: Any, leaf: Returned) -> Any:
     if leaf.form == "python_scalar":
         return result.item()
-    return result[()] if leaf.form == "numpy_scalar" and isinstance(result, np.ndarray) else result
+    return result[()] if isinstance(result, np.ndarray) else result

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import MethodType
 from typing import Any, NamedTuple
 
@@ -20,7 +22,7 @@ class Repeated:
 
 
 class Changes:
-    """The container of a result, followed by an (argument, contents) for each that the function changed."""
+    """The container of a result, followed by each argument that the function changed and its contents."""
 
 
 class Unknown:
@@ -58,34 +60,39 @@ class Structure(NamedTuple):
     def _fill(self, leaves: Iterator[Any]) -> Any:
         if self.container is None:
             return next(leaves)
-        return self.assemble([child._fill(leaves) for child in self.children])
+        return self.assembler()([child._fill(leaves) for child in self.children])
 
-    def assemble(self, items: list[Any]) -> Any:
-        """The value that has these in place of the children."""
+    def assembler(self) -> Callable[[list[Any]], Any]:
+        """A function that makes the value from those of its children."""
         container: Any = self.container
+        keys = self.plain_keys
         if container in SEQUENCES:
-            return container(items)
+            return container  # type: ignore[no-any-return]
         if container in MAPPINGS:
-            return container(zip(self.plain_keys, items))
+            return lambda items: container(zip(keys, items))
         if container is Absent:
-            return Absent
+            return lambda items: Absent
         if container is Changes:
-            for argument, contents in items[1:]:
-                _overwrite(argument, contents)
-            return items[0]
+            return _make_changes
         if issubclass(container, tuple):
-            return tuple.__new__(container, items)
-        return rebuild(container, dict(zip(self.keys, items)))
+            return functools.partial(tuple.__new__, container)
+        return lambda items: rebuild(container, zip(keys, items))
 
-    def find(self, value: Any, path: Iterable[int]) -> Any:
-        """The part of a value of this structure that is reached by taking these children in turn."""
+    def finder(self, path: Iterable[int]) -> Callable[[Any], Any]:
+        """A function that takes these children in turn from a value of this structure."""
+        steps: list[tuple[Any, Any]] = []
+        node = self
         for position in path:
-            if self.is_object:
-                value = read_attribute(value, self.keys[position])
-            else:
-                value = value[self.plain_keys[position] if self.keys else position]
-            self = self.children[position]
-        return value
+            key = node.plain_keys[position] if node.keys else position
+            steps.append((read_attribute if node.is_object else operator.getitem, key))
+            node = node.children[position]
+
+        def find(value: Any) -> Any:
+            for take, key in steps:
+                value = take(value, key)
+            return value
+
+        return find
 
     def nodes(self) -> Iterator[Structure]:
         yield self
@@ -131,11 +138,14 @@ def as_key(key: Any) -> Any:
     return key if type(key) is str else Pinned(key)
 
 
-def _overwrite(argument: Any, contents: Any) -> None:
-    if type(argument) is list:
-        argument[:] = contents
-    elif type(argument) in MAPPINGS:
-        argument.clear()
-        argument.update(contents)
-    else:
-        write_attributes(argument, contents)
+def _make_changes(items: list[Any]) -> Any:
+    for position in range(1, len(items), 2):
+        argument, contents = items[position], items[position + 1]
+        if type(argument) is list:
+            argument[:] = contents
+        elif type(argument) in MAPPINGS:
+            argument.clear()
+            argument.update(contents)
+        else:
+            write_attributes(argument, contents)
+    return items[0]

@@ -115,7 +115,7 @@ def _is_complete(container: type, children: int, keys: tuple[Any, ...]) -> bool:
     if container is Repeated:
         return not children and list(map(type, keys)) == [int, str]
     if container in (*SEQUENCES, Changes):
-        return not keys and (children > 0 or container is not Changes)
+        return not keys and (children % 2 == 1 or container is not Changes)
     return len(keys) == len(set(keys)) == children
 
 

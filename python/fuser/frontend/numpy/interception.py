@@ -23,6 +23,7 @@ from fuser.frontend.numpy.traced import Traced
 from fuser.frontend.origins import installed_package, is_foundation, is_tracer
 from fuser.frontend.rewriting import Hook, Hooks, rewrite
 from fuser.runtime.dtypes import DTYPES
+from fuser.signature.objects import CachedFunction
 
 # These are too large to copy, and do their work in C.
 _LEFT_ALONE = ("torch", "jax", "jaxlib")
@@ -45,6 +46,8 @@ def intercepted(callee: Any) -> Any:
         return kind(intercepted(callee.func), *callee.args, **callee.keywords)
     if kind is BuiltinMethodType and type(callee.__self__) is np.ndarray and callee.__name__ == "take":
         return functools.partial(_take, callee.__self__)
+    if kind is CachedFunction:  # It keeps its arguments and its result, so neither may hold a stand-in.
+        return lambda *args, **options: callee(*map(_real, args), **{k: _real(v) for k, v in options.items()})
     if hasattr(kind, "__fuser_inline__"):  # A jitted function becomes part of the one that calls it.
         return intercepted(kind.__fuser_inline__(callee))
     if callable(callee) and isinstance(kind.__call__, FunctionType):
@@ -123,8 +126,8 @@ def _type(*args: Any, **options: Any) -> Any:
     return type(*args, **options)
 
 
-def _id(value: Any) -> int:
-    return id(original_of(value) if issubclass(type(value), Proxy) else value)
+def _real(value: Any) -> Any:
+    return original_of(value) if issubclass(type(value), Proxy) else value
 
 
 def _hasattr(owner: Any, name: str) -> bool:
@@ -138,7 +141,7 @@ def _with_first(hook: Callable[[Any], Any], function: Callable[..., Any]) -> Cal
 _HOOKS = Hooks(*map(Hook, (intercepted, _receiver, _subscript, _identity_test)))
 _REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(type): _type,
-    id(id): _id,
+    id(id): lambda value: id(_real(value)),
     id(hasattr): _hasattr,
     id(np.take): _take,
     id(operator.getitem): lambda *operands: operator.getitem(*_subscript(operands)),

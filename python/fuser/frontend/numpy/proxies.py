@@ -64,7 +64,7 @@ class Proxy:
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         """A copy is a real instance, which holds stand-ins."""
-        return rebuild, (self.__class__, attributes_of(self))
+        return rebuild, (self.__class__, list(attributes_of(self).items()))
 
 
 class _State:

@@ -15,7 +15,7 @@ from fuser.frontend.numpy.proxies import Proxy
 from fuser.frontend.numpy.recording import fail
 from fuser.frontend.numpy.stand_ins import StandIns
 from fuser.frontend.numpy.traced import Traced
-from fuser.signature import Given, Pinned, Returned, Structure, flatten
+from fuser.signature import LEAF, Given, Pinned, Returned, Structure, flatten
 from fuser.signature.structure import Changes
 
 _PLAIN = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, type, slice, range, Enum)
@@ -60,9 +60,9 @@ def collect_results(name: str, returned: Any, stand_ins: StandIns) -> Results:
         returned, lambda value: issubclass(type(value), Proxy) or id(value) in changed
     )
     entries = [entry(leaf, "returned") for leaf in leaves]
-    stores = []
+    stores: list[Structure] = []
     for argument, contents in changes:
         leaves, stored = flatten(contents, is_argument)
         entries += Given(stand_ins.path_of(argument) or ()), *(entry(leaf, "stored") for leaf in leaves)
-        stores.append(Structure(tuple, (Structure(None), stored)))
+        stores += LEAF, stored
     return Results(Structure(Changes, (structure, *stores)) if stores else structure, tuple(entries), values)

@@ -133,7 +133,7 @@ class StandIns:
             stand_in = self._containers[number] = self._open(reader)
             reader.attributes.update(zip(structure.keys, children()))
         else:
-            stand_in = structure.assemble(list(children()))
+            stand_in = structure.assembler()(list(children()))
             if structure.container in CHANGEABLE and len(path) > 1:  # The keywords are the function's own.
                 self._collections.append((stand_in, _contents(stand_in)))
         self._containers[number] = stand_in
