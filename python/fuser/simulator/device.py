@@ -13,7 +13,7 @@ from fuser.simulator.counters import Counters, Meter
 from fuser.simulator.decoder import DecodedModule, Entry, decode
 from fuser.simulator.executor import LocatedFault, execute
 from fuser.simulator.faults import SimulationError, quote_line
-from fuser.simulator.memory import LaunchMemory
+from fuser.simulator.memory import LaunchMemory, RunningBatch
 from fuser.simulator.regions import ALLOCATION_WINDOW, Region, window_of
 from fuser.simulator.threads import Batch, Extents
 from fuser.simulator.values import first
@@ -148,7 +148,9 @@ class Device:
         block_bytes += 6 * (function.static_shared_bytes + shared_bytes)
         stride = max(1, min(_BATCH_THREADS // block_size, _BATCH_BYTES // max(1, block_bytes)))
         for start in range(0, blocks, stride):
-            batch = Batch(grid, block, range(start, min(start + stride, blocks)), memory, self.step_limit)
+            batch = RunningBatch(
+                grid, block, range(start, min(start + stride, blocks)), memory, self.step_limit
+            )
             memory.start_batch(_private_regions(entry, batch, shared_bytes))
             try:
                 with np.errstate(all="ignore"):

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fuser.simulator.faults import Fault
+from fuser.simulator.memory import memory_of
 from fuser.simulator.routine import Block, Routine, Slot
 from fuser.simulator.threads import Threads
 from fuser.simulator.values import PRED, Array, first
@@ -83,7 +84,7 @@ def _run_steps(block: Block, threads: Threads, values: dict[Slot, Array]) -> Non
     if batch.fuel < 0:
         message = "the step limit ran out: this looks like a loop that never ends"
         raise LocatedFault(message, block.line, int(threads.slots[0]))
-    if meter := batch.memory.meter:
+    if meter := memory_of(batch).meter:
         meter.thread_instructions += block.instructions * threads.count
     try:
         for step in block.steps:

@@ -9,7 +9,7 @@ from fuser.simulator.counters import Meter
 from fuser.simulator.faults import Fault
 from fuser.simulator.races import History
 from fuser.simulator.regions import ALLOCATION_WINDOW, VARIABLE_WINDOW, Region, window_of
-from fuser.simulator.threads import Threads
+from fuser.simulator.threads import Batch, Extents, Threads
 from fuser.simulator.values import U64, Array, first, opaque
 
 
@@ -216,3 +216,16 @@ def _turns(index: Array) -> list[Array]:
     order = index.argsort(kind="stable")
     rank = np.arange(len(index)) - index[order].searchsorted(index[order])
     return np.split(order[rank.argsort(kind="stable")], np.bincount(rank).cumsum()[:-1])
+
+
+class RunningBatch(Batch):
+    """A batch with the memory that its threads reach."""
+
+    def __init__(self, grid: Extents, block: Extents, blocks: range, memory: LaunchMemory, fuel: int) -> None:
+        super().__init__(grid, block, blocks, fuel)
+        self.memory = memory
+
+
+def memory_of(batch: Batch) -> LaunchMemory:
+    assert isinstance(batch, RunningBatch)
+    return batch.memory

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fuser.simulator import races
 from fuser.simulator.values import U32, WARP_SIZE, Array
-
-if TYPE_CHECKING:
-    from fuser.simulator.memory import LaunchMemory
 
 Extents = tuple[int, int, int]
 
@@ -26,11 +22,10 @@ SPECIAL_REGISTERS = frozenset(
 class Batch:
     """Consecutive blocks of a grid. A thread's slot is its position in the batch."""
 
-    def __init__(self, grid: Extents, block: Extents, blocks: range, memory: LaunchMemory, fuel: int) -> None:
+    def __init__(self, grid: Extents, block: Extents, blocks: range, fuel: int) -> None:
         self.grid = grid
         self.block = block
         self.blocks = blocks
-        self.memory = memory
         self.fuel = fuel
         self.block_size = math.prod(block)
         self.count = len(blocks) * self.block_size

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fuser.simulator.instructions.opcode import REDUCTIONS, Builder, Kernel, Opcode, Operation, join, unpack
-from fuser.simulator.memory import Access
+from fuser.simulator.memory import Access, memory_of
 from fuser.simulator.parser import ADDRESS
 from fuser.simulator.threads import Threads
 from fuser.simulator.values import SCALARS, U64, Array, DType, opaque, spread
@@ -61,7 +61,7 @@ def _load(opcode: Opcode) -> Operation:
     access = _access(opcode, dtype.itemsize * lanes, "non-coherent read" if cached else "read")
 
     def run(threads: Threads, base: Array, offset: Array) -> Any:
-        memory = threads.batch.memory
+        memory = memory_of(threads.batch)
         if access.space == "param" and len(base) == 1:
             value = memory.load_parameter(access, int(base[0]) + int(offset.view(np.int64)[0]))
         else:
@@ -78,7 +78,7 @@ def _store(opcode: Opcode) -> Operation:
     def run(threads: Threads, base: Array, offset: Array, *parts: Array) -> tuple[()]:
         value = (parts[0] if lanes == 1 else join(parts).ravel()).view(opaque(access.size))
         addresses = _addresses(threads, base, offset)
-        threads.batch.memory.store(access, threads, addresses, spread(value, threads.count))
+        memory_of(threads.batch).store(access, threads, addresses, spread(value, threads.count))
         return ()
 
     return Operation(
@@ -98,7 +98,7 @@ def _atomic(opcode: Opcode) -> Operation:
     def run(threads: Threads, base: Array, offset: Array, *values: Array) -> Any:
         addresses = _addresses(threads, base, offset)
         values = tuple(spread(value, threads.count) for value in values)
-        old = threads.batch.memory.update(access, threads, addresses, _UPDATES[name], values)
+        old = memory_of(threads.batch).update(access, threads, addresses, _UPDATES[name], values)
         return old if results else ()
 
     shape = (1,) * len(results) + (ADDRESS,) + (1,) * len(operands)

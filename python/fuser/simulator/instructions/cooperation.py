@@ -7,6 +7,7 @@ import numpy as np
 from fuser.simulator import races
 from fuser.simulator.faults import Fault
 from fuser.simulator.instructions.opcode import REDUCTIONS, Builder, Kernel, Opcode, Operation
+from fuser.simulator.memory import memory_of
 from fuser.simulator.threads import Threads
 from fuser.simulator.values import INTEGERS, PRED, U32, WARP_SIZE, Array, first, spread, undefined
 
@@ -117,7 +118,7 @@ def _synchronize_block(threads: Threads, barrier: Array) -> tuple[()]:
             message = f"barrier under divergence: {arrived[position]} of the block's {size} threads reach it"
             raise Fault(message, position)
     else:
-        threads.batch.memory.forget_shared_accesses()
+        memory_of(threads.batch).forget_shared_accesses()
     threads.restamp(races.after_block_barrier(threads.stamps))
     return ()
 
