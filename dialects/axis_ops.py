@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fuser.dialects.algebra import Fact, Size, ceildiv, greatest, leaves
@@ -227,7 +227,58 @@ class Merge(Axis):
         return Merge(self.outer.rebased(tensor, size), self.inner.rebased(tensor, size))
 
 
-def merge(axes: list[Axis]) -> Axis:
+@declare("align", {"axis": "id"}, {"aligned": "id"}, {"lanes": "integer"})
+@dataclass(frozen=True)
+class Align(Axis):
+    """In a kernel's reference loops: an axis resized by `lanes - 1`, so that each row can start early.
+
+    A row starts as many positions early as it lies past a multiple of `lanes` in the kernel's first result.
+    In rows of 100 and with 16 lanes, row 1 runs from position -4. Vectors then fill whole cache lines.
+
+        %early = "iterdomain.align"(%cols) {lanes = 16} : (!id) -> !id
+    """
+
+    axis: Axis
+    lanes: int
+
+    @lazy
+    def extent(self) -> Size:
+        return self.axis.extent + self.lanes - 1
+
+    @classmethod
+    def read(cls, axis: Axis, *, lanes: int) -> Align:
+        if lanes < 1:
+            raise FuserValueError(f"align: the number of lanes must be positive, not {lanes}")
+        return cls(axis, lanes)
+
+    def spelling(self) -> Spelling:
+        return spell("align", self.axis, lanes=self.lanes)
+
+    def rebased(self, tensor: Tensor, size: Callable[[Size], Size]) -> Axis:
+        return Align(self.axis.rebased(tensor, size), self.lanes)
+
+
+def ancestry(*axes: Axis) -> list[Axis]:
+    """These axes and all that they derive from, once each."""
+    found = dict.fromkeys(axes)
+    pending = list(found)
+    for axis in pending:
+        fresh = [source for source in axis.sources if source not in found]
+        found.update(dict.fromkeys(fresh))
+        pending += fresh
+    return pending
+
+
+def substituted(axis: Axis, old: Axis, new: Axis) -> Axis:
+    """The axis, derived from `new` wherever it was from `old`."""
+    if axis == old:
+        return new
+    if isinstance(axis, Merge):
+        return Merge(substituted(axis.outer, old, new), substituted(axis.inner, old, new))
+    return replace(axis, axis=substituted(axis.axis, old, new)) if isinstance(axis, Split) else axis
+
+
+def merge(axes: Sequence[Axis]) -> Axis:
     merged = axes[0]
     for axis in axes[1:]:
         merged = Merge(merged, axis)

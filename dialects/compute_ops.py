@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from fuser.dialects.algebra.indices import Shape
+from fuser.dialects.algebra.indices import Index, Predicate, Prover, Shape
 from fuser.dialects.declaration import Spelling, declare, spell
-from fuser.dialects.movement_ops import common_shape, conform
 from fuser.dialects.requirement import Requirement
-from fuser.dialects.tensor import Tensor, is_float
+from fuser.dialects.source_ops import Constant
+from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, Use, common_shape, is_float
 
 
 def _costs(dialect: str, cost: int, names: str) -> dict[str, int]:
@@ -71,9 +72,20 @@ class Elementwise(Tensor):
                         extent, "eq", wanted, f"extents {{lhs}} and {{rhs}} differ on axis {axis}"
                     )
 
+    def uses(self, index: Index, predicate: Predicate, prover: Prover) -> Iterator[Use]:
+        return (Use(operand, index, predicate) for operand in self.inputs)
+
+    @property
+    def computes(self) -> bool:
+        return True
+
+    @property
+    def cost(self) -> int:
+        return ELEMENTWISE_COSTS[self.op] * (2 if self.inputs[0].itemsize == 8 else 1)
+
     def spelling(self) -> Spelling:
         attributes = {"predicate": PREDICATES[self.op].index(self.predicate)} if self.predicate else {}
-        return Spelling(self.op, [conform(tensor, self.shape) for tensor in self.inputs], attributes)
+        return Spelling(self.op, self.inputs, attributes)
 
 
 @dataclass(eq=False, repr=False)
@@ -84,13 +96,26 @@ class Reduction(Tensor):
     axes: tuple[int, ...]
 
     @property
-    def kept(self) -> list[int]:
-        return [axis for axis in range(self.source.rank) if axis not in self.axes]
+    def reduces(self) -> bool:
+        return True
+
+    @property
+    def needs_tile(self) -> bool:
+        return True
+
+    @property
+    def reduced_axes(self) -> tuple[int, ...]:
+        return self.axes
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a kernel can compute it as it is, with one `combiner` at full precision."""
+        return False
 
     def kept_shape(self) -> Shape:
         self.check_axes(self.axes, self.source.rank)
         self.axes = tuple(sorted(self.axes))
-        return tuple(self.source.shape[axis] for axis in self.kept)
+        return tuple(self.source.shape[axis] for axis in self.kept_axes)
 
 
 @declare(
@@ -129,12 +154,41 @@ class Reduce(Reduction):
                 message = f"axis {axis} has size {{lhs}}, and a zero-size reduction has no identity"
                 yield self.rule(self.source.shape[axis], "gt", 0, message)
 
+    @property
+    def is_plain(self) -> bool:
+        return self.kind not in ("argmax", "argmin") and self.dtype not in ("f16", "bf16")
+
+    def combiner(self) -> tuple[str, Tensor]:
+        return _combining_op(self.kind, self.dtype, self.unsigned), neutral(
+            self.kind, self.dtype, self.unsigned
+        )
+
     @classmethod
     def read(cls, source: Tensor, *, axes: tuple[int, ...], kind: str, unsigned: bool) -> Reduce:
         return cls(source, axes, kind, unsigned)
 
     def spelling(self) -> Spelling:
         return spell("reduce", self.source, axes=self.axes, kind=self.kind, unsigned=self.unsigned)
+
+
+def _combining_op(kind: str, dtype: str, unsigned: bool) -> str:
+    if is_float(dtype):
+        return "arith." + {"sum": "addf", "prod": "mulf", "max": "maximumf", "min": "minimumf"}[kind]
+    if dtype == "i1":
+        return "arith.ori" if kind in ("sum", "max") else "arith.andi"
+    return "arith." + {"sum": "addi", "prod": "muli"}.get(kind, kind + ("ui" if unsigned else "si"))
+
+
+def neutral(kind: str, dtype: str, unsigned: bool) -> Constant:
+    """The element that changes no reduction of this kind."""
+    if kind in ("sum", "prod"):
+        return Constant.of(int(kind == "prod"), dtype)
+    if is_float(dtype):
+        return Constant.of(math.inf if kind == "min" else -math.inf, dtype)
+    if unsigned or dtype == "i1":
+        return Constant.of(-(kind == "min"), dtype)
+    half = 1 << 8 * ELEMENT_BYTES[dtype] - 1
+    return Constant.of(half - 1 if kind == "min" else -half, dtype)
 
 
 @declare(

@@ -53,7 +53,7 @@ def _define(declaration: Declaration) -> None:
                 [name.removesuffix("...") for name in fields],
                 [irdl.Variadicity.variadic if "..." in name else irdl.Variadicity.single for name in fields],
             )
-    required = {name: kind for name, kind in declaration.attributes.items() if kind != "flag"}
+    required = {name: kind for name, kind in declaration.attributes.items() if kind in _ATTRIBUTES}
     if required:
         kinds = [irdl.base(base_name=f"#builtin.{_ATTRIBUTES[kind]}") for kind in required.values()]
         irdl.attributes_(kinds, list(required))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 Constraint = Literal["tensor", "id", "index", "any"]
-AttributeKind = Literal["string", "integer", "integers", "strings", "flag"]
+AttributeKind = Literal["string", "integer", "integers", "strings", "flag", "optional integer"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Spelling:
     """An op as it is about to be written, with Python values in place of SSA values.
 
     `results` are the values that it defines; None stands for just the one being written. Attributes that are
-    False are left out.
+    False or None are left out.
     """
 
     name: str

@@ -50,6 +50,18 @@ class Function:
     def calls(self) -> list[Call]:
         return [tensor for tensor in self.tensors() if isinstance(tensor, Call)]
 
+    def kernels(self) -> list[Function]:
+        """The kernels that compute, in launch order: the members of a horizontal kernel stand in for it."""
+        return [kernel for call in self.calls() for kernel in call.kernel.kernels() or [call.kernel]]
+
+    def noting(self, *notes: str) -> Function:
+        """With more for `explain()` to say. No pass reads a note."""
+        return replace(self, attributes={**self.attributes, "notes": (*self.notes, *notes)})
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self.attributes.get("notes", ()))
+
     def first_symbolic(self) -> list[Location | None]:
         """The place of a size that concretization has not seen, if there is one."""
         tensors = [tensor for tensor in self.tensors() if not isinstance(tensor, Strided)]
@@ -59,22 +71,21 @@ class Function:
 
     def rewritten(
         self,
-        rewrite: Callable[[Tensor], Tensor] = lambda tensor: tensor,
-        size: Callable[[Size], Size] | None = None,
+        rewrite: Callable[[Tensor, Tensor], Tensor] = lambda _, tensor: tensor,
     ) -> Function:
-        """Rewrites every live op, operands first, and merges those that come out equal."""
+        """As `mapped`, and merges the ops that come out equal."""
         new: dict[Tensor, Tensor] = {}
         equals: dict[tuple[Any, ...], Tensor] = {}
         merged: dict[Tensor, Tensor] = {}
         for old in self.tensors():
-            result = rewrite(old.updated(new.__getitem__, size))
+            result = rewrite(old, old.updated(new.__getitem__))
             for fresh in topological([result], merged.__contains__):
                 if fresh not in merged:
                     tensor = fresh.updated(merged.__getitem__)
                     tensor = merged[fresh] = equals.setdefault(tensor.identity(), tensor)
                     merged[tensor] = tensor
             new[old] = merged[result]
-        return self.with_tensors(new, size)
+        return self.with_tensors(new)
 
     def mapped(self, change: Callable[[Tensor, Tensor], Tensor]) -> Function:
         """Replaces each op with `change(op, that op on new operands)`. If none changes, it is itself."""
@@ -93,12 +104,22 @@ class Function:
 
         return self.mapped(call_anew)
 
+    def with_computing_kernels(self, change: Callable[[Function], Function]) -> Function:
+        """Replaces each of `kernels()`. The function itself comes back if none changes."""
+        return self.with_kernels(lambda k: k.with_computing_kernels(change) if k.calls() else change(k))
+
     def with_tensors(self, new: dict[Tensor, Tensor], size: Callable[[Size], Size] | None = None) -> Function:
-        """The function with its results, and the tensors that have loops, replaced."""
+        """The function with its results, and the tensors that have loops, replaced.
+
+        The loops of inlined tensors go, as they follow from a graph that has now changed.
+        """
         loops = (
-            loops.moved_to(new.get(old, old), size or (lambda size: size))
+            loops.moved_to(
+                new.get(old) or old.updated(lambda operand: new.get(operand, operand)),
+                size or (lambda size: size),
+            )
             for old, loops in self.loops.items()
-            if old in new or not loops.replayed
+            if not loops.is_inlined
         )
         return replace(
             self,

@@ -4,6 +4,24 @@ Until they find one, the bindings try the import again for each op and type that
 more time than the passes do.
 """
 
-from fuser.dialects import axis_ops, compute_ops, movement_ops, requirement, schedule_ops, source_ops
+from fuser.dialects import (
+    axis_ops,
+    compute_ops,
+    gather_ops,
+    requirement,
+    resize_ops,
+    schedule_ops,
+    source_ops,
+    view_ops,
+)
 
-__all__ = ["axis_ops", "compute_ops", "movement_ops", "requirement", "schedule_ops", "source_ops"]
+__all__ = [
+    "axis_ops",
+    "compute_ops",
+    "gather_ops",
+    "requirement",
+    "resize_ops",
+    "schedule_ops",
+    "source_ops",
+    "view_ops",
+]

@@ -29,12 +29,14 @@ from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, Elementwis
 from fuser.dialects.context import diagnostic, location_of
 from fuser.dialects.declaration import DECLARATIONS, AttributeKind
 from fuser.dialects.function import Call, Function
-from fuser.dialects.movement_ops import Broadcast, conform
 from fuser.dialects.requirement import Location, Requirement
+from fuser.dialects.resize_ops import conform
 from fuser.dialects.schedule_ops import Launch, Loops
 from fuser.dialects.screening import MAX_NESTING
 from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
 from fuser.dialects.tensor import MAX_RANK, Tensor
+from fuser.dialects.upgrade import upgrade_attributes, upgrade_kernel
+from fuser.dialects.view_ops import Broadcast
 from fuser.errors import FuserError, FuserValueError, IRError, UnsupportedError
 
 MAX_OPS = 1_000_000
@@ -46,6 +48,7 @@ MAX_FACTORS = 4096
 FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
     "kernel": "flag",
     "schedule": "string",
+    "machine": "string",
     "notes": "strings",
     "frame_axes": "integers",
     "unsigned_arguments": "integers",
@@ -76,16 +79,30 @@ INDEX_OPS = (
 )
 
 
-def read_module(module: ir.Operation, lowered: bool = False) -> list[Function]:
+def _is_code(op: ir.Operation) -> bool:
+    return op.name in ("gpu.module", "builtin.module")
+
+
+def code_units(module: ir.Operation) -> list[ir.Operation]:
+    """What lowering has put beside the functions."""
+    return [op.operation for op in module.regions[0].blocks[0].operations if _is_code(op.operation)]
+
+
+def refuse_code(module: ir.Operation) -> None:
+    for op in code_units(module):
+        raise diagnostic(f"unexpected {op.name}: this IR is already lowered", location_of(op.location))
+
+
+def read_module(module: ir.Operation) -> list[Function]:
     """The module's public functions. Its kernels are reached through their calls."""
     ops = {}
-    for op in module.regions[0].blocks[0].operations:
-        is_code = op.operation.name in ("gpu.module", "builtin.module")
-        if op.operation.name == "func.func":
-            ops[from_attribute(op.attributes["sym_name"])] = op.operation
-        elif not (is_code and lowered):
-            hint = "this IR is already lowered" if is_code else "a module holds only func.func ops"
-            raise diagnostic(f"unexpected {op.operation.name}: {hint}", location_of(op.location))
+    for op in (child.operation for child in module.regions[0].blocks[0].operations):
+        if op.name == "func.func":
+            ops[from_attribute(op.attributes["sym_name"])] = op
+        elif not _is_code(op):
+            raise diagnostic(
+                f"unexpected {op.name}: a module holds only func.func ops", location_of(op.location)
+            )
     return [
         _read_with_kernels(name, ops) for name, op in ops.items() if "iterdomain.kernel" not in op.attributes
     ]
@@ -112,7 +129,7 @@ def _read_with_kernels(public: str, ops: dict[str, ir.Operation]) -> Function:
 def verify_module(module: ir.Operation) -> None:
     """Applies the rules that IRDL cannot state. A module with nothing of ours is MLIR's business alone."""
     if uses_dialect(module):
-        read_module(module, lowered=True)
+        read_module(module)
 
 
 def uses_dialect(module: ir.Operation) -> bool:
@@ -161,6 +178,8 @@ class _Reader:
             self._location = location_of(child.location)
             with _reporting(self._location):
                 self._read_op(child.operation)
+        if "kernel" in self._function.attributes:
+            upgrade_kernel(self._function)
         return self._function
 
     def _read_signature(self, op: ir.Operation, block: ir.Block) -> None:
@@ -190,6 +209,8 @@ class _Reader:
         return self._types[declared]
 
     def _attribute(self, op: ir.Operation, name: str, kind: AttributeKind) -> Any:
+        if kind == "optional integer" and name not in op.attributes:
+            return None
         value = from_attribute(op.attributes[name]) if name in op.attributes else False
         if not has_kind(value, kind):
             raise FuserValueError(f"{op.name}: '{name}' must hold {kind}, not {value}")
@@ -268,6 +289,7 @@ class _Reader:
             if constraint in ("any", "tensor") and not isinstance(operand, Tensor):
                 raise FuserValueError(f"{op.name}: expected a tensor or a scalar element")
         attributes = {name: self._attribute(op, name, kind) for name, kind in declaration.attributes.items()}
+        upgrade_attributes(op, attributes)
         meaning = declaration.meaning.read(*operands, **attributes)
         if isinstance(meaning, Resize) and meaning.undecided:
             function.undecided.append(self._location)

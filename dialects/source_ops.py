@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ml_dtypes
@@ -15,7 +15,7 @@ from fuser.dialects.algebra.indices import Shape, dense_strides
 from fuser.dialects.axis_ops import Axis, Make
 from fuser.dialects.declaration import Spelling, declare, spell
 from fuser.dialects.requirement import Requirement
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.dialects.tensor import Resolve, Rewire, Tensor
 from fuser.errors import FuserValueError
 
 NUMPY_TYPES: dict[str, np.dtype[Any]] = {
@@ -53,6 +53,10 @@ class Argument(Tensor):
     def infer(self) -> tuple[Shape, str]:
         return self.extents, self.element
 
+    @property
+    def in_memory(self) -> bool:
+        return True
+
     def spelling(self) -> Spelling:
         return spell("tensor.from_elements", Scalar(self))
 
@@ -85,6 +89,10 @@ class Strided(Tensor):
         return self.extents, argument.dtype
 
     @property
+    def in_memory(self) -> bool:
+        return True
+
+    @property
     def name(self) -> str:
         return "view"
 
@@ -105,7 +113,7 @@ def layout_of(tensor: Tensor) -> tuple[Shape, int]:
     """The strides in bytes and the alignment of a tensor that is in memory."""
     if isinstance(tensor, Strided):
         return tensor.strides, tensor.alignment
-    return dense_strides(tensor.shape, ELEMENT_BYTES[tensor.dtype]), FULL_ALIGNMENT
+    return dense_strides(tensor.shape, tensor.itemsize), FULL_ALIGNMENT
 
 
 @declare("layout", {"argument": "tensor"}, {"misalignment": "index", "strides...": "index"})
@@ -184,6 +192,10 @@ class Constant(Tensor):
         return cls(array.tobytes(), array.shape, element_type(array.dtype))
 
     @property
+    def in_memory(self) -> bool:
+        return self.rank > 0
+
+    @property
     def array(self) -> NDArray[Any]:
         return np.frombuffer(self.data, NUMPY_TYPES[self.dtype]).reshape(self.extents)
 
@@ -200,6 +212,9 @@ class Undefined(Tensor):
 
     def infer(self) -> tuple[Shape, str]:
         return self.extents, self.element
+
+    def concretized(self, shape: Shape, operand: Rewire, size: Resolve) -> Tensor:
+        return replace(self, extents=shape)
 
     def spelling(self) -> Spelling:
         return spell("tensor.empty", *(extent for extent in self.extents if not isinstance(extent, int)))
@@ -233,6 +248,9 @@ class Iota(Tensor):
 
     def rules(self) -> Iterator[Requirement]:
         yield self.rule(self.extent, "ge", 0, "the extent is negative, {lhs}")
+
+    def concretized(self, shape: Shape, operand: Rewire, size: Resolve) -> Tensor:
+        return replace(self, extent=shape[0])
 
     @classmethod
     def read(cls, axis: Axis) -> Iota:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
-from fuser.dialects.algebra import Expr, Size, product
-from fuser.dialects.algebra.indices import Index, Shape
+from fuser.dialects.algebra import Expr, Size, product, variables
+from fuser.dialects.algebra.indices import Index, Predicate, Prover, Shape, in_range
 from fuser.dialects.declaration import Spelling
 from fuser.dialects.lazy import lazy
 from fuser.dialects.requirement import Location, Requirement, error_at
@@ -18,6 +18,9 @@ ELEMENT_BYTES = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "f16": 2, "bf16
 
 MAX_RANK = 64
 
+Rewire: TypeAlias = "Callable[[Tensor], Tensor]"
+Resolve: TypeAlias = "Callable[[Size], Size]"
+
 
 def is_float(dtype: str) -> bool:
     return not dtype.startswith("i")
@@ -27,7 +30,12 @@ def is_float(dtype: str) -> bool:
 class Tensor:
     """The result of an op. Creating one verifies it; it is never changed afterwards.
 
-    Rules about sizes that are not known yet are kept in `rules()`, for concretization to check and guard.
+    Passes know an op only by what it answers here:
+
+    - Its shape: `infer`, `rules` for sizes that are not known yet, and `concretized` once they are.
+    - How it indexes its operands: `uses`, with `only_moves`, `shifts` and `nests_indices`.
+    - Where its elements are: `in_memory`, `needs_tile`, and for a reduction `reduced_axes`.
+    - What it costs: `computes` and `cost`.
     """
 
     location: Location | None = field(default=None, kw_only=True)
@@ -69,6 +77,84 @@ class Tensor:
                 raise error_at(FuserAxisError, message, self.location)
         self.check(len(set(axes)) == len(axes), f"an axis is repeated in {list(axes)}")
 
+    def concretized(self, shape: Shape, operand: Rewire, size: Resolve) -> Tensor:
+        """The op on concrete operands and sizes. `shape` is its own, with each 0 and 1 spelled as such."""
+        return self.updated(operand, size)
+
+    def uses(self, index: Index, predicate: Predicate, prover: Prover) -> Iterator[Use]:
+        """The operands' elements that make this one, wherever `predicate` holds."""
+        if self.operands and not self.in_memory:
+            raise error_at(UnsupportedError, f"{self.name} does not say what it reads", self.location)
+        return iter(())
+
+    @property
+    def only_moves(self) -> bool:
+        """Whether each element is a copy of an operand's, so that repeating the op costs nothing."""
+        return False
+
+    @property
+    def shifts(self) -> tuple[Size, ...]:
+        """If it resizes axes, the distances by which it moves positions."""
+        return ()
+
+    @property
+    def nests_indices(self) -> bool:
+        """Whether an index grows on its way through, by a division or a lookup."""
+        return False
+
+    @property
+    def looks_up(self) -> bool:
+        """Whether the position that it reads is itself data."""
+        return False
+
+    @property
+    def checks_indices(self) -> bool:
+        """Whether a kernel that has it may report an index that is out of range."""
+        return False
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether it is in memory, or a scalar parameter, before any kernel runs."""
+        return False
+
+    @property
+    def needs_tile(self) -> bool:
+        """Whether a block computes a tile of it ahead of its users, from its one operand."""
+        return False
+
+    @property
+    def reduces(self) -> bool:
+        return False
+
+    @property
+    def reduced_axes(self) -> tuple[int, ...]:
+        """The axes of `looped_over` whose elements it combines."""
+        return ()
+
+    @property
+    def kept_axes(self) -> list[int]:
+        """The axis of `looped_over` for each of its own."""
+        return [axis for axis in range(self.looped_over.rank) if axis not in self.reduced_axes]
+
+    @property
+    def looped_over(self) -> Tensor:
+        """The tensor whose axes the loops that compute this one run over."""
+        return self.operands[0] if self.reduces else self
+
+    def combiner(self) -> tuple[str, Tensor]:
+        """Of a reduction: the upstream op that joins two elements, and the constant that it starts from."""
+        raise NotImplementedError
+
+    @property
+    def computes(self) -> bool:
+        """Whether it does arithmetic on each element where that is used."""
+        return False
+
+    @property
+    def cost(self) -> int:
+        """About how many instructions an element takes."""
+        return 1
+
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
@@ -81,6 +167,14 @@ class Tensor:
     def size(self) -> Size:
         return product(self.shape)
 
+    @property
+    def itemsize(self) -> int:
+        return ELEMENT_BYTES[self.dtype]
+
+    @property
+    def nbytes(self) -> Size:
+        return self.size * self.itemsize
+
     @lazy
     def operands(self) -> tuple[Tensor, ...]:
         values = (getattr(self, name) for name in _field_names(self))
@@ -91,9 +185,7 @@ class Tensor:
         """Equal for ops that compute the same thing from the same operands."""
         return type(self), *(getattr(self, name) for name in _field_names(self))
 
-    def updated(
-        self, operand: Callable[[Tensor], Tensor], size: Callable[[Size], Size] | None = None
-    ) -> Self:
+    def updated(self, operand: Rewire, size: Resolve | None = None) -> Self:
         """The same op over other operands, and perhaps other sizes."""
 
         def visit(value: Any) -> Any:
@@ -120,6 +212,44 @@ class View(Tensor):
     def source_index(self, index: Index) -> Index:
         raise NotImplementedError
 
+    def uses(self, index: Index, predicate: Predicate, prover: Prover) -> Iterator[Use]:
+        yield Use(self.source, self.source_index(index), predicate)
+
+    @property
+    def only_moves(self) -> bool:
+        return True
+
+
+@dataclass(eq=False, repr=False)
+class ShapedView(View):
+    """A view that is told its shape."""
+
+    extents: Shape
+
+    def concretized(self, shape: Shape, operand: Rewire, size: Resolve) -> Tensor:
+        return replace(self, source=operand(self.source), extents=shape)
+
+
+class Use(NamedTuple):
+    """An element that another needs. An op that only moves takes its first use whose `selector` holds."""
+
+    tensor: Tensor
+    at: Index
+    predicate: Predicate
+    selector: Predicate = ()
+
+    def weakened(self, conditions: Iterable[Size], prover: Prover) -> Use:
+        """The use under just these of its conditions, and whatever it takes to stay inside the tensor."""
+        predicate = prover.restrict((), [*conditions, *in_range(self.at, self.tensor.shape)])
+        # Where the bounds cannot be met, neither can the old predicate, and the element is never computed.
+        return self._replace(predicate=(-1,) if predicate is None else predicate)
+
+    def hoistable(self, prover: Prover) -> Use:
+        """Drops conditions on loops that the element does not depend on, so that it can leave those loops."""
+        own = variables(*self.at)
+        relevant = [condition for condition in self.predicate if variables(condition) <= own]
+        return self if len(relevant) == len(self.predicate) else self.weakened(relevant, prover)
+
 
 _FIELD_NAMES: dict[type, tuple[str, ...]] = {}
 
@@ -128,6 +258,12 @@ def _field_names(tensor: Tensor) -> tuple[str, ...]:
     if type(tensor) not in _FIELD_NAMES:
         _FIELD_NAMES[type(tensor)] = tuple(member.name for member in fields(tensor) if not member.kw_only)
     return _FIELD_NAMES[type(tensor)]
+
+
+def common_shape(tensors: Sequence[Tensor]) -> Shape:
+    """The shape of tensors that must agree, with a static extent wherever one of them has it."""
+    columns = zip(*(tensor.shape for tensor in tensors))
+    return tuple(next((n for n in column if isinstance(n, int)), column[0]) for column in columns)
 
 
 def topological(roots: Iterable[Tensor], is_leaf: Callable[[Tensor], bool] = lambda _: False) -> list[Tensor]:

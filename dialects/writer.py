@@ -10,21 +10,18 @@ from mlir import ir
 from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Quotient, Remainder, Size, Symbol, least
 from fuser.dialects.attributes import integer, scalar_attribute, tensor_type, to_attribute
 from fuser.dialects.axis_ops import Axis, Root
-from fuser.dialects.compute_ops import PREDICATES, Welford
+from fuser.dialects.compute_ops import PREDICATES, Elementwise, Welford
 from fuser.dialects.declaration import Spelling, spell
-from fuser.dialects.function import Function, Output
+from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.requirement import Location
+from fuser.dialects.resize_ops import conform
 from fuser.dialects.source_ops import Argument, Constant, Definition, Scalar, SizeValue, Undefined
 from fuser.dialects.tensor import Tensor
 
 
 def write_module(module: ir.Operation, functions: Iterable[Function]) -> None:
-    """Replaces the module's contents with these functions and the kernels that they call."""
+    """Appends these functions, and the kernels that they call."""
     body = module.regions[0].blocks[0]
-    for op in list(body.operations):
-        op.erase()
-    functions = list(functions)
-    _name_kernels_apart(functions)
     written: set[Function] = set()
 
     def write(function: Function, private: bool) -> None:
@@ -38,7 +35,7 @@ def write_module(module: ir.Operation, functions: Iterable[Function]) -> None:
         write(function, private=False)
 
 
-def _name_kernels_apart(functions: list[Function]) -> None:
+def name_kernels_apart(functions: list[Function]) -> None:
     """The first kernel of `f` is `f_0`, which may also be the name of another of the user's functions."""
     owners = {function.name: function for function in functions}
     pending = list(functions)
@@ -91,7 +88,7 @@ class Writer:
     def write_body(self) -> None:
         self.write_guards()
         for tensor in self.function.tensors():
-            if tensor.operands and tensor.name != "call":
+            if tensor.operands and not isinstance(tensor, Call):
                 self.value(tensor)
         for loops in self.function.loops.values():
             self.locate(loops.location or loops.tensor.location)
@@ -111,7 +108,11 @@ class Writer:
 
     def write(self, spelling: Spelling, tensor: Tensor | None = None) -> list[ir.Value]:
         operands = [self.value(operand) for operand in spelling.operands]
-        attributes = {name: to_attribute(v) for name, v in spelling.attributes.items() if v is not False}
+        attributes = {
+            name: to_attribute(v)
+            for name, v in spelling.attributes.items()
+            if v is not False and v is not None
+        }
         if tensor is not None:
             self.locate(tensor.location)
             if tensor.copy:
@@ -137,9 +138,11 @@ class Writer:
         if isinstance(meaning, Tensor):
             self.locate(meaning.location)
         spelling = meaning.spelling()
-        results = spelling.results or [meaning]
+        operands, results = spelling.operands, spelling.results or [meaning]
+        if isinstance(meaning, Elementwise):  # Upstream wants operands of one type.
+            operands = [conform(operand, meaning.shape) for operand in operands]
         self.write(
-            Spelling(spelling.name, spelling.operands, spelling.attributes, results),
+            Spelling(spelling.name, operands, spelling.attributes, results),
             meaning if isinstance(meaning, Tensor) else None,
         )
 

@@ -21,7 +21,7 @@ from fuser.errors import FuserError
 from fuser.tools.diagnostics import Diagnostic, unmet_expectations
 from fuser.tools.isolation import in_child_process
 from fuser.transforms.driver.emission import emit_text
-from fuser.transforms.driver.pipeline import dump_header, flags_of, pass_manager, run_passes
+from fuser.transforms.driver.pipeline import Pipeline, dump_header, flags_of
 from fuser.transforms.driver.registry import PASSES
 
 SEPARATOR = "// -----"
@@ -131,10 +131,10 @@ def process(
             context.allow_unregistered_dialects = options.allow_unregistered_dialect
             module = parse(text, context, first_line)
             verify_module(module.operation)
-            manager = pass_manager(flags, dump if options.mlir_print_ir_after_all else None)
+            pipeline = Pipeline(flags, dump if options.mlir_print_ir_after_all else None)
             if options.mlir_timing:
-                manager.enable_timing()
-            run_passes(module, manager)
+                pipeline.manager.enable_timing()
+            pipeline.run(module.operation)
             if options.emit == "mlir":
                 return show(module.operation), diagnostics
             return emit_text(module.operation, options.emit), diagnostics
@@ -175,7 +175,7 @@ def _write(path: str, text: str) -> None:
 def _run(parser: _Parser, arguments: Sequence[str]) -> int:
     options, flags = _command_line(parser, arguments)
     with new_context():
-        pass_manager(flags)  # A bad flag is reported once, before any input is awaited.
+        Pipeline(flags)  # A bad flag is reported once, before any input is awaited.
     try:
         text = _read(options.file)
     except OSError as error:

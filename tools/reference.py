@@ -9,6 +9,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import fields
 from itertools import groupby
 
 from fuser.dialects.compute_ops import ELEMENTWISE_COSTS
@@ -20,10 +21,14 @@ from fuser.tools.opt import OPTIONS
 from fuser.transforms.driver.compiler import pipeline_for
 from fuser.transforms.driver.pipeline import split_flag
 from fuser.transforms.driver.registry import PASSES
+from fuser.transforms.schedulers.cpu.tiling import Tiling
+from fuser.transforms.schedulers.gpu.parameters import Columns, Flat, Rows, Tiled
 
 _FAMILIES = {
     "axis_ops": "Axes",
-    "movement_ops": "Data movement",
+    "resize_ops": "Resizes",
+    "view_ops": "Views",
+    "gather_ops": "Gathers",
     "compute_ops": "Reductions",
     "source_ops": "Arguments and sizes",
     "requirement": "Guards",
@@ -36,8 +41,8 @@ _INTRODUCTION = """\
 `python -m fuser.tools.reference > docs/reference.md` makes this page from the source. Do not edit it.
 
 ```sh
-fuser-opt examples/scheduled.mlir --fuse --schedule=target=sm_80 --lower-to-gpu \\
-    --expand-arithmetic=target=sm_80 --emit=ptx
+fuser-opt examples/scheduled.mlir --fuse --schedule=target=sm_80 --propagate-schedule \\
+    --lower-to-gpu --expand-arithmetic=target=sm_80 --emit=ptx
 ```
 
 A program is a `func.func` of one block. It takes tensors, scalars and `index` values, and returns tensors.
@@ -46,7 +51,10 @@ an axis. An operand or result marked `...` is variadic. A `flag` is a unit attri
 
 
 def reference() -> str:
-    return "\n\n".join([_INTRODUCTION, *_ops(), *_upstream(), *_passes(), *_tool(), *_limits()]) + "\n"
+    return (
+        "\n\n".join([_INTRODUCTION, *_ops(), *_upstream(), *_passes(), *_parameters(), *_tool(), *_limits()])
+        + "\n"
+    )
 
 
 def _ops() -> Iterator[str]:
@@ -57,12 +65,12 @@ def _ops() -> Iterator[str]:
         yield f"## {list(_FAMILIES.values())[number]}"
         for declaration in declarations:
             yield f"### `{declaration.name}`"
-            fields = (
+            row = (
                 _fields(declaration.operands),
                 _fields(declaration.attributes),
                 _fields(declaration.results),
             )
-            yield _table(["Operands", "Attributes", "Results"], [fields])
+            yield _table(["Operands", "Attributes", "Results"], [row])
             for paragraph in (inspect.getdoc(declaration.meaning) or "").split("\n\n"):
                 is_example = re.match(r'\s*(%|"iterdomain)', paragraph)
                 yield f"```mlir\n{textwrap.dedent(paragraph)}\n```" if is_example else paragraph
@@ -104,6 +112,15 @@ def _passes() -> Iterator[str]:
             yield f"Options and defaults: {_names(options)}."
 
 
+def _parameters() -> Iterator[str]:
+    yield "## Schedule parameters"
+    yield "`explain()` shows them in the form that `--schedule` takes: `lanes=8 extents=4x256 align=1`."
+    for kind in Tiling, Flat, Tiled, Rows, Columns:
+        yield f"### {'CPU' if kind is Tiling else 'GPU'}: `{kind.__name__}`"
+        yield inspect.getdoc(kind) or ""
+        yield f"Parameters: {_names(member.name for member in fields(kind) if member.repr)}."
+
+
 def _tool() -> Iterator[str]:
     yield "## `fuser-opt`"
     yield _wrapped(
@@ -128,8 +145,8 @@ def _limits() -> Iterator[str]:
     yield _table(["Quantity", "Limit"], ((what, f"{limit:,}") for what, limit in limits.items()))
 
 
-def _fields(fields: Mapping[str, str]) -> str:
-    return ", ".join(f"`{name}`: {kind}" for name, kind in fields.items()) or "none"
+def _fields(kinds: Mapping[str, str]) -> str:
+    return ", ".join(f"`{name}`: {kind}" for name, kind in kinds.items()) or "none"
 
 
 def _names(names: Iterable[str]) -> str:

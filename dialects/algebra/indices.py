@@ -12,6 +12,8 @@ Shape: TypeAlias = "tuple[Size, ...]"
 Index: TypeAlias = "tuple[Size, ...]"
 Predicate: TypeAlias = "tuple[Size, ...]"
 """Holds where every one of its expressions is at least zero."""
+Oracle: TypeAlias = "Callable[[Size], bool | None]"
+"""Says whether a condition is known to hold or to fail in the code being generated."""
 
 
 class Within(Atom):
@@ -81,6 +83,27 @@ def conjoin(predicate: Predicate, conditions: Iterable[Size]) -> Predicate | Non
 
 def implies(a: Predicate, b: Predicate) -> bool:
     return all(condition in a or settle(a, condition) for condition in b)
+
+
+class Prover:
+    """Decides conditions from a predicate, and failing that by asking the `oracle`."""
+
+    def __init__(self, oracle: Oracle = lambda _: None) -> None:
+        self._oracle = oracle
+
+    def settle(self, predicate: Predicate, condition: Size) -> bool | None:
+        known = settle(predicate, condition)
+        return self._oracle(condition) if known is None else known
+
+    def restrict(self, predicate: Predicate, conditions: Iterable[Size]) -> Predicate | None:
+        """As `conjoin`, leaving out what the oracle vouches for."""
+        for condition in conditions:
+            known = self.settle(predicate, condition)
+            narrower = predicate if known else None if known is False else conjoin(predicate, [condition])
+            if narrower is None:
+                return None
+            predicate = narrower
+        return predicate
 
 
 def dense_strides(shape: Sequence[Size], unit: Size = 1) -> Shape:

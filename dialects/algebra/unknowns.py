@@ -46,7 +46,7 @@ class Symbol(Leaf):
     example: int
 
     def _ordered_by(self) -> tuple[Any, ...]:
-        return self.name, self.least, self.example  # LEGACY
+        return self.number, self.least, self.example
 
     def _interval(self) -> Interval:
         return (-math.inf if self.least is None else self.least), math.inf
@@ -79,10 +79,7 @@ class Variable(Leaf):
     extent: Size
 
     def _ordered_by(self) -> tuple[Any, ...]:
-        n = {Role.SERIAL: "loop", Role.THREAD_Y: "thread_y/", Role.AXIS: "i"}.get(
-            self.role, self.role.name.lower()
-        )  # LEGACY
-        return n + ".".join(map(str, self.tag)), self.extent  # LEGACY
+        return self.role, *self.tag, self.extent
 
     def _bounds(self) -> tuple[Size, Size]:
         return 0, self.extent - 1

@@ -75,9 +75,9 @@ class Options:
         if target != "cuda":
             return target, "cpu" if target == "cpu" else "sm_80"
         from fuser.runtime.driver import default_arch
-        from fuser.transforms.codegen.ptx import ARCHITECTURES
+        from fuser.transforms.machine.gpu import GPUS
 
-        return target, default_arch(ARCHITECTURES, call.device)
+        return target, default_arch(list(GPUS), call.device)
 
 
 class _OptionKeywords(TypedDict, total=False):

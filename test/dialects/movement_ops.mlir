@@ -412,3 +412,40 @@ func.func @gather_empty_table(%table: tensor<0x8xf32>, %ids: tensor<3xi64>) {
       : (tensor<0x8xf32>, tensor<3xi64>) -> tensor<3x8xf32>
   return
 }
+
+// -----
+
+!id = !iterdomain.id
+!t = tensor<3x3xf32>
+func.func @swapped_axes(%x: !t) -> !t {
+  %i, %j = "iterdomain.axes"(%x) : (!t) -> (!id, !id)
+  %back = "iterdomain.stride"(%j) {step = -1} : (!id) -> !id
+  // expected-error @+1 {{slice: axis 0 derives from axis 1; use permute to reorder axes}}
+  %y = "iterdomain.slice"(%x, %back, %i) : (!t, !id, !id) -> !t
+  return %y : !t
+}
+
+// -----
+
+!id = !iterdomain.id
+!t = tensor<3x3xf32>
+func.func @swapped_axes_of_an_operand(%x: !t, %fill: f32) -> !t {
+  %i, %j = "iterdomain.axes"(%x) : (!t) -> (!id, !id)
+  %t = math.sin %x : !t
+  // expected-error @+1 {{pad: axis 0 derives from axis 1}}
+  %y = "iterdomain.pad"(%t, %fill, %j, %i) : (!t, f32, !id, !id) -> !t
+  return %y : !t
+}
+
+// -----
+
+!id = !iterdomain.id
+!t = tensor<3x3xf32>
+// CHECK-LABEL: func.func @axes_follow_a_permute
+func.func @axes_follow_a_permute(%x: !t) -> !t {
+  %i, %j = "iterdomain.axes"(%x) : (!t) -> (!id, !id)
+  %t = "iterdomain.permute"(%x) {order = [1, 0]} : (!t) -> !t
+  %back = "iterdomain.stride"(%j) {step = -1} : (!id) -> !id
+  %y = "iterdomain.slice"(%t, %back, %i) : (!t, !id, !id) -> !t
+  return %y : !t
+}

@@ -26,7 +26,7 @@ func.func @launch(%blocks: index, %bytes: index) {
 // -----
 
 func.func @memory(%x: tensor<8xf32>) {
-  // expected-error @+1 {{stage: memory 'local' is not shared or global}}
+  // expected-error @+1 {{stage: memory 'local' is not one of any, registers, shared, global}}
   %t = "iterdomain.stage"(%x) {memory = "local", reason = ""} : (tensor<8xf32>) -> tensor<8xf32>
   return
 }
@@ -68,7 +68,7 @@ func.func @resize_among_loops(%x: tensor<2x8xf32>) {
   %c1 = arith.constant 1 : index
   %i, %j = "iterdomain.axes"(%x) : (tensor<2x8xf32>) -> (!id, !id)
   %k = "iterdomain.resize"(%j, %c1, %c1) {kind = "iteration"} : (!id, index, index) -> !id
-  // expected-error @+1 {{loops: only split and merge may shape loops, not resize}}
+  // expected-error @+1 {{loops: only split, merge and align may shape loops, not resize}}
   "iterdomain.loops"(%x, %i, %k) {bindings = ["block", "thread"]} : (tensor<2x8xf32>, !id, !id) -> ()
   return
 }

@@ -13,11 +13,12 @@ from mlir import ir
 
 from fuser.simulator import Device
 from fuser.transforms.codegen import cpu, ptx
-from fuser.transforms.machine.cpu import HostCpu
-from fuser.transforms.maths.expansion import expand_arithmetic
+from fuser.transforms.machine.cpu import Cpu
+from fuser.transforms.machine.gpu import Gpu
+from fuser.transforms.maths.expansion import expand_kernels
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-OLDEST_CPU = "x86-64" if HostCpu.named("native").architecture == "x86_64" else "armv8-a"
+OLDEST_CPU = "x86-64" if Cpu.named("native").architecture == "x86_64" else "armv8-a"
 
 
 @functools.cache
@@ -113,9 +114,9 @@ def _padded(arrays, output, multiple):
 
 
 def run_on_cpu(body, *arrays, output=None, lanes=16, cpu_name="native"):
-    output, processor = output or arrays[0].dtype, HostCpu.named(cpu_name)
+    output, processor = output or arrays[0].dtype, Cpu.named(cpu_name)
     module = cpu_module(body, [array.dtype for array in arrays], output, lanes)
-    expand_arithmetic(module.operation, "cpu", processor.features)
+    expand_kernels(module.operation, processor)
     module.operation.verify()
     inputs, result = _padded(arrays, output, lanes)
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in (*inputs, result)]
@@ -126,7 +127,7 @@ def run_on_cpu(body, *arrays, output=None, lanes=16, cpu_name="native"):
 def run_on_simulator(body, *arrays, output=None, lanes=1, arch="sm_80"):
     output = output or arrays[0].dtype
     module = gpu_module(body, [array.dtype for array in arrays], output, lanes)
-    expand_arithmetic(module.operation, "gpu")
+    expand_kernels(module.operation, Gpu.named("sm_80"))
     module.operation.verify()
     inputs, result = _padded(arrays, output, 128 * lanes)
     device = Device(arch)

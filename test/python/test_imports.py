@@ -1,9 +1,12 @@
 """Imports point one way: dialects, then transforms, then front ends and tools. The runtime stands apart."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
+
+from fuser.transforms.driver.registry import PASSES
 
 ROOT = Path(__file__).parents[2]
 RUNTIME_TYPES = ("fuser.runtime.plan", "fuser.runtime.artifact")
@@ -19,6 +22,8 @@ MAY_IMPORT = {
         "fuser.libllvm",
         *RUNTIME_TYPES,
     ),
+    "dialects/algebra": ("fuser.dialects.algebra", "fuser.dialects.lazy"),
+    "transforms/machine": ("fuser.errors", "fuser.libllvm", "fuser.transforms.machine"),
     "python/fuser/simulator": ("fuser.errors", "fuser.simulator"),
     "python/fuser/runtime": (
         "fuser.errors",
@@ -50,3 +55,49 @@ def test_imports_point_one_way(folder):
         if name.startswith(("fuser", "mlir")) and not name.startswith(MAY_IMPORT[folder])
     ]
     assert not wrong
+
+
+BELOW = {
+    "machine": (),
+    "analysis": ("machine",),
+    "fusion": ("machine", "analysis"),
+    "schedulers": ("machine", "analysis"),
+    "maths": ("machine",),
+    "codegen": ("machine",),
+    "lowering": ("machine", "analysis", "maths"),
+    "passes": ("machine", "analysis", "fusion", "schedulers", "maths", "lowering"),
+    "driver": ("machine", "analysis", "schedulers", "codegen", "lowering", "passes"),
+}
+"""For each folder of the compiler, the others that it may import."""
+
+
+def test_each_folder_of_the_compiler_imports_only_those_below_it():
+    wrong = [
+        f"{path.relative_to(ROOT)} imports {name}"
+        for path in (ROOT / "transforms").rglob("*/*.py")
+        for folder in path.relative_to(ROOT / "transforms").parts[:1]
+        for name in imported_names(path)
+        if name.startswith("fuser.transforms.") and name.split(".")[2] not in (folder, *BELOW[folder])
+    ]
+    assert not wrong
+    assert [path.name for path in (ROOT / "transforms").glob("*.py")] == ["__init__.py"]
+
+
+def test_each_file_among_the_passes_is_a_flag():
+    files = {path.stem.replace("_", "-") for path in (ROOT / "transforms/passes").glob("[a-z]*.py")}
+    assert files == set(PASSES)
+
+
+def test_shared_code_hardly_asks_which_target_it_is():
+    question = re.compile(
+        r"isinstance\([^)]*\b[CG]pu\b|(machine|lowered|\))\.kind\b|is_gpu|on_gpu|[\"']sm_\d*[\"']\)"
+    )
+    asking = [
+        f"{path.relative_to(ROOT)}: {line.strip()}"
+        for folder in ("dialects", "transforms")
+        for path in (ROOT / folder).rglob("*.py")
+        if not {"machine", "cpu", "gpu"} & set(path.relative_to(ROOT).parts)
+        for line in path.read_text().splitlines()
+        if question.search(line)
+    ]
+    assert 0 < len(asking) < 10, asking

@@ -18,7 +18,7 @@ X = f32(256, 512)
 # ONE-NEXT:      return
 # CUT-NEXT:      call @rotated_1
 # CLONE:         math.sin {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 @case(X)
 def rotated(x):
     return rot(np.sin(x))
@@ -29,7 +29,7 @@ def rotated(x):
 # ONE-NEXT:      return
 # CUT-NEXT:      call @rotated_and_plain_1
 # CLONE:         math.sin {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 @case(X)
 def rotated_and_plain(x):
     t = np.sin(x)
@@ -53,7 +53,7 @@ def rotated_twice(x):
 # ONE-NEXT:      return
 # CUT-NEXT:      call @two_pads_1
 # CLONE:         math.sin {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 # STAGE-SAME:      which differ on axis 1
 @case(X)
 def two_pads(x):
@@ -66,7 +66,7 @@ def two_pads(x):
 # ONE-NEXT:      return
 # CUT-NEXT:      call @whole_and_part_1
 # CLONE:         math.sin {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 @case(X)
 def whole_and_part(x):
     t = np.sin(x)
@@ -78,7 +78,7 @@ def whole_and_part(x):
 # ONE-NEXT:      return
 # CUT-NEXT:      call @both_halves_1
 # CLONE:         math.sin {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 @case(X)
 def both_halves(x):
     t = np.sin(x)
@@ -90,7 +90,7 @@ def both_halves(x):
 # ONE-NEXT:      return
 # CUT-NEXT:      call @two_offsets_1
 # CLONE:         math.sin {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 @case(X)
 def two_offsets(x):
     t = np.sin(x)
@@ -141,7 +141,7 @@ def grouped_query_rope(q, k, cos, sin):
 # ONE-NEXT:      return
 # CUT-NEXT:      call @rope_of_a_norm_1
 # CLONE:         arith.mulf {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 @case(X, f32(512), f32(512))
 def rope_of_a_norm(q, cos, sin):
     normed = rmsnorm(q)
@@ -163,7 +163,7 @@ def concat_of_norms(a, b):
 # ONE-NEXT:      return
 # CUT-NEXT:      call @slice_of_a_softmax_1
 # CLONE:         math.exp {{.*}}iterdomain.copy = 1
-# STAGE:         "iterdomain.stage"{{.*}}memory = "shared"
+# STAGE:         "iterdomain.stage"{{.*}}memory = "any"
 @case(X)
 def slice_of_a_softmax(x):
     return fuser.ops.softmax(x)[:, 2:-2]

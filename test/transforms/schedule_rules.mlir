@@ -1,4 +1,5 @@
-// RUN: fuser-opt %s --split-input-file --verify-diagnostics --fuse=target=sm_80 --schedule=target=sm_80 | filecheck %s
+// RUN: fuser-opt %s --split-input-file --verify-diagnostics --fuse=target=sm_80 --schedule=target=sm_80 \
+// RUN:   --propagate-schedule | filecheck %s
 
 !id = !iterdomain.id
 // No scheduler would choose these loops. They are kept.
@@ -21,11 +22,11 @@ func.func @kept(%x: !t) -> !t {
 // -----
 
 !id = !iterdomain.id
-// The stage has no loops, so it gets some.
+// The stage has no loops, so it gets those of the result, without the block.
 // CHECK-LABEL: func.func private @completed_0
 // CHECK:         %[[T:.*]] = "iterdomain.stage"
 // CHECK:         "iterdomain.loops"{{.*}}{bindings = ["block", "thread"]}
-// CHECK:         "iterdomain.loops"(%[[T]],
+// CHECK:         "iterdomain.loops"(%[[T]], {{.*}}) {bindings = ["serial", "thread"], compute_at = 0
 !t = tensor<64x128xf32>
 func.func @completed(%x: !t) -> !t {
   %t = "iterdomain.stage"(%x) {memory = "shared", reason = ""} : (!t) -> !t
@@ -120,6 +121,35 @@ func.func @too_much_shared_memory(%x: !t) -> !t {
   %y = math.sin %t : !t
   %i, %j = "iterdomain.axes"(%y) : (!t) -> (!id, !id)
   "iterdomain.loops"(%y, %i, %j) {bindings = ["block", "serial"]} : (!t, !id, !id) -> ()
+  "iterdomain.loops"(%t, %i, %j) {bindings = ["serial", "serial"], compute_at = 0} : (!t, !id, !id) -> ()
+  return %y : !t
+}
+
+// -----
+
+!id = !iterdomain.id
+// With no position given, the same tile moves inside the serial loop.
+// CHECK-LABEL: func.func private @moved_to_fit_0
+// CHECK:         compute_at = 1
+!t = tensor<2x1000000xf32>
+func.func @moved_to_fit(%x: !t) -> !t {
+  %t = "iterdomain.stage"(%x) {memory = "shared", reason = ""} : (!t) -> !t
+  %y = math.sin %t : !t
+  %i, %j = "iterdomain.axes"(%y) : (!t) -> (!id, !id)
+  "iterdomain.loops"(%y, %i, %j) {bindings = ["block", "serial"]} : (!t, !id, !id) -> ()
+  return %y : !t
+}
+
+// -----
+
+!id = !iterdomain.id
+!t = tensor<4x100xf32>
+func.func @aligned_and_unrolled(%x: !t) -> !t {
+  %y = math.sin %x : !t
+  %i, %j = "iterdomain.axes"(%y) : (!t) -> (!id, !id)
+  %early = "iterdomain.align"(%j) {lanes = 4} : (!id) -> !id
+  // expected-error @+1 {{loops: an aligned axis cannot be unrolled}}
+  "iterdomain.loops"(%y, %i, %early) {bindings = ["block", "unroll"]} : (!t, !id, !id) -> ()
   return %y : !t
 }
 

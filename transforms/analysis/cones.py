@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fuser.dialects.algebra import example
-from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, Elementwise
-from fuser.dialects.movement_ops import Broadcast
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View
+from fuser.dialects.tensor import Tensor, View
 
 MAX_CONE = 48
 """A larger cone is simply "large", which keeps the analysis linear in the size of the graph."""
@@ -25,7 +23,7 @@ class Cone:
 
     @cached_property
     def arithmetic(self) -> int:
-        return sum(map(cost, self.ops)) + len(self.reads) + 4 * MAX_CONE * self.large
+        return sum(op.cost for op in self.ops) + len(self.reads) + 4 * MAX_CONE * self.large
 
     @property
     def is_view(self) -> bool:
@@ -34,13 +32,7 @@ class Cone:
     def bytes_read(self, tensor: Tensor) -> float:
         """Per element of `tensor`. A smaller input is mostly found in cache."""
         size = max(1, example(tensor.size))
-        return sum(ELEMENT_BYTES[read.dtype] * min(1, example(read.size) / size) for read in self.reads)
-
-
-def cost(tensor: Tensor) -> int:
-    if not isinstance(tensor, Elementwise):
-        return 1
-    return ELEMENTWISE_COSTS[tensor.op] * (2 if tensor.inputs[0].dtype in ("f64", "i64") else 1)
+        return sum(read.itemsize * min(1, example(read.size) / size) for read in self.reads)
 
 
 def cones(tensors: Iterable[Tensor], in_memory: Callable[[Tensor], bool]) -> dict[Tensor, Cone]:
@@ -49,14 +41,8 @@ def cones(tensors: Iterable[Tensor], in_memory: Callable[[Tensor], bool]) -> dic
     for tensor in tensors:
         if in_memory(tensor):
             found[tensor] = Cone(reads=frozenset([tensor] if tensor.rank else []))
-        elif (
-            isinstance(tensor, Broadcast)
-            and tensor.source.shape[-1:] in ((), (1,))
-            and tensor.shape[-1:] != (1,)
-        ):
-            found[tensor] = Cone()  # Computed outside the innermost loop.
         elif isinstance(tensor, View):
-            found[tensor] = found[tensor.source]
+            found[tensor] = Cone() if _repeats_along_rows(tensor) else found[tensor.source]
         else:
             parts = [found[operand] for operand in tensor.operands]
             ops = frozenset([tensor] if parts else []).union(*(part.ops for part in parts))
@@ -64,3 +50,8 @@ def cones(tensors: Iterable[Tensor], in_memory: Callable[[Tensor], bool]) -> dic
             large = any(part.large for part in parts) or len(ops) + len(reads) > MAX_CONE
             found[tensor] = Cone(large=True) if large else Cone(ops, reads)
     return found
+
+
+def _repeats_along_rows(view: View) -> bool:
+    """Whether it stretches one element over each row, so that its source leaves the innermost loop."""
+    return view.source.shape[-1:] in ((), (1,)) and view.shape[-1:] != (1,) and view.size != view.source.size

@@ -20,14 +20,11 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import Index, conjoin, delinearize, dense_strides, offset
-from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.movement_ops import Concat, Pad
-from fuser.dialects.tensor import Tensor, View
-from fuser.transforms.analysis.demands import Demands, Use, Wanted, is_input, is_tiled, reduced_index
+from fuser.dialects.tensor import Tensor, Use
+from fuser.transforms.analysis.demands import Demands, Wanted, reduced_index
 from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import frame_variables, is_frame_variable
 from fuser.transforms.analysis.kernel_space import KernelSpace, reduced_length
-from fuser.transforms.machine.target import Target
 
 BROADCAST_TILE = 32
 """How many positions of an axis that a staged tensor is broadcast over share its tile."""
@@ -67,9 +64,9 @@ Resolver = Callable[[Conflict], str]
 class ConflictSweep:
     """Goes from a kernel's results to its inputs. Each resolution decides what is wanted upstream."""
 
-    def __init__(self, space: KernelSpace, target: Target, resolve: Resolver) -> None:
+    def __init__(self, space: KernelSpace, resolve: Resolver) -> None:
         self._space, self._resolve = space, resolve
-        self._in_registers = target.is_gpu and bool(space.survey.reductions) and space.keeps_rows_in_registers
+        self._in_registers = bool(space.survey.reductions) and space.keeps_rows_in_registers
         self._loops: list[Atom] = [dim.variable for dim in space.looped]
         unrolled: list[Atom] = [dim.variable for dim in space.unrolled]
         positions = itertools.product(*(range(example(dim.extent)) for dim in space.unrolled))
@@ -92,18 +89,14 @@ class ConflictSweep:
         return is_frame_variable(atom)
 
     def _visit(self, tensor: Tensor, wanted: Wanted) -> Iterable[Use]:
-        if is_tiled(tensor):
+        if tensor.needs_tile:
             index = self._tile_index(tensor, wanted)
-            self.kept[tensor] = index = (
-                self._row_index(tensor, index) if isinstance(tensor, Reduce) else index
-            )
+            self.kept[tensor] = index = self._row_index(tensor, index) if tensor.reduces else index
             return [Use(tensor.operands[0], index, ())]
-        # Movement costs nothing to repeat, so its conflicts pass on to its operands, until they grow too
-        # many.
-        passes_on = isinstance(tensor, View) or (
-            isinstance(tensor, Pad | Concat) and len(wanted) <= MAX_CLONES
-        )
-        conflict = None if passes_on or is_input(tensor) else self._conflict(tensor, wanted)
+        # Movement costs nothing to repeat, so its conflicts pass on to its operands. Where there
+        # are several of those, they do so only until they grow too many.
+        passes_on = tensor.only_moves and (len(tensor.operands) == 1 or len(wanted) <= MAX_CLONES)
+        conflict = None if passes_on or tensor.in_memory else self._conflict(tensor, wanted)
         resolution = self._resolve(conflict) if conflict else "recompute"
         if resolution != "recompute":
             cut = resolution == "cut"
@@ -119,7 +112,7 @@ class ConflictSweep:
         halos, wholes = tile.index(Role.HALO, name), tile.index(Role.ROW, name)
         return tuple(halo if variables(at) else whole for at, halo, whole in zip(tile.origin, halos, wholes))
 
-    def _row_index(self, reduce: Reduce, index: Index) -> Index:
+    def _row_index(self, reduce: Tensor, index: Index) -> Index:
         """In registers, every pass over a row of one length puts an element in the same thread."""
         own = reduced_index(reduce, index, *(() if self._in_registers else (self._space.order[reduce], 0)))
         inner = [dim for dim in self._space.dims if dim not in self._space.rows]
@@ -127,8 +120,8 @@ class ConflictSweep:
         if not self._in_registers or product(extents) != reduced_length(reduce):
             return own
         flat = offset([dim.variable for dim in inner], dense_strides(extents))
-        shared = iter(delinearize(flat, [reduce.source.shape[axis] for axis in reduce.axes]))
-        return tuple(next(shared) if axis in reduce.axes else at for axis, at in enumerate(own))
+        shared = iter(delinearize(flat, [reduce.looped_over.shape[axis] for axis in reduce.reduced_axes]))
+        return tuple(next(shared) if axis in reduce.reduced_axes else at for axis, at in enumerate(own))
 
     def _conflict(self, tensor: Tensor, wanted: Wanted) -> Conflict | None:
         if not tensor.operands or not variables(*(at for index in wanted for at in index)):

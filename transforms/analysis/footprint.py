@@ -23,7 +23,7 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import Index, Predicate, Shape, Within
-from fuser.transforms.analysis.demands import Lookup
+from fuser.dialects.gather_ops import Lookup
 
 
 @dataclass(frozen=True)

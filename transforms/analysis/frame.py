@@ -9,8 +9,10 @@ from fuser.dialects.algebra import Atom, Role, Size, Variable, maximum, variable
 from fuser.dialects.algebra.indices import Index, Predicate, Shape, within
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
-from fuser.dialects.tensor import MAX_RANK, Tensor
-from fuser.transforms.analysis.demands import Use
+from fuser.dialects.resize_ops import Pad
+from fuser.dialects.source_ops import Undefined
+from fuser.dialects.tensor import MAX_RANK, Tensor, Use
+from fuser.dialects.view_ops import Reshape
 
 
 def frame_variables(shape: Shape) -> Index:
@@ -65,3 +67,16 @@ class Frame:
         """What analyses start from: each result, as if it filled the frame."""
         for result, axes in zip(self.results, self.axes):
             yield Use(result, tuple(0 if axis < 0 else index[axis] for axis in axes), ())
+
+
+def reference_tensor(frame: Frame) -> Tensor:
+    """A tensor with the frame's shape to hang the kernel's loops on: the first result, if that will do."""
+    first = frame.results[0]
+    if first.shape != frame.shape:
+        widths = tuple((0, wanted - extent) for wanted, extent in zip(frame.shape, first.shape))
+        if first.rank == len(frame.shape):
+            return Pad(first, Undefined((), first.dtype), widths, location=first.location)
+        return Undefined(frame.shape, first.dtype, location=first.location)
+    return (
+        Reshape(first, first.shape, location=first.location) if first.needs_tile or first.in_memory else first
+    )

@@ -6,28 +6,21 @@ from functools import cached_property
 
 from fuser.dialects.algebra import Size, example, product
 from fuser.dialects.axis_ops import axes_of
-from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.function import Function
-from fuser.dialects.movement_ops import Pad, Reshape
 from fuser.dialects.schedule_ops import Stage
-from fuser.dialects.source_ops import Undefined
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import is_input, is_tiled
-from fuser.transforms.analysis.frame import Frame, frame_variables
+from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.demands import positions_of
+from fuser.transforms.analysis.frame import Frame, frame_variables, reference_tensor
 from fuser.transforms.analysis.space import Dim, Space
-from fuser.transforms.analysis.survey import Access, Survey, positions_of
-
-ROW_THREADS = 512
-ROW_BYTES_PER_THREAD = 256
-"""Half of the 128 registers that each of `ROW_THREADS` threads may have."""
-ROW_TAIL = "the row is longer than the registers"
+from fuser.transforms.analysis.survey import Access, Survey
+from fuser.transforms.machine.model import Machine
 
 
 class KernelSpace(Space):
     """The frame of a kernel, refined, and paired if it has no reductions."""
 
-    def __init__(self, kernel: Function, pairs: bool = True) -> None:
-        self.kernel = kernel
+    def __init__(self, kernel: Function, machine: Machine, pairs: bool = True) -> None:
+        self.kernel, self.machine = kernel, machine
         self.frame = frame = Frame.of(kernel)
         self.order = positions_of(kernel.tensors())
         self.reference = reference_tensor(frame)
@@ -51,6 +44,17 @@ class KernelSpace(Space):
         return self.dims_in(self.pinned[: self._row_count])
 
     @property
+    def within_row(self) -> list[Dim]:
+        return [dim for dim in self.looped if dim not in self.rows]
+
+    @property
+    def column(self) -> Dim:
+        """The dim that picks a row, along which most of the input streams."""
+        column = self.streaming_dim(self.rows, "load")
+        assert column is not None
+        return column
+
+    @property
     def row_length(self) -> Size:
         """The most elements that any pass over a row visits."""
         own = product(dim.extent for dim in self.dims if dim not in self.rows)
@@ -59,7 +63,7 @@ class KernelSpace(Space):
     @property
     def revisits_rows(self) -> bool:
         """Whether something goes over a row again, knowing a reduction of it."""
-        return self.normalizes or any(isinstance(tensor, Reduce) for tensor in self._after_reductions)
+        return self.normalizes or any(tensor.reduces for tensor in self._after_reductions)
 
     @property
     def normalizes(self) -> bool:
@@ -70,7 +74,7 @@ class KernelSpace(Space):
     def _after_reductions(self) -> set[Tensor]:
         after: set[Tensor] = set()
         for tensor in self.order:
-            if any(isinstance(operand, Reduce) or operand in after for operand in tensor.operands):
+            if any(operand.reduces or operand in after for operand in tensor.operands):
                 after.add(tensor)
         return after
 
@@ -84,11 +88,11 @@ class KernelSpace(Space):
     @property
     def staged_bytes(self) -> int:
         """The least that a block needs for the tiles that the kernel already has."""
-        return sum(example(tile.size) * ELEMENT_BYTES[t.dtype] for t, tile in self.survey.tiles.items())
+        return sum(example(tile.size) * t.itemsize for t, tile in self.survey.tiles.items())
 
     @property
     def register_capacity(self) -> int:
-        """The longest row that a GPU block can keep in its registers."""
+        """The longest row that a block can keep in its registers."""
         elements = example(product(dim.extent for dim in self.rows) * self.row_length)
         held: dict[Tensor, int] = {}
         for load in self.heavy("load"):
@@ -96,32 +100,18 @@ class KernelSpace(Space):
             if not self.rows or set(self.dims_in([load.address])) & set(self.rows):
                 words = load.weight // load.itemsize * max(1, load.itemsize // 4)
                 held[load.tensor] = max(held.get(load.tensor, 0), words)
-        widest = max(ELEMENT_BYTES[reduce.dtype] // 4 for reduce in self.survey.reductions)
+        widest = max(reduce.itemsize // 4 for reduce in self.survey.reductions)
         words = max(round(sum(held.values()) / elements), widest, 1)
-        return ROW_THREADS * ROW_BYTES_PER_THREAD // 4 >> (words - 1).bit_length()
+        return self.machine.row_registers >> (words - 1).bit_length()
 
     @property
     def keeps_rows_in_registers(self) -> bool:
-        stages = (tensor for tensor in self.survey.tiles if isinstance(tensor, Stage))
-        fits = (
-            any(stage.reason == ROW_TAIL for stage in stages)
-            or example(self.row_length) <= self.register_capacity
+        has_tail = any(isinstance(tensor, Stage) and tensor.row_tail for tensor in self.survey.tiles)
+        fits = self.machine.row_registers > 0 and (
+            has_tail or example(self.row_length) <= self.register_capacity
         )
         return self.revisits_rows and not self.reduces_across_rows and fits
 
 
-def reduced_length(reduce: Reduce) -> Size:
-    return product(reduce.source.shape[axis] for axis in reduce.axes)
-
-
-def reference_tensor(frame: Frame) -> Tensor:
-    """A tensor with the frame's shape to hang the kernel's loops on: the first result, if that will do."""
-    first = frame.results[0]
-    if first.shape != frame.shape:
-        widths = tuple((0, wanted - extent) for wanted, extent in zip(frame.shape, first.shape))
-        if first.rank == len(frame.shape):
-            return Pad(first, Undefined((), first.dtype), widths, location=first.location)
-        return Undefined(frame.shape, first.dtype, location=first.location)
-    return (
-        Reshape(first, first.shape, location=first.location) if is_tiled(first) or is_input(first) else first
-    )
+def reduced_length(reduce: Tensor) -> Size:
+    return product(reduce.looped_over.shape[axis] for axis in reduce.reduced_axes)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from fuser.dialects.algebra import Size, least
 from fuser.dialects.algebra.indices import Index, Predicate, in_range, unproven, within
-from fuser.dialects.axis_ops import Axis, Merge, Resize, Root, Split, split
+from fuser.dialects.axis_ops import Align, Axis, Merge, Root, Split, split
 
 
-def locate(positions: Mapping[Axis, Size]) -> tuple[Index, Predicate]:
-    """Undoes the splits, merges and resizes. The predicate excludes positions that overshoot an axis."""
+def locate(positions: Mapping[Axis, Size], unalign: Callable[[Size], Size]) -> tuple[Index, Predicate]:
+    """Undoes the splits and merges. The predicate excludes positions that overshoot an axis.
+
+    `unalign` gives the position on an axis for that on the same axis aligned.
+    """
     guards: list[Size] = []
     at: dict[Axis, Size] = {}
     pending: list[Axis] = []
@@ -29,11 +32,11 @@ def locate(positions: Mapping[Axis, Size]) -> tuple[Index, Predicate]:
         if isinstance(axis, Merge):
             place(axis.outer, at[axis] // axis.inner.extent, exact=True)
             place(axis.inner, at[axis] % axis.inner.extent, exact=True)
-        elif isinstance(axis, Resize):
-            place(axis.axis, at[axis] - axis.left)
+        elif isinstance(axis, Align):
+            place(axis.axis, unalign(at[axis]))
         elif isinstance(axis, Split) and axis.axis not in at:
             outer, inner = split(axis.axis, axis.factor)
             if outer in at and inner in at:
-                place(axis.axis, at[outer] * axis.factor + at[inner], exact=isinstance(axis.axis, Resize))
+                place(axis.axis, at[outer] * axis.factor + at[inner], exact=isinstance(axis.axis, Align))
     roots = sorted((axis for axis in at if isinstance(axis, Root)), key=lambda root: root.position)
     return tuple(at[root] for root in roots), tuple(dict.fromkeys(guards))

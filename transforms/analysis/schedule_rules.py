@@ -5,98 +5,118 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from fuser.dialects.algebra import example, greatest, product, variables
-from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.axis_ops import Align, Root, ancestry, axes_of
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.schedule_ops import Loops
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import is_tiled
-from fuser.transforms.analysis.footprint import Tile
+from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.frame import Frame
-from fuser.transforms.analysis.nests import KernelNests, Nest, bound_extent
+from fuser.transforms.analysis.nest import Nest, alignment_of
+from fuser.transforms.analysis.nests import KernelNests, Readers
 from fuser.transforms.analysis.scratch import Scratch
-from fuser.transforms.machine.target import Target
+from fuser.transforms.machine.model import Machine
 
-MAX_THREADS = 1024
 MAX_ACCUMULATOR_BYTES = 64 << 10
 """Accumulators live on the stack."""
 
 
 def reference_loops(kernel: Function) -> Loops | None:
-    """The loops that divide the kernel among blocks: the first that belong to no tile."""
-    return next((loops for t, loops in kernel.loops.items() if not loops.replayed and not is_tiled(t)), None)
+    """The loops that belong to no tile and follow from no others. A kernel has at most one such."""
+    return next((own for t, own in kernel.loops.items() if own.compute_at is None and not t.needs_tile), None)
 
 
-def block_size(schedule: Collection[Loops], target: Target) -> int | None:
-    """The threads in a GPU block: as many as any nest uses, in whole warps if they are to shuffle."""
-    if not target.is_gpu:
-        return None
+def results_with_own_nests(kernel: Function) -> list[Tensor]:
+    placed = (own for own in kernel.loops.values() if own.compute_at is not None and not own.is_inlined)
+    return [loops.tensor for loops in placed if not loops.tensor.needs_tile]
+
+
+def block_size(schedule: Collection[Loops], machine: Machine) -> int:
+    """As many threads as any nest uses, in whole warps if they are to shuffle."""
     threads = 1
-    for loops in schedule:
-        count = (
-            1 if loops.replayed else example(bound_extent(loops, "thread") * bound_extent(loops, "thread_y"))
-        )
-        if count > MAX_THREADS:
-            raise diagnostic(
-                f"loops: a block of {count} threads is over the limit of {MAX_THREADS}", loops.location
-            )
+    for loops in (loops for loops in schedule if not loops.is_inlined):
+        count = example(product(map(loops.extent_of, machine.thread_bindings)))
+        if count > machine.max_threads:
+            message = f"loops: a block of {count} threads is over the limit of {machine.max_threads}"
+            raise diagnostic(message, loops.location)
         threads = max(threads, count)
-    reduces = any(isinstance(loops.tensor, Reduce) for loops in schedule)
-    return -(-threads // target.warp_size) * target.warp_size if reduces else threads
+    reduces = any(loops.tensor.reduces for loops in schedule)
+    return -(-threads // machine.warp_size) * machine.warp_size if reduces else threads
 
 
-def verified_nests(kernel: Function, target: Target, threads: int | None = None) -> KernelNests:
+def verified_nests(kernel: Function, machine: Machine, threads: int | None = None) -> KernelNests:
     """`threads` is the size of a block that the kernel shares with others."""
     reference = reference_loops(kernel)
     if reference is None:
         raise diagnostic("the kernel has no loops for its reference tensor; run --schedule", kernel.location)
-    if reference.tensor.shape != Frame.of(kernel).shape:
+    frame, own = Frame.of(kernel), results_with_own_nests(kernel)
+    if reference.tensor.shape != frame.shape:
         raise diagnostic(
             "loops: the reference tensor must have the shape of the kernel's frame", reference.location
         )
-    own = [
-        t
-        for t, loops in kernel.loops.items()
-        if not loops.replayed and loops is not reference and not is_tiled(t)
-    ]
     for tensor in own:
-        if tensor not in kernel.results or tensor.size != reference.tensor.size:
-            message = (
-                "loops: beside the reference, only a stage, a reduction or a result of its size has loops"
-            )
-            raise diagnostic(message, kernel.loops[tensor].location)
-
-    def loops_for(tensor: Tensor, tile: Tile) -> Loops:
-        if tensor not in kernel.loops or kernel.loops[tensor].replayed:
-            raise diagnostic(f"{tensor.name} has no loops; run --schedule", tensor.location)
-        return kernel.loops[tensor]
-
-    nests = KernelNests(
-        kernel, reference, own, loops_for, threads or block_size(kernel.loops.values(), target)
-    )
+        _verify_own_result(kernel.loops[tensor], reference, frame)
+    for loops in (loops for loops in kernel.loops.values() if not loops.is_inlined):
+        _verify_alignment(loops, may_align=loops is reference and not own)
+    threads = threads or block_size(kernel.loops.values(), machine)
+    nests = KernelNests(kernel, machine, reference, own, _loops_as_written, threads)
     for nest in (*nests.tiles, *nests.results):
         _verify_nest(nest)
-    needed = example(Scratch(nests, target).size)
-    if target.is_gpu and needed > target.shared_limit:
+    if machine.tile_capacity is not None and (needed := example(Scratch(nests).size)) > machine.tile_capacity:
         message = (
-            f"the tiles need {needed} bytes of shared memory, but {target.name} has {target.shared_limit}"
+            f"the tiles need {needed} bytes of shared memory, but {machine.name} has {machine.tile_capacity}"
         )
         raise diagnostic(message, nests.tiles[-1].tensor.location)
     return nests
 
 
+def _loops_as_written(nests: KernelNests, readers: Readers) -> Loops:
+    """A stage that was never given loops is filled once per block, by one thread."""
+    tensor = readers.tensor
+    if tensor in nests.kernel.loops:
+        return nests.kernel.loops[tensor]
+    if tensor.reduces:
+        raise diagnostic(f"{tensor.name} has no loops; run --schedule", tensor.location)
+    return Loops.of(tensor, [(axis, "serial") for axis in axes_of(tensor)])
+
+
+def _verify_own_result(loops: Loops, reference: Loops, frame: Frame) -> None:
+    """Each block writes its own part of the result once, after the reference's loops or beside them."""
+    tensor = loops.tensor
+    if tensor not in frame.results or loops.compute_at != 0:
+        message = (
+            "loops: only a stage or a reduction has a tile, and a result's own loops have compute_at = 0"
+        )
+        raise diagnostic(message, loops.location)
+    followed = frame.axes[frame.results.index(tensor)]
+    divided = ancestry(*(axis for axis, binding in reference.bound if binding == "block"))
+    if any(isinstance(axis, Root) and axis.extent != 1 and axis.position not in followed for axis in divided):
+        raise diagnostic(
+            "loops: the result lacks an axis that is bound to 'block', so blocks would race", loops.location
+        )
+
+
+def _verify_alignment(loops: Loops, may_align: bool) -> None:
+    aligned = [axis for axis in ancestry(*loops.axes) if isinstance(axis, Align)]
+    if len(aligned) > may_align:
+        raise diagnostic(
+            "loops: only one axis may be aligned, in the loops that write every result", loops.location
+        )
+    if aligned and alignment_of(*(a for a, binding in loops.bound if binding == "unroll")):
+        raise diagnostic("loops: an aligned axis cannot be unrolled", loops.location)
+
+
 def _verify_nest(nest: Nest) -> None:
     tensor, location = nest.tensor, nest.loops.location
-    lanes = example(nest.lane.extent) if nest.lane else 1
+    lanes = nest.lanes
     if lanes & lanes - 1:
         raise diagnostic(f"loops: a vector of {lanes} lanes is not a power of two", location)
-    if not isinstance(tensor, Reduce):
+    if not tensor.reduces:
         return
-    reduced = nest.reduced()
-    if reduced & variables(*(point.local[axis] for point in nest.points for axis in tensor.kept)):
+    reduced = nest.reduced
+    if reduced & variables(*(point.local[axis] for point in nest.points for axis in tensor.kept_axes)):
         raise diagnostic("loops: a reduced axis is merged with one that is kept, so sums would mix", location)
-    slots = product(loop.extent for loop in nest.reducing() if loop not in reduced)
-    if greatest(slots) * lanes * ELEMENT_BYTES[tensor.dtype] > MAX_ACCUMULATOR_BYTES:
+    slots = product(loop.extent for loop in nest.reducing if loop not in reduced)
+    if greatest(slots) * lanes * tensor.itemsize > MAX_ACCUMULATOR_BYTES:
         raise diagnostic(
             f"loops: the kept axes inside a reduced one need {slots * lanes} accumulators", location
         )

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from fuser.dialects.algebra import Size, bounds, ceildiv, example, maximum, product, variables
 from fuser.dialects.algebra.indices import Index, Shape, dense_strides, offset, unwrapper
-from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.nests import KernelNests, Nest, bound_extent
-from fuser.transforms.machine.target import Target
-
-BANK_BYTES = 4
+from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.nest import Nest
+from fuser.transforms.analysis.nests import KernelNests
+from fuser.transforms.analysis.waves import SharedLoop, Wave, nests_in, tiles_filled, waves_of
+from fuser.transforms.machine.model import Machine
 
 
 @dataclass(frozen=True)
@@ -38,83 +39,81 @@ class TileLayout:
         return self.start + offset(local, self.strides) + skew
 
 
+class _Place(NamedTuple):
+    start: Size
+    size: Size
+    tensor: Tensor
+
+
 class Scratch:
     """A tile's place is used again once every nest that reads it has finished, and a barrier has passed."""
 
-    def __init__(self, nests: KernelNests, target: Target) -> None:
-        self.alignment = 16 if target.is_gpu else 64
-        self.levels = _levels(nests)
+    def __init__(self, nests: KernelNests) -> None:
+        self._machine = machine = nests.machine
+        self.waves = waves_of([*nests.tiles, *nests.results])
         self.layouts: dict[Tensor, TileLayout] = {}
-        self._place_tiles(target, pads=True)
-        if target.is_gpu and example(self.size) > target.shared_limit:
-            self._place_tiles(target, pads=False)  # Bank conflicts are better than not fitting.
+        self.size = self._place_tiles(self.waves, 0, 0, pads=True)
+        if machine.tile_limit is not None and example(self.size) > machine.tile_limit:
+            self.size = self._place_tiles(self.waves, 0, 0, pads=False)  # Bank conflicts beat not fitting.
 
-    def _place_tiles(self, target: Target, pads: bool) -> None:
-        last_read = {
-            t: level for level, group in enumerate(self.levels) for nest in group for t in nest.needs
-        }
-        self.size: Size = 0
-        places: list[tuple[Size, Size, Tensor]] = []
-        for level, group in enumerate(self.levels[:-1]):
-            for nest in group:
-                size = self._layout(nest, 0, target, pads).size * partial_results(nest, target)
-                free = (p for p in places if last_read[p[2]] < level and maximum(p[1], size) == p[1])
+    def _place_tiles(self, waves: list[Wave], depth: int, end: Size, pads: bool) -> Size:
+        """Places the tiles from `end` on, and gives the new end."""
+        steps = [(level, step) for level, wave in enumerate(waves) for step in wave]
+        last_read = {t: level for level, step in steps for nest in nests_in(step) for t in nest.needs}
+        places: list[_Place] = []
+        for level, step in steps:
+            for nest in tiles_filled(step, depth):
+                size = self._layout(nest, 0, pads).size * partial_results(nest, self._machine)
+                free = (p for p in places if last_read[p.tensor] < level and maximum(p.size, size) == p.size)
                 place = next(free, None)
                 if place is None:
-                    place, self.size = (self.size, size, nest.tensor), self.size + size
+                    place, end = _Place(end, size, nest.tensor), end + size
                 else:
                     places.remove(place)
-                places.append((place[0], place[1], nest.tensor))
-                self.layouts[nest.tensor] = self._layout(nest, place[0], target, pads)
+                places.append(place._replace(tensor=nest.tensor))
+                self.layouts[nest.tensor] = self._layout(nest, place.start, pads)
+        # Each iteration of a shared loop ends in a barrier, so one loop's tiles can lie where another's did.
+        loops = (step for _, step in steps if isinstance(step, SharedLoop))
+        return maximum(end, *(self._place_tiles(loop.waves, depth + 1, end, pads) for loop in loops))
 
-    def _layout(self, nest: Nest, start: Size, target: Target, pads: bool) -> TileLayout:
+    def _layout(self, nest: Nest, start: Size, pads: bool) -> TileLayout:
         assert nest.tile is not None
-        itemsize, extents = ELEMENT_BYTES[nest.tensor.dtype], nest.tile.extents
+        machine, itemsize, extents = self._machine, nest.tensor.itemsize, nest.tile.extents
         if not (pads and transposes(nest)):
             size = self._aligned(product(extents) * itemsize)
-            return TileLayout(start, dense_strides(extents, itemsize), size, partial_results(nest, target))
+            return TileLayout(start, dense_strides(extents, itemsize), size, partial_results(nest, machine))
         unwrap = unwrapper()
         reached = zip(*(point.local for point in nest.points))
         *others, rows, columns = (
             maximum(*(bounds(unwrap(at))[1] for at in column)) + 1 for column in reached
         )
-        group = example(nest.lane.extent) if nest.lane else 1
-        skew = max(BANK_BYTES, min(len(nest.points) * itemsize, self.alignment)) if target.is_gpu else 0
+        group = nest.lanes
+        stored_at_once = min(len(nest.points) * itemsize, machine.tile_alignment)
+        skew = machine.bank_bytes and max(machine.bank_bytes, stored_at_once)
         pitch = ceildiv(columns * itemsize, 2 * skew) * 2 * skew if skew else columns * itemsize
         plane = self._aligned(rows * pitch + ceildiv(rows, group) * skew)
         strides = (*dense_strides(others, plane), pitch, itemsize)
         return TileLayout(start, strides, product(others) * plane, 1, group, skew, padded=True)
 
     def _aligned(self, size: Size) -> Size:
-        return ceildiv(size, self.alignment) * self.alignment
+        return ceildiv(size, self._machine.tile_alignment) * self._machine.tile_alignment
 
 
 def transposes(nest: Nest) -> bool:
     """Whether neighbouring lanes or threads fill a column of the tile."""
     local, fastest = nest.points[0].local, nest.lane or nest.thread
-    if isinstance(nest.tensor, Reduce) or len(local) < 2 or all(p.local[-1] == 0 for p in nest.points):
+    if nest.tensor.reduces or len(local) < 2 or all(p.local[-1] == 0 for p in nest.points):
         return False
     return fastest in variables(local[-2]) and fastest not in variables(local[-1])
 
 
-def shuffled_threads(nest: Nest, target: Target) -> int:
+def shuffled_threads(nest: Nest, machine: Machine) -> int:
     """How many neighbouring threads combine their parts of a reduction by shuffles."""
-    width = example(bound_extent(nest.loops, "thread")) if nest.thread in nest.reduced() else 1
-    return min(width & -width, target.warp_size)
+    width = nest.width if nest.thread in nest.reduced else 1
+    return min(width & -width, machine.warp_size)
 
 
-def partial_results(nest: Nest, target: Target) -> int:
-    bindings = (("thread", nest.thread), ("thread_y", nest.thread_y))
-    threads = product(bound_extent(nest.loops, name) for name, own in bindings if own in nest.reduced())
-    return example(threads) // shuffled_threads(nest, target)
-
-
-def _levels(nests: KernelNests) -> list[list[Nest]]:
-    """The nests in waves: each needs only tiles of earlier waves. The results are the last."""
-    depths: dict[Tensor, int] = {}
-    levels: list[list[Nest]] = []
-    for nest in nests.tiles:
-        depth = depths[nest.tensor] = max((depths[tensor] + 1 for tensor in nest.needs), default=0)
-        levels += [[]] if depth == len(levels) else []
-        levels[depth].append(nest)
-    return [*levels, nests.results]
+def partial_results(nest: Nest, machine: Machine) -> int:
+    sides = (nest.thread, nest.width), (nest.thread_y, nest.height)
+    threads = math.prod(count for position, count in sides if position in nest.reduced)
+    return threads // shuffled_threads(nest, machine)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 from itertools import count, pairwise
+from typing import Self
 
 from fuser.dialects.algebra import (
     Atom,
@@ -174,6 +176,21 @@ class Space:
             longer = any(example(other.extent) > longest for other in self.looped)
             if short and longer and any(a.streams_along(dim.variable) for a in self.heavy("load", "store")):
                 dim.unrolled = True
+
+    def unroll_while_few(self, dims: Sequence[Dim]) -> None:
+        """Unrolls as many of these as keep the body short, innermost first."""
+        for dim in reversed(dims):
+            dim.unrolled = isinstance(dim.extent, int) and dim.extent * self.copies <= MAX_UNROLLED
+
+    def moving(self, dim: Dim) -> list[Access]:
+        """The heavy accesses whose address changes along the dim."""
+        return [access for access in self.heavy("load", "store", "tile") if access.step(dim.variable) != 0]
+
+    def without(self, accesses: Collection[Access]) -> Self:
+        """The same dims, as the other accesses see them."""
+        rest = copy(self)
+        rest.accesses = [access for access in self.accesses if not any(access is gone for gone in accesses)]
+        return rest
 
     def streaming_dim(self, among: Sequence[Dim], *kinds: str) -> Dim | None:
         """The dim along which the most bytes lie side by side; the innermost if there is no such dim."""

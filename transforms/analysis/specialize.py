@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from fuser.dialects.algebra.indices import Index
 from fuser.dialects.function import Function
-from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import Demands, Use
+from fuser.dialects.tensor import Tensor, Use
+from fuser.transforms.analysis.demands import Demands
 
 
 def specialize(

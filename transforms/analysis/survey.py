@@ -17,11 +17,10 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import Index, dense_strides, offset
-from fuser.dialects.compute_ops import Reduce
+from fuser.dialects.gather_ops import lookups_in
 from fuser.dialects.source_ops import layout_of
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.cones import cost
-from fuser.transforms.analysis.demands import Demands, Lookup, Use, Wanted, is_input, is_tiled, reduced_index
+from fuser.dialects.tensor import Tensor, Use
+from fuser.transforms.analysis.demands import Demands, Wanted, reduced_index
 from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import is_frame_variable
 
@@ -44,19 +43,17 @@ class Access:
         tensor = use.tensor
         loops = in_order(leaf for leaf in variables(*use.at) if isinstance(leaf, Variable))
         count = points(loops, use.predicate)
-        if not any(isinstance(leaf, Lookup) for leaf in variables(*use.at)):
+        if not lookups_in(*use.at):
             count = min(count, example(tensor.size))
-        return Access(
-            tensor, use.at, _address(tensor, use.at, kind), count * ELEMENT_BYTES[tensor.dtype], kind
-        )
+        return Access(tensor, use.at, _address(tensor, use.at, kind), count * tensor.itemsize, kind)
 
     @property
     def itemsize(self) -> int:
-        return ELEMENT_BYTES[self.tensor.dtype]
+        return self.tensor.itemsize
 
     @property
     def is_looked_up(self) -> bool:
-        return any(isinstance(leaf, Lookup) for leaf in variables(*self.index))
+        return bool(lookups_in(*self.index))
 
     def step(self, variable: Atom) -> Size | None:
         """In bytes, for each step of the variable; None if uneven."""
@@ -71,7 +68,7 @@ class Access:
 
 
 def _address(tensor: Tensor, index: Index, kind: str) -> Size:
-    dense = dense_strides(tensor.shape, ELEMENT_BYTES[tensor.dtype])
+    dense = dense_strides(tensor.shape, tensor.itemsize)
     return offset(index, layout_of(tensor)[0] if kind == "load" else dense)
 
 
@@ -93,29 +90,25 @@ class Survey:
 
     def _visit(self, tensor: Tensor, wanted: Wanted) -> Iterable[Use]:
         name = self._order[tensor]
-        if is_input(tensor) or is_tiled(tensor):
-            kind = "load" if is_input(tensor) else "tile"
+        if tensor.in_memory or tensor.needs_tile:
+            kind = "load" if tensor.in_memory else "tile"
             self.accesses += (Access.of(Use(tensor, *demand), kind) for demand in wanted.items())
-            if is_input(tensor) or not self._through_tiles:
+            if tensor.in_memory or not self._through_tiles:
                 return ()
             tile = self.tiles[tensor] = footprint(wanted, tensor.shape, is_frame_variable)
             index = tile.index(Role.HALO, name)
-            at = reduced_index(tensor, index, name) if isinstance(tensor, Reduce) else index
+            at = reduced_index(tensor, index, name) if tensor.reduces else index
             return [Use(tensor.operands[0], at, ())]
         if len(wanted) > MAX_SURVEYED_INDICES:
             wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(Role.HALO, name): ()}
-        self.arithmetic += cost(tensor) * len(wanted) if len(tensor.operands) else 0
+        self.arithmetic += tensor.cost * len(wanted) if len(tensor.operands) else 0
         return self.demands.inline(tensor, wanted)
 
     @property
     def rows(self) -> list[Size]:
         """The positions that pick a row of the reductions."""
-        return [at for tensor, tile in self.tiles.items() if isinstance(tensor, Reduce) for at in tile.origin]
+        return [at for tensor, tile in self.tiles.items() if tensor.reduces for at in tile.origin]
 
     @property
-    def reductions(self) -> list[Reduce]:
-        return [tensor for tensor in self.tiles if isinstance(tensor, Reduce)]
-
-
-def positions_of(tensors: Iterable[Tensor]) -> dict[Tensor, int]:
-    return {tensor: position for position, tensor in enumerate(tensors)}
+    def reductions(self) -> list[Tensor]:
+        return [tensor for tensor in self.tiles if tensor.reduces]

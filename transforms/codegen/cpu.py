@@ -18,7 +18,7 @@ from mlir import _mlir_libs, ir
 from fuser.libllvm import take_error, take_message
 from fuser.transforms.codegen.conversion import diagnostics_as_errors, require_op, run_passes
 from fuser.transforms.codegen.llvm_api import functions, library
-from fuser.transforms.machine.cpu import HostCpu
+from fuser.transforms.machine.cpu import Cpu
 
 _DOING = "generate CPU code"
 
@@ -42,17 +42,17 @@ _ASSEMBLY_FILE, _OBJECT_FILE = 0, 1
 _BACK_ENDS = {"x86_64": ("X86", b"x86-64"), "aarch64": ("AArch64", b"generic")}
 
 
-def emit_object(kernels: ir.Operation, cpu: HostCpu) -> bytes:
+def emit_object(kernels: ir.Operation, cpu: Cpu) -> bytes:
     """A position-independent object that defines the public functions of the `builtin.module`."""
     return _emit(kernels, cpu, _OBJECT_FILE)
 
 
-def emit_asm(kernels: ir.Operation, cpu: HostCpu) -> str:
+def emit_asm(kernels: ir.Operation, cpu: Cpu) -> str:
     """The assembly text of `emit_object`'s result."""
     return _emit(kernels, cpu, _ASSEMBLY_FILE).decode()
 
 
-def emit_llvm(kernels: ir.Operation, cpu: HostCpu) -> str:
+def emit_llvm(kernels: ir.Operation, cpu: Cpu) -> str:
     """The optimized LLVM IR that `emit_object` selects instructions for."""
     with _optimized(kernels, cpu) as module:
         return take_message(library().LLVMPrintModuleToString(module))
@@ -61,7 +61,7 @@ def emit_llvm(kernels: ir.Operation, cpu: HostCpu) -> str:
 class _TargetMachine:
     """An LLVM target machine. One serves one thread, and keeps its subtarget tables between modules."""
 
-    def __init__(self, cpu: HostCpu) -> None:
+    def __init__(self, cpu: Cpu) -> None:
         api = library()
         back_end, plain_processor = _BACK_ENDS[cpu.architecture]
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
@@ -93,7 +93,7 @@ class _PerThread(threading.local):
 _this_thread = _PerThread()
 
 
-def _emit(kernels: ir.Operation, cpu: HostCpu, file_type: int) -> bytes:
+def _emit(kernels: ir.Operation, cpu: Cpu, file_type: int) -> bytes:
     api, machine = library(), _this_thread.target_machine(cpu)
     message, buffer = ctypes.c_void_p(), ctypes.c_void_p()
     with _optimized(kernels, cpu) as module:
@@ -106,7 +106,7 @@ def _emit(kernels: ir.Operation, cpu: HostCpu, file_type: int) -> bytes:
 
 
 @contextmanager
-def _optimized(kernels: ir.Operation, cpu: HostCpu) -> Iterator[int]:
+def _optimized(kernels: ir.Operation, cpu: Cpu) -> Iterator[int]:
     """Yields an LLVMModuleRef, which lives as long as the block."""
     api = library()
     context = api.LLVMContextCreate()
@@ -129,14 +129,14 @@ def _translate(kernels: ir.Operation, llvm_context: int) -> int:
     return module
 
 
-def _optimize(module: int, cpu: HostCpu) -> None:
+def _optimize(module: int, cpu: Cpu) -> None:
     api, machine = library(), _this_thread.target_machine(cpu)
     api.LLVMSetTarget(module, machine.triple)
     layout = api.LLVMCreateTargetDataLayout(machine.handle)
     api.LLVMSetModuleDataLayout(module, layout)
     api.LLVMDisposeTargetData(layout)
 
-    tuning = b"generic" if cpu.name == "armv8-a" else cpu.name.encode()
+    tuning = b"generic" if cpu.processor == "armv8-a" else cpu.processor.encode()
     for function in functions(module):
         api.LLVMAddTargetDependentFunctionAttr(function, b"tune-cpu", tuning)
 

@@ -5,28 +5,12 @@ import ctypes
 from mlir import ir
 from mlir.dialects import gpu
 
-from fuser.errors import FuserValueError
 from fuser.libllvm import take_message
 from fuser.transforms.codegen.conversion import require_op, run_passes
 from fuser.transforms.codegen.llvm_api import library
+from fuser.transforms.machine.gpu import Gpu
 
 _DOING = "generate PTX"
-
-# The oldest PTX ISA that knows each architecture, so that the oldest drivers can load the result. None is
-# below 8.1, which raised the limit on a kernel's parameters from 4096 to 32764 bytes.
-_PTX_VERSIONS = {
-    "sm_80": 81,
-    "sm_86": 81,
-    "sm_87": 81,
-    "sm_89": 81,
-    "sm_90": 81,
-    "sm_100": 86,
-    "sm_103": 88,
-    "sm_110": 90,
-    "sm_120": 87,
-    "sm_121": 88,
-}
-ARCHITECTURES = tuple(_PTX_VERSIONS)
 
 # Left to convert-gpu-to-nvvm, each `func.func` would gain a public C wrapper, and the few `math` ops that
 # libdevice lacks would not be lowered.
@@ -34,11 +18,6 @@ _TO_NVVM = (
     "convert-func-to-llvm,gpu.module(convert-scf-to-cf,convert-gpu-to-nvvm,convert-math-to-llvm,"
     "convert-nvvm-to-llvm,reconcile-unrealized-casts)"
 )
-
-
-def check_arch(arch: str) -> None:
-    if arch not in _PTX_VERSIONS:
-        raise FuserValueError(f"unknown GPU architecture {arch!r}; choose from {', '.join(ARCHITECTURES)}")
 
 
 def emit_ptx(gpu_module: ir.Operation, arch: str) -> str:
@@ -63,12 +42,12 @@ def emit_llvm(gpu_module: ir.Operation, arch: str) -> str:
 
 
 def _serialize(gpu_module: ir.Operation, arch: str, output_format: str) -> bytes:
-    check_arch(arch)
+    version = Gpu.named(arch).ptx_version
     require_op(gpu_module, "gpu.module", _DOING)
     with gpu_module.context, gpu_module.location:
         container = ir.Module.create()
         copy = gpu_module.clone(ip=ir.InsertionPoint(container.body))
-        target = f'#nvvm.target<chip = "{arch}", features = "+ptx{_PTX_VERSIONS[arch]}">'
+        target = f'#nvvm.target<chip = "{arch}", features = "+ptx{version}">'
         copy.attributes["targets"] = ir.ArrayAttr.get([ir.Attribute.parse(target)])
         pipeline = f"{_TO_NVVM},gpu-module-to-binary{{format={output_format}}}"
         run_passes(container.operation, pipeline, _DOING)

@@ -18,13 +18,13 @@ from fuser.dialects.function import Function
 from fuser.dialects.tensor import Tensor
 from fuser.runtime.artifact import Artifact
 from fuser.transforms.analysis.argument_facts import Facts, format_facts
-from fuser.transforms.machine.target import target_named
+from fuser.transforms.machine.names import machine_named
 
 if TYPE_CHECKING:
     from mlir import ir
 
 LOCK = threading.RLock()
-"""Held while tracing and compiling: expressions are interned in one table."""
+"""Held while compiling, which pauses the garbage collector for the whole process."""
 
 # A fork waits for any compile in progress, or the child would inherit it half done and the lock held.
 os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
@@ -43,7 +43,7 @@ def pipeline_for(facts: Sequence[Facts], target: str) -> tuple[str, ...]:
         "--fuse-horizontal",
         f"--schedule{option}",
         "--propagate-schedule",
-        f"--lower-to-{'gpu' if target_named(target).is_gpu else 'cpu'}{option}",
+        f"--lower-to-{machine_named(target).kind}{option}",
         f"--expand-arithmetic{option}",
     )
 
@@ -65,28 +65,33 @@ def compile_function(function: Function, facts: Sequence[Facts], target: str) ->
 
 def compile_text(text: str, facts: Sequence[Facts], target: str, options: Sequence[str] = ()) -> Artifact:
     """`options` are flags such as `--recompute=strategy=stage`, whose options are added to the pipeline's."""
+    pipeline = list(pipeline_for(facts, target))
+    for name, _, extra in (option.partition("=") for option in options):
+        position = [flag.partition("=")[0] for flag in pipeline].index(name)
+        pipeline[position] += f" {extra}" if "=" in pipeline[position] else f"={extra}"
+    return compile_module(text, tuple(pipeline), target)
+
+
+def compile_module(text: str, pipeline: tuple[str, ...], target: str = "cpu") -> Artifact:
+    """Compiles IR from any stage, with the passes that are left."""
 
     def build(context: ir.Context) -> ir.Module:
         from fuser.dialects.context import parse
 
         return parse(text, context)
 
-    pipeline = list(pipeline_for(facts, target))
-    for name, _, extra in (option.partition("=") for option in options):
-        position = [flag.partition("=")[0] for flag in pipeline].index(name)
-        pipeline[position] += f" {extra}" if "=" in pipeline[position] else f"={extra}"
-    return _compile(text.encode(errors="replace"), build, tuple(pipeline), target)
+    return _compile(text.encode(errors="replace"), build, pipeline, target)
 
 
 def read_text(text: str) -> Function:
     """The one public function of a module in textual IR."""
     from fuser.dialects.context import TEXT, diagnostic, new_context, parse
-    from fuser.dialects.reader import read_module
+    from fuser.dialects.module import Module
     from fuser.dialects.requirement import Location
 
     with LOCK, new_context() as context:
         module = parse(text, context)
-        functions = read_module(module.operation)
+        functions = Module(module.operation).functions()
     if len(functions) != 1:
         raise diagnostic(f"expected one function, not {len(functions)}", Location(TEXT, 1, 1))
     return functions[0]
@@ -95,7 +100,7 @@ def read_text(text: str) -> Function:
 def _compile(
     source: bytes, build: Callable[[ir.Context], ir.Module], pipeline: tuple[str, ...], target: str
 ) -> Artifact:
-    key = [source, repr((pipeline, target_named(target))).encode()]
+    key = [source, repr((pipeline, machine_named(target))).encode()]
     artifact = None if os.environ.get("FUSER_DUMP") else disk_cache.fetch(key)
     if artifact is not None:
         return artifact
@@ -103,7 +108,7 @@ def _compile(
 
     from fuser.dialects.context import new_context
     from fuser.transforms.driver.emission import emit_artifact
-    from fuser.transforms.driver.pipeline import dumper, pass_manager, run_passes
+    from fuser.transforms.driver.pipeline import Pipeline, dumper
 
     start = time.perf_counter()
     with LOCK, _collection_paused(), new_context() as context, ir.Location.unknown():
@@ -111,8 +116,7 @@ def _compile(
         traced = module.operation.get_asm(enable_debug_info=True)
         if dump:
             dump("traced", module.operation)
-        run_passes(module, pass_manager(pipeline, dump))
-        artifact = emit_artifact(module.operation, traced, pipeline)
+        artifact = emit_artifact(Pipeline(pipeline, dump).run(module.operation), traced, pipeline)
     _log.debug("compiled %d kernels in %.0f ms", len(artifact.kernels), (time.perf_counter() - start) * 1e3)
     disk_cache.store(key, artifact)
     return artifact

@@ -8,11 +8,11 @@ from textwrap import wrap
 
 from fuser.dialects.algebra import Fact
 from fuser.dialects.function import Call, Function, Output
-from fuser.dialects.movement_ops import Broadcast
 from fuser.dialects.reader import read_module
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Argument, Constant, Strided
 from fuser.dialects.tensor import Tensor
+from fuser.dialects.view_ops import Broadcast
 from fuser.transforms.driver.inspection import module_after
 
 _MEMORY = 'shape=box3d, fillcolor="#e8e8e8"'
@@ -84,7 +84,7 @@ class _Drawing:
 
     def _kernel(self, kernel: Function, arguments: Sequence[str | None]) -> list[str | None]:
         self._count += 1
-        label = _label(f"{kernel.name}: {kernel.attributes['schedule']}", *kernel.attributes.get("notes", ()))
+        label = _label(f"{kernel.name}: {kernel.attributes['schedule']}", *kernel.notes)
         self._lines.append(f"subgraph cluster{self._count} {{ label={label}; fontsize=10; style=rounded")
         results = self._function(kernel, arguments)
         self._lines.append("}")

@@ -10,7 +10,7 @@ from mlir import ir
 from fuser.dialects.context import new_context, parse, print_module
 from fuser.errors import FuserValueError
 from fuser.transforms.driver.compiler import LOCK
-from fuser.transforms.driver.pipeline import pass_manager, run_passes, split_flag
+from fuser.transforms.driver.pipeline import Pipeline, split_flag
 
 
 def flags_through(pipeline: Sequence[str], name: str) -> Sequence[str]:
@@ -25,7 +25,7 @@ def flags_through(pipeline: Sequence[str], name: str) -> Sequence[str]:
 def module_after(traced_ir: str, pipeline: Sequence[str], name: str) -> Iterator[ir.Operation]:
     with LOCK, new_context() as context:
         module = parse(traced_ir, context)
-        run_passes(module, pass_manager(flags_through(pipeline, name)))
+        Pipeline(flags_through(pipeline, name)).run(module.operation)
         yield module.operation
 
 

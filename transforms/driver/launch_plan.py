@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Quotient, Remainder, Size, Symbol
 from fuser.dialects.function import Call, Function, Output
-from fuser.dialects.movement_ops import Reshape
 from fuser.dialects.requirement import Requirement, assumption, located
 from fuser.dialects.source_ops import Argument, Constant, Strided, layout_of, numpy_name
 from fuser.dialects.tensor import Tensor, is_float
+from fuser.dialects.view_ops import Reshape
 from fuser.runtime import plan
 
 

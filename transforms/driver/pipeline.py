@@ -6,53 +6,18 @@ import os
 import re
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from mlir import ir
 from mlir.passmanager import PassManager
 
-from fuser.dialects.context import diagnostic, from_mlir_error, location_of, print_module
-from fuser.dialects.reader import uses_dialect
+from fuser.dialects.context import from_mlir_error, print_module
+from fuser.dialects.module import Module
 from fuser.errors import FuserValueError
-from fuser.transforms.driver.emission import lowered_target
-from fuser.transforms.driver.registry import PASSES as PASSES
-from fuser.transforms.driver.registry import module_pass
-from fuser.transforms.machine.target import target_named
-from fuser.transforms.maths.expansion import expand_arithmetic
-from fuser.transforms.passes import (  # noqa: F401  (Importing a pass registers it.)
-    concretize,
-    decompose_reductions,
-    fuse,
-    fuse_horizontal,
-    lower,
-    print_conflicts,
-    propagate_schedule,
-    recompute,
-    schedule,
-    simplify,
-)
+from fuser.transforms.driver.registry import PASSES
 
 Observer = Callable[[str, ir.Operation], None]
 """Is shown the module after each pass, with the pass's name."""
-
-
-@module_pass("expand-arithmetic")
-def _expand_arithmetic(module: ir.Operation, *, target: str = "cpu") -> None:
-    """Rewrites the arithmetic in lowered kernels into ops that the target compiles, with NumPy's answers.
-
-    Half-precision ops compute in `f32` and round after each. On a CPU, `math` ops become vector routines.
-    """
-    cpu, place = target_named(target).cpu, location_of(module.location)
-    if "iterdomain.target" in module.attributes:
-        lowered = lowered_target(module)
-        if lowered.is_gpu != (cpu is None):
-            raise diagnostic(
-                f"--expand-arithmetic needs target={lowered.name}, as lowered, not {target}", place
-            )
-    elif uses_dialect(module):
-        raise diagnostic(
-            "--expand-arithmetic found tensors; run --lower-to-cpu or --lower-to-gpu first", place
-        )
-    expand_arithmetic(module, "cpu" if cpu else "gpu", cpu.features if cpu else ())
 
 
 def split_flag(flag: str) -> tuple[str, str]:
@@ -78,20 +43,42 @@ def flags_of(pipeline: str) -> list[str]:
     ]
 
 
-def pass_manager(flags: Sequence[str], observe: Observer | None = None) -> PassManager:
+class Pipeline:
     """Our passes and upstream ones, mixed as the flags say. A flag may also be an upstream pipeline."""
-    manager = PassManager("builtin.module")
-    for flag in flags:
-        name, text = split_flag(flag)
-        if name in PASSES:
-            manager.add(_callback(name, text), name, name)
-        else:
-            _add_upstream(
-                manager, flag, f"{name}{{{text}}}" if flag.startswith("-") and text else flag.lstrip("-")
-            )
-        if observe:
-            manager.add(lambda module, _, name=name: observe(name, module), "observe")
-    return manager
+
+    def __init__(self, flags: Sequence[str], observe: Observer | None = None) -> None:
+        self.manager = manager = PassManager("builtin.module")
+        self._running: list[Module] = []  # The callbacks hold this list, and not the manager that holds them.
+        for flag in flags:
+            name, text = split_flag(flag)
+            if name in PASSES:
+                self._add(name, partial(PASSES[name].run, options=PASSES[name].options(text)))
+            else:
+                self._add("write", Module.forget)
+                element = f"{name}{{{text}}}" if flag.startswith("-") and text else flag.lstrip("-")
+                _add_upstream(manager, flag, element)
+            if observe:
+                self._add("observe", partial(_show, observe, name))
+        self._add("write", Module.operation)
+
+    def _add(self, name: str, step: Callable[[Module], object]) -> None:
+        running = self._running
+        self.manager.add(lambda _op, _pass: step(running[0]), name, name)
+
+    def run(self, op: ir.Operation) -> Module:
+        self._running[:] = [Module(op)]
+        try:
+            with ir.Location.unknown():
+                self.manager.run(op)
+            return self._running[0]
+        except ir.MLIRError as error:
+            raise from_mlir_error(error, None) from None
+        finally:
+            self._running.clear()
+
+
+def _show(observe: Observer, name: str, module: Module) -> None:
+    observe(name, module.operation())
 
 
 def _add_upstream(manager: PassManager, flag: str, element: str) -> None:
@@ -105,20 +92,6 @@ def _add_upstream(manager: PassManager, flag: str, element: str) -> None:
             return _add_upstream(manager, flag, f"{anchor[1]}({element})")
         reason = str(error).split("error: ")[-1].strip().partition("\n")[0]
         raise FuserValueError(f"{flag} is no pass of ours, and MLIR says: {reason}") from None
-
-
-def _callback(name: str, text: str) -> Callable[[ir.Operation, object], None]:
-    registered = PASSES[name]
-    options = registered.options(text)
-    return lambda module, _: registered.run(module, **options)
-
-
-def run_passes(module: ir.Module, manager: PassManager) -> None:
-    try:
-        with ir.Location.unknown():
-            manager.run(module.operation)
-    except ir.MLIRError as error:
-        raise from_mlir_error(error, None) from None
 
 
 def dump_header(name: str) -> str:

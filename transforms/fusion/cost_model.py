@@ -5,12 +5,9 @@ from __future__ import annotations
 import math
 
 from fuser.dialects.algebra import example, variables
-from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.conflicts import BROADCAST_TILE, MAX_CLONES, Conflict
-from fuser.transforms.analysis.demands import is_input, is_tiled
 from fuser.transforms.analysis.kernel_space import KernelSpace
-from fuser.transforms.machine.target import Target
 
 HIDDEN_SHARE = 1 / 3
 """What arithmetic still costs while the kernel is waiting for memory anyway."""
@@ -26,17 +23,16 @@ class CostModel:
     `strategy` is "auto", or the resolution to take wherever it is possible.
     """
 
-    def __init__(
-        self, space: KernelSpace, target: Target, strategy: str, may_stage: bool, may_cut: bool
-    ) -> None:
-        self._target, self._strategy = target, strategy
+    def __init__(self, space: KernelSpace, strategy: str, may_stage: bool, may_cut: bool) -> None:
+        machine = space.machine
+        self._machine, self._strategy = machine, strategy
         self._may_stage, self._may_cut = may_stage, may_cut
-        self._cones = cones(space.order, lambda tensor: is_input(tensor) or is_tiled(tensor))
+        self._cones = cones(space.order, lambda tensor: tensor.in_memory or tensor.needs_tile)
         traffic = {(a.tensor, a.kind): a.weight for a in space.accesses if a.kind != "tile"}
-        self._spare_arithmetic = sum(traffic.values()) * target.byte_cost
+        self._spare_arithmetic = sum(traffic.values()) * machine.byte_cost
         # The model is rough, so a second kernel must promise a gain that shows.
-        self._launch_cost = target.launch_cost + self._spare_arithmetic / 16
-        self._room = target.row_budget - space.staged_bytes
+        self._launch_cost = machine.launch_cost + self._spare_arithmetic / 16
+        self._room = machine.row_budget - space.staged_bytes
         self._across_rows = bool(space.survey.reductions) and space.reduces_across_rows
         self.decisions: dict[Conflict, str] = {}
 
@@ -52,7 +48,7 @@ class CostModel:
             self._spare_arithmetic = max(0, self._spare_arithmetic - self._extra_arithmetic(conflict))
         else:
             self._room = (
-                self._room - self._tile_bytes(conflict) if best == "stage" else self._target.row_budget
+                self._room - self._tile_bytes(conflict) if best == "stage" else self._machine.row_budget
             )
         self.decisions[conflict] = best
         return best
@@ -77,13 +73,12 @@ class CostModel:
             # To waste little on its halo, a tile is several times as wide.
             halos = sum(bool(variables(at)) and n != 1 for at, n in zip(tile.origin, tile.extents))
             elements = max(elements * 4**halos, LEAST_TILE)
-        return elements * ELEMENT_BYTES[conflict.tensor.dtype]
+        return elements * conflict.tensor.itemsize
 
     def _stage_cost(self, conflict: Conflict) -> float:
         if not self._may_stage or self._tile_bytes(conflict) > self._room:
             return math.inf
-        # A GPU also pays for barriers, and for the blocks that no longer fit on a multiprocessor.
-        store, load = (4, 1.5) if self._target.is_gpu else (2, 1)
+        store, load = self._machine.tile_store_cost, self._machine.tile_load_cost
         # Each block fills its own tile, so a broadcast is still repeated once for every tile of its users.
         filled = max(conflict.distinct, conflict.evaluations / BROADCAST_TILE)
         if not variables(*conflict.tile.origin[-1:]):
@@ -92,8 +87,8 @@ class CostModel:
         return filled * store + conflict.evaluations * load + arithmetic
 
     def _cut_cost(self, conflict: Conflict) -> float:
-        tensor, target = conflict.tensor, self._target
+        tensor, machine = conflict.tensor, self._machine
         size = example(tensor.size)
-        traffic = 2 * size * ELEMENT_BYTES[tensor.dtype] * target.byte_cost
+        traffic = 2 * size * tensor.itemsize * machine.byte_cost
         unwanted = (size - conflict.distinct) * self._cones[tensor].arithmetic
         return traffic + unwanted + conflict.evaluations + self._launch_cost

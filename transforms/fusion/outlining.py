@@ -33,11 +33,11 @@ def outline(
         passed = outside(tensor)
         if passed is None:
             new[tensor] = tensor.updated(new.__getitem__)
-            if tensor in loops:
-                kernel.loops[new[tensor]] = loops[tensor].moved_to(new[tensor])
         else:
             new[tensor] = _parameter(kernel, passed)
             inputs.append(passed)
+        if tensor in loops:
+            kernel.loops[new[tensor]] = loops[tensor].moved_to(new[tensor])
     kernel.results = [new[result] for result in results]
     factors = (axis.extent for own in kernel.loops.values() for axis in own.axes)
     for symbol in in_order(leaves(*factors).union(*map(sizes_in, new.values()))):

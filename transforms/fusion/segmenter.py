@@ -20,21 +20,21 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import Index
-from fuser.dialects.compute_ops import Reduce
 from fuser.dialects.function import Function
-from fuser.dialects.movement_ops import Gather, Reshape
-from fuser.dialects.schedule_ops import Stage
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View
+from fuser.dialects.schedule_ops import Stage, describe, is_staged_in
+from fuser.dialects.tensor import Tensor, Use, View
+from fuser.dialects.view_ops import Reshape
 from fuser.transforms.analysis.cones import cones
-from fuser.transforms.analysis.demands import Use, is_input, is_tiled, reduced_index
+from fuser.transforms.analysis.demands import reduced_index
 from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
 from fuser.transforms.fusion.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
-from fuser.transforms.machine.target import Target
+from fuser.transforms.machine.model import Machine
 
 MAX_TRACKED_INDICES = 8
 MAX_INDEX_ATOMS = 48
 """Past this, an index costs more to compute than the tensor does to store."""
+MAX_NEIGHBOURS = 128
 
 
 def _stored_for_results(function: Function) -> list[Tensor]:
@@ -58,7 +58,7 @@ def _only_looked_up(tensors: list[Tensor], results: list[Tensor]) -> set[Tensor]
     """The tensors that serve as nothing but gathers' tables and indices."""
     otherwise = set(results)
     for tensor in reversed(tensors):
-        if tensor in otherwise and not isinstance(tensor, Gather):
+        if tensor in otherwise and not tensor.looks_up:
             otherwise.update(tensor.operands)
     return set(tensors) - otherwise
 
@@ -66,8 +66,8 @@ def _only_looked_up(tensors: list[Tensor], results: list[Tensor]) -> set[Tensor]
 class Segmenter:
     """After construction, `segments` are the kernels, and `outputs` says where each result is written."""
 
-    def __init__(self, function: Function, target: Target) -> None:
-        self._function, self._target = function, target
+    def __init__(self, function: Function, machine: Machine) -> None:
+        self._function, self._machine = function, machine
         self._all: list[Segment] = []
         self._users: dict[Tensor, list[Segment]] = {}
         self.outputs: dict[int, Written] = {}
@@ -80,7 +80,7 @@ class Segmenter:
         # Gathers that share only these gain nothing from one loop. They share a launch in --fuse-horizontal.
         self._looked_up = _only_looked_up(tensors, function.results)
         self._cones = cones(
-            tensors, lambda tensor: is_input(tensor) or isinstance(tensor, Reduce) or _is_cut(tensor)
+            tensors, lambda tensor: tensor.in_memory or tensor.reduces or is_staged_in(tensor, "global")
         )
         for tensor in reversed(tensors):
             self._settle(tensor, slots.get(tensor, []))
@@ -88,11 +88,14 @@ class Segmenter:
 
     def _settle(self, tensor: Tensor, slots: list[int]) -> None:
         users = list(dict.fromkeys(user.current() for user in self._users.pop(tensor, [])))
-        is_free = self._cones[tensor].is_view and not isinstance(tensor, Reduce)
+        is_free = self._cones[tensor].is_view and not tensor.reduces
         if not (is_free and (tensor.rank == 0 or tensor in self._looked_up)):
             users = self._merge_users(tensor, users)
+        if self._has_own_schedule(tensor) and not slots and (len(users) == 1 or tensor.in_memory):
+            for user in (user for user in users if _can_lead(tensor, user)):
+                user.scheduled = tensor
         reason = self._reason_to_cut(tensor, users)
-        if slots or reason:
+        if slots or reason is not None:
             users = self._store(tensor, slots, users, reason)
         for user in users:
             self._inline(tensor, user)
@@ -106,16 +109,16 @@ class Segmenter:
         return [user.current() for user in kept]
 
     def _reason_to_cut(self, tensor: Tensor, users: list[Segment]) -> str | None:
-        if not users or is_input(tensor) or not tensor.operands:
+        if not users or tensor.in_memory or not tensor.operands:
             return None
-        if isinstance(tensor, Stage) and _is_cut(tensor):
+        if isinstance(tensor, Stage) and tensor.memory == "global":
             return tensor.reason
-        if self._has_own_schedule(tensor):
+        if self._has_own_schedule(tensor) and users[0].scheduled is not tensor:
             return "it has a schedule of its own"
         cone = self._cones[tensor]
-        if isinstance(tensor, Reduce):
+        if tensor.reduces:
             return "several kernels need this reduction" if users[1:] else _misfit(tensor, users[0])
-        if isinstance(tensor, Reshape | Gather):
+        if tensor.nests_indices:
             wanted = (at for user in users for index in user.demands.wanted[tensor] for at in index)
             if sum(1 for _ in nested_atoms(*wanted)) > MAX_INDEX_ATOMS * len(users):
                 return "the index arithmetic that leads to it has grown too long"
@@ -123,16 +126,14 @@ class Segmenter:
             return None
         if any(user.ops > MAX_KERNEL_OPS for user in users) and cone.large:
             return f"the kernel that uses it is over {MAX_KERNEL_OPS} ops long"
-        again = cone.bytes_read(tensor) + cone.arithmetic / self._target.byte_cost
-        if users[1:] and (cone.large or again > 4 * ELEMENT_BYTES[tensor.dtype]):
+        again = cone.bytes_read(tensor) + cone.arithmetic / self._machine.byte_cost
+        if users[1:] and (cone.large or again > 4 * tensor.itemsize):
             return "several kernels need it, and storing it is cheaper than computing it again"
         return None
 
     def _has_own_schedule(self, tensor: Tensor) -> bool:
         loops = self._function.loops.get(tensor)
-        return (
-            loops is not None and not loops.replayed and (not is_tiled(tensor) or "block" in loops.bindings)
-        )
+        return loops is not None and loops.divides_among_blocks
 
     def _store(
         self, tensor: Tensor, slots: list[int], users: list[Segment], reason: str | None
@@ -142,18 +143,19 @@ class Segmenter:
         written = [Written(tensor, axes) for _ in range(len(slots) or 1)]
         self.outputs.update(zip(slots, written))
         self.in_memory[tensor] = written[0]
-        writer = Segment(1 << len(self._all), tensor.shape, written, exclusive=self._has_own_schedule(tensor))
+        scheduled = tensor if self._has_own_schedule(tensor) else None
+        writer = Segment(1 << len(self._all), tensor.shape, written, scheduled=scheduled)
         self._all.append(writer)
         writer.demands.want(Use(tensor, frame_index(tensor.shape, axes), ()))
-        if not _is_cut(tensor) and (reason is None or len(users) > 1):
+        if not is_staged_in(tensor, "global") and (reason is None or len(users) > 1):
             for user in users[-4:]:
                 reads_from_later = any(other.later & user.bit for other in users)
-                fits = not isinstance(tensor, Reduce) or not _misfit(tensor, user)
+                fits = not tensor.reduces or not _misfit(tensor, user)
                 if fits and not reads_from_later and merge(user, writer, tensor):
                     break
         writer = writer.current()
         readers = [user for user in users if user.current() is not writer]
-        if is_input(tensor) or (not reason and self._cones[tensor].is_view and not is_tiled(tensor)):
+        if tensor.in_memory or (reason is None and self._cones[tensor].is_view and not tensor.needs_tile):
             return [writer, *readers]
         for reader in readers:
             del reader.demands.wanted[tensor]
@@ -161,19 +163,21 @@ class Segmenter:
             reader.producers.append(writer)
             writer.precede(reader.bit | reader.later)
         if readers:
-            reason = reason or "it is a result, and its other users loop over another shape"
+            reason = (
+                "it is a result, and its other users loop over another shape" if reason is None else reason
+            )
             writer.notes.append(f"cut after {describe(tensor)}: {reason}")
         return [writer]
 
     def _inline(self, tensor: Tensor, segment: Segment) -> None:
         wanted = segment.demands.wanted.pop(tensor)
         segment.ops += not isinstance(tensor, View)
-        if len(wanted) > MAX_TRACKED_INDICES or is_tiled(tensor):
+        if len(wanted) > MAX_TRACKED_INDICES or tensor.needs_tile:
             wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(Role.HALO): ()}
-        if isinstance(tensor, Reduce):
+        if tensor.reduces:
             index = next(iter(wanted))
             segment.rows = _rows(index)
-            uses = [Use(tensor.source, reduced_index(tensor, index), ())]
+            uses = [Use(tensor.looped_over, reduced_index(tensor, index), ())]
         else:
             uses = list(segment.demands.inline(tensor, wanted))
             segment.demands.uses.clear()
@@ -181,22 +185,11 @@ class Segmenter:
         # the op. It gets a place like any other, and costs nothing in the generated code.
         reached = {use.tensor for use in uses}
         unreached = (
-            operand for operand in tensor.operands if operand not in reached and not is_input(tensor)
+            operand for operand in tensor.operands if operand not in reached and not tensor.in_memory
         )
         for use in *uses, *(Use(operand, (0,) * operand.rank, ()) for operand in unreached):
             segment.demands.want(use)
             self._users.setdefault(use.tensor, []).append(segment)
-
-
-def describe(tensor: Tensor) -> str:
-    while isinstance(tensor, Stage):
-        tensor = tensor.source
-    shape = "x".join(str(n) if isinstance(n, int) else "?" for n in tensor.shape) or "scalar"
-    return f"{tensor.name} [{shape}]" + (f" at {tensor.location}" if tensor.location else "")
-
-
-def _is_cut(tensor: Tensor) -> bool:
-    return isinstance(tensor, Stage) and tensor.memory == "global"
 
 
 def _rows(index: Index) -> frozenset[Atom]:
@@ -214,7 +207,15 @@ def _is_outer_part(atom: Atom) -> bool:
     return divides(atom.divisor, atom.dividend.extent)
 
 
-def _misfit(reduce: Reduce, segment: Segment) -> str | None:
+def _can_lead(tensor: Tensor, user: Segment) -> bool:
+    """Whether a schedule for the tensor can be carried on to a user, as each point wants a few neighbours."""
+    if user.scheduled or user.rows is not None or tensor.reduces or is_staged_in(tensor, "global"):
+        return False
+    size = footprint(user.demands.wanted[tensor], tensor.shape, is_frame_variable).size
+    return isinstance(size, int) and size <= MAX_NEIGHBOURS
+
+
+def _misfit(reduce: Tensor, segment: Segment) -> str | None:
     """Why the segment cannot compute this reduction one row to a block, if it cannot."""
     wanted = segment.demands.wanted[reduce]
     tile = footprint(wanted, reduce.shape, is_frame_variable)
@@ -224,12 +225,12 @@ def _misfit(reduce: Reduce, segment: Segment) -> str | None:
     if segment.rows not in (None, rows):
         return "its users also need a reduction over other axes"
     count = max(points(rows, predicate) for predicate in wanted.values())
-    length = example(reduce.source.size) // example(reduce.size)
+    length = example(reduce.looped_over.size) // example(reduce.size)
     frame = example(product(segment.frame))
     if count > 2 * example(reduce.size) and count * length > SMALL:
         return "each of its rows would be reduced many times over"
     innermost = next((at for at in reversed(frame_variables(segment.frame)) if at != 0), 0)
-    along_memory = all(extent == 1 for extent in reduce.source.shape[reduce.axes[-1] + 1 :])
+    along_memory = all(extent == 1 for extent in reduce.looped_over.shape[reduce.reduced_axes[-1] + 1 :])
     if frame > max(SMALL, points(rows, ())) and along_memory and innermost in variables(*rows):
         return "a block would write a column of its users for each row that it reads"
     if frame > SMALL and frame > points(rows, ()) * max(8 * length, 1024):

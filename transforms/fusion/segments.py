@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import Atom, Size, Substitution, example, maximum, product, slope, variables
 from fuser.dialects.algebra.indices import Index, Shape
-from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import Demands, Use, Wanted
+from fuser.dialects.tensor import Tensor, Use
+from fuser.transforms.analysis.demands import Demands, Wanted
 from fuser.transforms.analysis.frame import frame_variables
 
 MAX_KERNEL_OPS = 1000
@@ -41,7 +40,8 @@ class Segment:
     reads: set[Tensor] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     ops: int = 0
-    exclusive: bool = False
+    scheduled: Tensor | None = None
+    """The tensor that its schedule is written for. If there is one, it merges with no other."""
     later: int = 0
     """The bits of the segments that must run after it."""
     producers: list[Segment] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Segment:
 
 def merge(a: Segment, b: Segment, shared: Tensor) -> bool:
     """Makes one segment of two that both want `shared`, if they line up and neither feeds the other."""
-    if a.exclusive or b.exclusive or a.later & b.bit or b.later & a.bit:
+    if a.scheduled or b.scheduled or a.later & b.bit or b.later & a.bit:
         return False
     if a.ops + b.ops > MAX_KERNEL_OPS:
         return False
@@ -82,7 +82,7 @@ def merge(a: Segment, b: Segment, shared: Tensor) -> bool:
         frozenset(map(rename, s.rows)) for s, rename in ((a, rename_a), (b, rename_b)) if s.rows is not None
     }
     sizes = [example(product(shape)) for shape in (frame, a.frame, b.frame)]
-    if rows or isinstance(shared, Reduce):
+    if rows or shared.reduces:
         fits = len(rows) <= 1 and all(a.frame[onto] == b.frame[axis] for axis, onto in axes.items())
         for segment in a, b:
             if segment.rows is not None and segment.frame != tuple(frame):
@@ -102,7 +102,7 @@ def _weight(segment: Segment) -> tuple[int, int]:
 def _align(a: Segment, b: Segment, shared: Tensor) -> dict[int, int] | None:
     """For each axis of b's frame, the axis of a's that walks the shared tensor in the same direction."""
     ours, theirs = ({v: axis for axis, v in enumerate(frame_variables(s.frame)) if v != 0} for s in (a, b))
-    strict = a.rows is not None or b.rows is not None or isinstance(shared, Reduce)
+    strict = a.rows is not None or b.rows is not None or shared.reduces
     axes: dict[int, int] = {}
     for first, second in zip(_first(a.demands.wanted[shared]), _first(b.demands.wanted[shared])):
         x, y = _sole_variable(first, ours, strict), _sole_variable(second, theirs, strict)

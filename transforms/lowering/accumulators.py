@@ -6,50 +6,46 @@ from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, example, greatest, product, variables
 from fuser.dialects.algebra.indices import Index, Predicate, dense_strides, offset
-from fuser.dialects.combiners import combiner, identity
-from fuser.dialects.compute_ops import Reduce
-from fuser.dialects.tensor import ELEMENT_BYTES, is_float
-from fuser.transforms.analysis.demands import Use
-from fuser.transforms.analysis.nests import Nest, bound_extent
+from fuser.dialects.source_ops import Constant
+from fuser.dialects.tensor import Use
+from fuser.transforms.analysis.nest import Nest
 from fuser.transforms.analysis.scratch import TileLayout, shuffled_threads
+from fuser.transforms.lowering.backend import Backend
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter, batches, combine_in_pairs
-from fuser.transforms.machine.target import Target
 
 PLAIN_SUM_STEPS = 8
 """A longer chain of additions keeps its rounding errors in a second accumulator."""
 
 
 class Accumulator:
-    """`outer` loops pick rows around the reduction. `spread` loops pick rows inside it, so each of their
-    iterations has a slot of its own. Slots are on the stack; LLVM keeps those with a fixed place in
-    registers.
+    """`spread` loops pick rows inside the reduction, so each of their iterations has a slot of its own.
+
+    Slots are on the stack; LLVM keeps those with a fixed place in registers.
     """
 
     def __init__(
-        self, emitter: Emitter, nest: Nest, layout: TileLayout, tile: Buffer, target: Target
+        self, emitter: Emitter, nest: Nest, layout: TileLayout, tile: Buffer, backend: Backend
     ) -> None:
         reduce = nest.tensor
-        assert isinstance(reduce, Reduce)
         self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
-        self._nest, self._layout, self._tile, self._target = nest, layout, tile, target
+        self._nest, self._layout, self._tile, self._backend = nest, layout, tile, backend
         self._dtype = reduce.dtype
-        self._combiner = combiner(reduce.kind, reduce.dtype, reduce.unsigned)
-        self._identity = self._code.constant(identity(reduce.kind, reduce.dtype, reduce.unsigned))
-        self._reduced = reduced = nest.reduced()
-        self.inner = nest.reducing()
-        self.outer = [loop for loop in nest.serial if loop not in self.inner]
-        self.spread: list[Variable] = [loop for loop in self.inner if loop not in reduced]
+        self._combiner, start = reduce.combiner()
+        assert isinstance(start, Constant)
+        self._identity = self._code.constant(start)
+        self._reduced = reduced = nest.reduced
+        self.spread: list[Variable] = [loop for loop in nest.reducing if loop not in reduced]
         self._rows: dict[Index, list[int]] = {}
         for number, point in enumerate(nest.points):
-            self._rows.setdefault(tuple(point.local[axis] for axis in reduce.kept), []).append(number)
-        steps = product(loop.extent for loop in self.inner if loop in reduced)
+            self._rows.setdefault(tuple(point.local[axis] for axis in reduce.kept_axes), []).append(number)
+        steps = product(loop.extent for loop in nest.reducing if loop in reduced)
         long = not isinstance(steps, int) or steps > PLAIN_SUM_STEPS
-        self._compensated = reduce.kind == "sum" and is_float(reduce.dtype) and long
+        self._compensated = self._combiner == "arith.addf" and long
         self._lanes = example(nest.lane.extent) if nest.lane else None
-        if self._lanes and nest.lane in reduced and (reduce.kind == "sum" or target.is_gpu):
-            register = 1 if target.is_gpu else target.vector_bytes // ELEMENT_BYTES[reduce.dtype]
-            self._lanes = min(self._lanes, register) if register > 1 else None
+        if self._lanes and nest.lane in reduced:
+            kept = backend.accumulator_lanes(reduce, self._lanes)
+            self._lanes = kept if kept > 1 else None
         count = len(self._rows) * int(greatest(product(loop.extent for loop in self.spread)))
         self._slots = [self._allocate(count) for _ in range(1 + self._compensated)]
 
@@ -107,7 +103,7 @@ class Accumulator:
 
     def flush(self) -> None:
         code, nest, indexer = self._code, self._nest, self._indexer
-        group = shuffled_threads(nest, self._target)
+        group = shuffled_threads(nest, self._backend.machine)
         for row, (local, numbers) in enumerate(self._rows.items()):
             value, *error = self._read(self._pointers(row))
             if error:
@@ -117,27 +113,16 @@ class Accumulator:
             if nest.lane in self._reduced:
                 value = code.fold_lanes(self._combiner, value)
             for distance in (1 << bit for bit in range(group.bit_length() - 1)):
-                value = code.apply(self._combiner, value, self._from_neighbour(value, distance))
+                value = code.apply(self._combiner, value, self._backend.from_neighbour(code, value, distance))
             own = [c for c in nest.points[numbers[0]].in_tile if not variables(c) & self._reduced]
-            height = bound_extent(nest.loops, "thread_y")
-            own += [-(nest.thread % group), height - 1 - nest.thread_y] if self._target.is_gpu else []
+            own += [-(nest.thread % group), nest.height - 1 - nest.thread_y]
             address = indexer.plain(self._layout.address(local) + self._part(group) * self._layout.size)
             guard = indexer.guard(tuple(c for c in own if c != 0))
             self._emitter.memory.store(self._tile, {address: value}, guard)
 
     def _part(self, group: int) -> Size:
         nest = self._nest
-        across = bound_extent(nest.loops, "thread") // group if nest.thread in self._reduced else 1
+        across = nest.width // group if nest.thread in self._reduced else 1
         return nest.thread // group * (across != 1) + (
             nest.thread_y * across if nest.thread_y in self._reduced else 0
         )
-
-    def _from_neighbour(self, value: ir.Value, distance: int) -> ir.Value:
-        code = self._code
-        if isinstance(value.type, ir.VectorType):
-            return code.vector(
-                [self._from_neighbour(code.lane(value, k), distance) for k in range(value.type.shape[0])]
-            )
-        operands = value, code.integer(distance, "i32"), code.integer(self._target.warp_size, "i32")
-        mode = ir.Attribute.parse("#gpu<shuffle_mode xor>")
-        return code.create("gpu.shuffle", [value.type, "i1"], *operands, mode=mode).results[0]

@@ -1,28 +1,26 @@
-"""Emits what one block of a kernel does: fill its tiles, wave by wave, then write its part of the results."""
+"""Emits what one block of a kernel does: fill its tiles, wave by wave, and write its part of the results."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
 from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, leaves, product
 from fuser.dialects.algebra.indices import Index, Predicate, in_range, unproven, unwrapper
-from fuser.dialects.compute_ops import Elementwise, Reduce
-from fuser.dialects.tensor import ELEMENT_BYTES
-from fuser.transforms.analysis.cones import cost
-from fuser.transforms.analysis.demands import is_input
-from fuser.transforms.analysis.nests import KernelNests, Nest
+from fuser.transforms.analysis.nest import Nest
+from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.scratch import Scratch, TileLayout
+from fuser.transforms.analysis.waves import SharedLoop, Wave
 from fuser.transforms.lowering.accumulators import Accumulator
+from fuser.transforms.lowering.backend import Backend
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter, batches
-from fuser.transforms.lowering.loops import LoopNest
-from fuser.transforms.lowering.prefetch import Prefetcher
+from fuser.transforms.lowering.loops import LoopNest, whole_loops
 from fuser.transforms.lowering.variants import Body
-from fuser.transforms.machine.target import Target
 
 
 class BlockEmitter:
@@ -34,66 +32,90 @@ class BlockEmitter:
         nests: KernelNests,
         results: list[Buffer],
         scratch_pointer: Callable[[], ir.Value],
-        target: Target,
+        backend: Backend,
     ) -> None:
         self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
-        self._nests, self._results, self._target = nests, results, target
-        self.scratch = Scratch(nests, target)
+        self._nests, self._results, self._backend = nests, results, backend
+        self.scratch = Scratch(nests)
         self.work: Size = 0
+        self._thread: ir.Value | None = None
+        self._accumulators: dict[Nest, Accumulator] = {}
         self._tiles: dict[Nest, Buffer] = {}
         for nest in nests.tiles:
             layout = self.scratch.layouts[nest.tensor]
             self._tiles[nest] = Buffer(
-                scratch_pointer, nest.tensor.dtype, self.scratch.alignment, layout.address
+                scratch_pointer, nest.tensor.dtype, nests.machine.tile_alignment, layout.address
             )
             emitter.buffers[nest.tensor] = _readers(self._tiles[nest], nest, layout)
         # Only values outside any branch outlive a nest, so rows in registers have no variants.
-        reduces = any(isinstance(nest.tensor, Reduce) for nest in nests.tiles)
-        self._keeps_values = target.is_gpu and reduces and len(self.scratch.levels[-1]) + len(nests.tiles) > 1
-        self._waves = [_passes(level) for level in self.scratch.levels]
-        self._prefetcher = Prefetcher(emitter, nests, [own for wave in self._waves for own in wave], target)
+        self._keeps_values = nests.machine.row_registers > 0 and any(
+            nest.tensor.reduces for nest in nests.tiles
+        )
+        self._prefetcher = backend.prefetcher(emitter, nests, list(_all_passes(self.scratch.waves)))
 
     def emit(self, thread: ir.Value | None) -> None:
-        for number, wave in enumerate(self._waves):
-            if number and self._target.is_gpu:
-                self._code.create("gpu.barrier", [])
-                self._emitter.release_staged()
-            for group in wave:
-                self._indexer.lane = group[0].lane
-                self._bind_threads(group[0], thread)
-                if isinstance(group[0].tensor, Reduce) and group[0] in self._tiles:
-                    self._reduce(group)
-                else:
-                    self._fill(group[0])
+        self._thread = thread
+        self._emit_waves(self.scratch.waves, 0)
 
-    def _bind_threads(self, nest: Nest, thread: ir.Value | None) -> None:
-        code = self._code
+    def _emit_waves(self, waves: list[Wave], depth: int) -> None:
+        """Inside so many shared loops."""
+        for number, wave in enumerate(waves):
+            if number:
+                self._backend.barrier(self._emitter)
+            for step in _passes(wave):
+                if isinstance(step, SharedLoop):
+                    self._emit_shared_loop(step, depth)
+                elif step[0].tensor.reduces:
+                    self._reduce(step, depth)
+                else:
+                    self._fill(step[0], depth)
+
+    def _emit_shared_loop(self, loop: SharedLoop, depth: int) -> None:
+        """Every thread goes round it in full, as it has barriers. Reductions along it carry their sums."""
+        carriers = [nest for nest in loop.nests if nest.reducing[:1] == [loop.variable]]
+
+        def iteration() -> None:
+            self._emit_waves(loop.waves, depth + 1)
+            self._backend.barrier(self._emitter)  # The next iteration overwrites the tiles.
+
+        for nest in carriers:
+            self._for_each_slot(nest, Accumulator.reset)
+        whole_loops(self._indexer, [loop.variable], iteration)
+        for nest in carriers:
+            self._for_each_slot(nest, Accumulator.flush)
+
+    def _enter(self, nest: Nest) -> None:
+        """Binds the nest's lanes and threads."""
+        code, self._indexer.lane = self._code, nest.lane
         width = self._indexer.value(nest.thread.extent if isinstance(nest.thread, Variable) else 1)
         for variable, op in (nest.thread, "arith.remui"), (nest.thread_y, "arith.divui"):
             if isinstance(variable, Variable) and code.recall(variable) is None:
-                code.remember(variable, code.apply(op, thread, width))
+                code.remember(variable, code.apply(op, self._thread, width))
 
-    def _loop_nest(self, group: list[Nest], whole: Sequence[Variable] = ()) -> LoopNest:
+    def _loop_nest(
+        self, group: list[Nest], serial: list[Variable], whole: Sequence[Variable] = ()
+    ) -> LoopNest:
         first, roots = group[0], [write.value for nest in group for write in nest.writes]
-        straight = self._keeps_values and not first.serial
-        loops = LoopNest(self._emitter, self._nests, first.serial, roots, splits=not straight, whole=whole)
-        moved: float = sum(ELEMENT_BYTES[use.tensor.dtype] for use in roots)
+        straight = self._keeps_values and not serial
+        loops = LoopNest(self._emitter, self._nests, serial, roots, splits=not straight, whole=whole)
+        moved: float = sum(use.tensor.itemsize for use in roots)
         for tensor, wanted in loops.likeliest.demands.wanted.items():
-            if is_input(tensor) or isinstance(tensor, Elementwise):
-                each = (
-                    ELEMENT_BYTES[tensor.dtype] if is_input(tensor) else cost(tensor) / self._target.byte_cost
-                )
+            if tensor.in_memory or tensor.computes:
+                each = tensor.itemsize if tensor.in_memory else tensor.cost / self._nests.machine.byte_cost
                 moved += each * sum(bool(leaves(*index)) for index in wanted)
-        steps = product(loop.extent for loop in first.serial)
+        steps = product(loop.extent for loop in (*first.around, *first.serial))
         self.work += self._nests.blocks * steps * round(moved * (self._indexer.lanes or 1))
         return loops
 
-    def _fill(self, nest: Nest) -> None:
+    def _fill(self, nest: Nest, depth: int) -> None:
+        self._enter(nest)
+        serial = _unopened(nest, depth)
         layout = self.scratch.layouts[nest.tensor] if nest in self._tiles else None
-        loops = self._loop_nest([nest])
+        loops = self._loop_nest([nest], serial)
 
         def store(body: Body, elements: Elements) -> None:
-            self._prefetcher.emit(nest, loops, body)
+            if self._prefetcher:
+                self._prefetcher.emit(nest, loops, body)
             live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
             for batch in [live] if layout and layout.padded else batches(live):
                 stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
@@ -107,37 +129,53 @@ class BlockEmitter:
                     guard = self._indexer.guard(predicate)
                     self._emitter.memory.store(self._buffer(nest, result), values, guard)
 
-        loops.run(nest.serial, store)
+        loops.run(serial, store)
 
     def _buffer(self, nest: Nest, result: int | None) -> Buffer:
         return self._tiles[nest] if result is None else self._results[result]
 
-    def _reduce(self, group: list[Nest]) -> None:
-        sums = [
-            Accumulator(
-                self._emitter, nest, self.scratch.layouts[nest.tensor], self._tiles[nest], self._target
-            )
-            for nest in group
-        ]
+    def _accumulator(self, nest: Nest) -> Accumulator:
+        if nest not in self._accumulators:
+            layout, tile = self.scratch.layouts[nest.tensor], self._tiles[nest]
+            self._accumulators[nest] = Accumulator(self._emitter, nest, layout, tile, self._backend)
+        return self._accumulators[nest]
+
+    def _for_each_slot(self, nest: Nest, step: Callable[[Accumulator], None]) -> None:
+        self._enter(nest)
+        accumulator = self._accumulator(nest)
+        whole_loops(self._indexer, accumulator.spread, partial(step, accumulator))
+
+    def _reduce(self, group: list[Nest], depth: int) -> None:
+        first = group[0]
+        self._enter(first)
+        sums = [self._accumulator(nest) for nest in group]
+        serial = _unopened(first, depth)
+        outer = [loop for loop in serial if loop not in first.reducing]
+        inner = serial[len(outer) :]
         # Every thread must reach the shuffles, so none may leave the outer loops early.
-        loops = self._loop_nest(group, whole=sums[0].outer if self._target.is_gpu else ())
+        loops = self._loop_nest(group, serial, whole=outer if self._nests.threads > 1 else ())
         starts = list(accumulate((len(nest.writes) for nest in group), initial=0))
 
         def add(body: Body, elements: Elements) -> None:
             for accumulator, start, stop in zip(sums, starts, starts[1:]):
                 accumulator.add(body.roots[start:stop], elements)
-            self._prefetcher.emit(group[0], loops, body)
-
-        def each(step: Callable[[Accumulator], None]) -> None:
-            for accumulator in sums:
-                loops.enter(accumulator.spread, lambda: step(accumulator), clipped=False)  # noqa: B023
+            if self._prefetcher:
+                self._prefetcher.emit(first, loops, body)
 
         def reduce_rows() -> None:
-            each(Accumulator.reset)
-            loops.run(sums[0].inner, add)
-            each(Accumulator.flush)
+            begins_here = [] if inner != first.reducing else group  # Or else a shared loop carries the sums.
+            for nest in begins_here:
+                self._for_each_slot(nest, Accumulator.reset)
+            loops.run(inner, add)
+            for nest in begins_here:
+                self._for_each_slot(nest, Accumulator.flush)
 
-        loops.enter(sums[0].outer, reduce_rows)
+        loops.enter(outer, reduce_rows)
+
+
+def _unopened(nest: Nest, depth: int) -> list[Variable]:
+    """Its serial loops that are left, inside so many shared ones."""
+    return [*nest.around, *nest.serial][depth:]
 
 
 def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:
@@ -148,7 +186,7 @@ def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:
     def local(index: Index) -> Index:
         return tuple(unwrap(at - start) for at, start in zip(index, tile.origin))
 
-    if isinstance(nest.tensor, Reduce):  # It writes its whole tile, overhang and all.
+    if nest.tensor.reduces:  # It writes its whole tile, overhang and all.
         buffer = replace(buffer, readable=lambda index: unproven(in_range(local(index), tile.extents)))
 
     def part(number: int) -> Buffer:
@@ -157,15 +195,15 @@ def _readers(buffer: Buffer, nest: Nest, layout: TileLayout) -> list[Buffer]:
     return [part(number) for number in range(layout.parts)]
 
 
-def _passes(level: list[Nest]) -> list[list[Nest]]:
-    passes: dict[Hashable, list[Nest]] = {}
-    for nest in level:
-        passes.setdefault(_pass_key(nest), []).append(nest)
-    return list(passes.values())
-
-
-def _pass_key(nest: Nest) -> Hashable:
+def _passes(wave: Wave) -> list[list[Nest] | SharedLoop]:
     """Reductions with the same loops share a pass."""
-    if not isinstance(nest.tensor, Reduce) or nest.writes[0].result is not None:
-        return nest
-    return tuple(nest.serial), nest.lane, nest.thread, nest.thread_y, nest.reduced()
+    passes: dict[Hashable, list[Nest]] = {}
+    for nest in (step for step in wave if isinstance(step, Nest)):
+        like = tuple(nest.serial), len(nest.around), nest.lane, nest.thread, nest.thread_y, nest.reduced
+        passes.setdefault(like if nest.tensor.reduces else nest, []).append(nest)
+    return [*passes.values(), *(step for step in wave if isinstance(step, SharedLoop))]
+
+
+def _all_passes(waves: list[Wave]) -> Iterator[list[Nest]]:
+    for step in (step for wave in waves for step in _passes(wave)):
+        yield from _all_passes(step.waves) if isinstance(step, SharedLoop) else [step]

@@ -10,7 +10,6 @@ from mlir import ir
 
 from fuser.dialects.algebra import Atom, Remainder, Size, Substitution, common_factor
 from fuser.dialects.algebra.indices import Index, Predicate
-from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
 
 
@@ -33,6 +32,10 @@ class Buffer:
     def itemsize(self) -> int:
         return ELEMENT_BYTES[self.dtype]
 
+    @property
+    def stored_type(self) -> str:
+        return "i8" if self.dtype == "i1" else self.dtype
+
     def alignment_at(self, address: Size) -> int:
         def expand(atom: Atom) -> Size | None:
             # x - x % n is a multiple of n, which shows only when the remainder is written out.
@@ -42,13 +45,3 @@ class Buffer:
 
         spellings = address, Substitution(expand)(address)
         return max(math.gcd(self.alignment, common_factor(spelling)) for spelling in spellings)
-
-
-def can_overread(tensor: Tensor, width: int) -> bool:
-    """Whether every aligned run of `width` bytes with one of the input's elements has nothing else."""
-    strides, alignment = layout_of(tensor)
-    itemsize = ELEMENT_BYTES[tensor.dtype]
-    spans = [
-        stride * extent if stride == itemsize else stride for stride, extent in zip(strides, tensor.shape)
-    ]
-    return alignment >= width and itemsize in strides and all(common_factor(n) % width == 0 for n in spans)

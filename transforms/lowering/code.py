@@ -218,9 +218,11 @@ class Code:
             self._region(op, 1, [], otherwise)
         return list(op.results)
 
-    def loop(self, start: ir.Value, stop: ir.Value, body: Body) -> None:
-        step = self.integer(1, str(start.type))
-        self._region(self.create("scf.for", [], start, stop, step, regions=1), 0, [start.type], body)
+    def loop(self, start: ir.Value, stop: ir.Value, body: Body, carried: Sequence[ir.Value] = ()) -> None:
+        """The body is given its position and the carried values, and returns the next of those."""
+        step, types = self.integer(1, str(start.type)), [value.type for value in carried]
+        op = self.create("scf.for", types, start, stop, step, *carried, regions=1)
+        self._region(op, 0, [start.type, *types], body)
 
     def advance_until(self, start: ir.Value, stop: ir.Value, advance: Callable[[ir.Value], ir.Value]) -> None:
         """A loop whose body says where the next iteration starts."""

@@ -4,32 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
 from typing import TypeVar
 
 from mlir import ir
 
-from fuser.dialects.algebra import Atom, in_order, leaves, variables
+from fuser.dialects.algebra import Atom, leaves, variables
 from fuser.dialects.algebra.indices import Index, implies
-from fuser.dialects.combiners import combiner
-from fuser.dialects.compute_ops import Elementwise, Reduce
-from fuser.dialects.movement_ops import Concat, Pad
+from fuser.dialects.gather_ops import Lookup, lookups_in
 from fuser.dialects.requirement import Location
-from fuser.dialects.schedule_ops import Stage
-from fuser.dialects.source_ops import Constant, Iota, SizeValue, Undefined
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import Demands, Lookup, is_input, is_tiled
+from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.demands import Demands
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.lookups import LookupChecker
 from fuser.transforms.lowering.memory import Memory
+from fuser.transforms.lowering.rules import Site, lower_element
 
 Element = tuple[Tensor, Index]
 Item = TypeVar("Item")
 
 BATCH = 8
-_DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi")}
 
 
 @dataclass
@@ -101,12 +96,12 @@ class Elements:
         return known[1] if usable else None
 
     def _lookups(self, element: Element) -> list[Lookup]:
+        """Those in the element's address or conditions, or in an operand's index."""
         tensor, index = element
         uses = self._demands.uses.get(element, ())
-        sizes = *index, *self._demands.wanted[tensor][index], *(at for use in uses for at in use.selector)
-        if not is_input(tensor) and not is_tiled(tensor) and not isinstance(tensor, Iota | Pad | Concat):
-            return [leaf for use in uses for leaf in in_order(variables(*use.at)) if isinstance(leaf, Lookup)]
-        return [leaf for leaf in in_order(variables(*sizes)) if isinstance(leaf, Lookup)]
+        selectors = [condition for use in uses for condition in use.selector]
+        own = (*index, *self._demands.wanted[tensor][index], *selectors) if selectors or not uses else ()
+        return lookups_in(*own, *(at for use in uses for at in use.at))
 
     def _needs(self, element: Element) -> Iterator[Element]:
         yield from ((lookup.indices, lookup.index) for lookup in self._lookups(element))
@@ -128,12 +123,22 @@ class Elements:
             self._bind(lookup)
         self._code.location = self._emitter.locate(tensor.location)
         predicate = self._demands.wanted[tensor][index]
-        if isinstance(tensor, Stage) or not self._emitter.from_stages.isdisjoint(self._needs(element)):
+        if (tensor.needs_tile and not tensor.reduces) or not self._emitter.from_stages.isdisjoint(
+            self._needs(element)
+        ):
             self._emitter.from_stages.add(element)
         if tensor in self._emitter.buffers:
             self._load(tensor, index)
         else:
             self._code.remember(element, (predicate, self._compute(tensor, index)))
+
+    def _compute(self, tensor: Tensor, index: Index) -> ir.Value:
+        if tensor in self._emitter.scalars:
+            return self._emitter.scalars[tensor]
+        uses = self._demands.uses.get((tensor, index), [])
+        return lower_element(
+            tensor, Site(self._indexer, index, uses, [self._known((u.tensor, u.at)) for u in uses])
+        )
 
     def _load(self, tensor: Tensor, index: Index) -> None:
         buffers, wanted, indexer = self._emitter.buffers[tensor], self._demands.wanted[tensor], self._indexer
@@ -149,46 +154,8 @@ class Elements:
             for buffer in buffers
         ]
         for at, values in zip(together, zip(*parts)):
-            name = combiner(tensor.kind, tensor.dtype, tensor.unsigned) if isinstance(tensor, Reduce) else ""
+            name = tensor.combiner()[0] if tensor.reduces else ""
             self._code.remember((tensor, at), (predicate, combine_in_pairs(self._code, name, list(values))))
-
-    def _compute(self, tensor: Tensor, index: Index) -> ir.Value:
-        code, indexer = self._code, self._indexer
-        uses = self._demands.uses.get((tensor, index), [])
-        values = [self._known((use.tensor, use.at)) for use in uses]
-        if isinstance(tensor, Elementwise):
-            return self._elementwise(tensor, values)
-        if isinstance(tensor, Pad | Concat) and values:
-            choices = list(zip(uses, values))[-2::-1]
-            return reduce(
-                lambda rest, c: code.select(indexer.condition(c[0].selector), c[1], rest), choices, values[-1]
-            )
-        if isinstance(tensor, Constant):
-            return code.constant(tensor)
-        if isinstance(tensor, Iota):
-            return code.resized(indexer.value(indexer.plain(index[0])), "i64")
-        if isinstance(tensor, SizeValue):
-            return indexer.parameter(tensor.value)
-        if isinstance(tensor, Undefined | Concat):
-            return code.zero(tensor.dtype)
-        return values[0] if values else self._emitter.scalars[tensor]
-
-    def _elementwise(self, tensor: Elementwise, values: list[ir.Value]) -> ir.Value:
-        code, dtype = self._code, tensor.dtype
-        if tensor.predicate:
-            return code.compare(tensor.predicate, *values, op=tensor.op)  # type: ignore[misc]
-        if tensor.op in _DIVISIONS:
-            # Spare lanes hold anything, and a division that traps would take the process with it.
-            a, b = values
-            traps = code.compare("eq", b, code.zero(dtype))
-            if tensor.op.endswith("si"):
-                lowest = code.integer(1 << 8 * ELEMENT_BYTES[dtype] - 1, dtype)
-                overflows = code.both(
-                    code.compare("eq", a, lowest), code.compare("eq", b, code.integer(-1, dtype))
-                )
-                traps = code.apply("arith.ori", traps, overflows)
-            values = [a, code.select(traps, code.integer(1, dtype), b)]
-        return code.apply(tensor.op, *values, to=dtype)
 
 
 def batches(items: list[Item]) -> Iterator[list[Item]]:

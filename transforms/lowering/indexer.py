@@ -26,8 +26,8 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import Predicate, unwrapper
-from fuser.transforms.analysis.demands import Lookup
-from fuser.transforms.lowering.code import Code
+from fuser.dialects.gather_ops import lookups_in
+from fuser.transforms.lowering.code import Code, lanes_of
 
 MASK_REACH = 1 << 24
 """A condition's value is clamped to this before lanes are added to it, so that masks are made in 32 bits."""
@@ -46,8 +46,14 @@ class Guard:
 class Indexer:
     """Loop variables and lookups are found in the code's scopes. Launch-time sizes are `parameter`s."""
 
-    def __init__(self, code: Code, dtype: str, parameter: Callable[[Size], ir.Value], is_gpu: bool) -> None:
-        self.code, self.dtype, self.parameter, self._is_gpu = code, dtype, parameter, is_gpu
+    def __init__(
+        self,
+        code: Code,
+        dtype: str,
+        parameter: Callable[[Size], ir.Value],
+        any_lane: Callable[[Code, ir.Value], ir.Value],
+    ) -> None:
+        self.code, self.dtype, self.parameter, self._any_lane = code, dtype, parameter, any_lane
         self.lane: Variable | None = None
         self._unwrap = unwrapper()
 
@@ -77,7 +83,7 @@ class Indexer:
         if size is self.lane:
             return code.integers(range(example(self.lane.extent)), self.dtype)
         loops = variables(size)
-        if any(isinstance(loop, Lookup) for loop in loops):
+        if lookups_in(size):
             return self._compute(size)  # A lookup may be bound again, under another predicate.
         if isinstance(size, Quotient | Remainder):
             # LLVM will not move a division that might trap out of a loop, so it is placed well here.
@@ -169,9 +175,7 @@ class Indexer:
         return self.code.both(guard.uniform, None if guard.mask is None else self.any_lane(guard.mask))
 
     def any_lane(self, mask: ir.Value) -> ir.Value:
-        if self._is_gpu or not isinstance(mask.type, ir.VectorType):
-            return self.code.fold_lanes("arith.ori", mask)
-        return self.code.op("vector.reduction", "i1", mask, kind=ir.Attribute.parse("#vector.kind<or>"))
+        return self._any_lane(self.code, mask) if lanes_of(mask) else mask
 
     def _holds(self, condition: Size) -> ir.Value:
         code, key = self.code, ("holds", condition)
@@ -190,5 +194,5 @@ class Indexer:
             negated = isinstance(moving, Expr) and moving.terms[0][1] < 0
             pair = (fixed, -moving) if negated else (moving, -fixed)
             holds = code.compare("sge", *map(self.value, pair))
-        looks_up = any(isinstance(loop, Lookup) for loop in variables(condition))
+        looks_up = lookups_in(condition)
         return holds if looks_up else code.remember(key, holds)

@@ -9,32 +9,25 @@ from itertools import accumulate
 
 from mlir import ir
 
-from fuser.dialects.algebra import Fact, Size, example, leaves, maximum, total
+from fuser.dialects.algebra import Size, example, maximum, total
 from fuser.dialects.algebra.indices import dense_strides, offset
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function, Output
-from fuser.dialects.movement_ops import Gather, Pad, Slice
 from fuser.dialects.requirement import assumption
 from fuser.dialects.schedule_ops import Launch
 from fuser.dialects.source_ops import Argument, Constant, Strided, Undefined, layout_of
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, is_float
 from fuser.dialects.writer import mlir_location
-from fuser.transforms.analysis.demands import is_input
 from fuser.transforms.analysis.schedule_rules import block_size, verified_nests
-from fuser.transforms.lowering.abi import Abi, CpuAbi, GpuAbi
-from fuser.transforms.lowering.alignment import align_stores
+from fuser.transforms.analysis.traffic import bypasses_cache
+from fuser.transforms.lowering.backend import Backend
 from fuser.transforms.lowering.block import BlockEmitter
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Emitter
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.lookups import LookupChecker
-from fuser.transforms.lowering.memory import Memory
-from fuser.transforms.machine.target import Target
 
-MAX_PARAMETERS = 32764 // 8
 RESULT_ALIGNMENT = 64
-NARROW_REACH = (1 << 31) - (1 << 24)
-"""Bytes and elements. Within this, with room for the last block's overshoot, a GPU's indices are 32 bits."""
 
 
 @dataclass
@@ -49,31 +42,26 @@ class _Member:
 class KernelLowering:
     """After construction, `abi.op` is the code, and `stub(name)` stands for the kernel in the host."""
 
-    def __init__(self, kernel: Function, target: Target, first_check: int) -> None:
-        self._kernel, self._target = kernel, target
+    def __init__(self, kernel: Function, backend: Backend, first_check: int) -> None:
+        self._kernel, self._backend, machine = kernel, backend, backend.machine
         self._locate = cache(mlir_location)
-        self.abi: Abi = (GpuAbi if target.is_gpu else CpuAbi)(self._locate(kernel.location))
+        self.abi = backend.abi(self._locate(kernel.location))
         members = list(_members(kernel))
         tensors = [tensor for member in members for tensor in member.kernel.tensors()]
-        self._guards = [guard for member in members for guard in member.kernel.requirements]
-        self._threads = block_size([loops for m in members for loops in m.kernel.loops.values()], target)
-        self._declare_slots(any(isinstance(tensor, Gather) and not tensor.clamp for tensor in tensors))
-        self._indexer = Indexer(self.abi.code, self._index_type(tensors), self._parameter, target.is_gpu)
-        self._memory = Memory(self._indexer, target)
+        index_type, index_guards = backend.index_type(tensors, kernel.results)
+        self._guards = [*(guard for member in members for guard in member.kernel.requirements), *index_guards]
+        self._threads = block_size([loops for m in members for loops in m.kernel.loops.values()], machine)
+        self._declare_slots(any(tensor.checks_indices for tensor in tensors))
+        self._indexer = Indexer(self.abi.code, index_type, self._parameter, backend.any_lane)
+        self._memory = backend.memory(self._indexer)
         self._checker = LookupChecker(self._indexer, self._memory, lambda: self._slots[-1](), first_check)
-        self._streams = target.streams(kernel.results)
-        self._nests = [
-            align_stores(verified_nests(member.kernel, target, self._threads), self._streams)
-            for member in members
-        ]
+        self._streams = bypasses_cache(kernel.results, machine)
+        self._nests = [verified_nests(member.kernel, machine, self._threads) for member in members]
         self._blocks = [self._block_emitter(member, number) for number, member in enumerate(members)]
         self._starts = list(accumulate((nests.blocks for nests in self._nests), initial=0))
         self.abi.for_each_block([self._indexer.value(start) for start in self._starts], self._emit_block)
-        self.abi.finish(self._threads or 1)
-        if target.is_gpu and len(self._slots) + len(self._sizes) > MAX_PARAMETERS:
-            raise diagnostic(
-                f"the kernel needs more than CUDA's limit of {MAX_PARAMETERS} parameters", kernel.location
-            )
+        self.abi.finish(self._threads)
+        backend.check_parameters(len(self._slots) + len(self._sizes), kernel.location)
 
     def _declare_slots(self, checks: bool) -> None:
         abi, pointer = self.abi, self.abi.pointer_type
@@ -91,24 +79,10 @@ class KernelLowering:
             return self.abi.code.integer(size, "i64")
         return self.abi.slot(self._sizes.setdefault(size, len(self._slots) + len(self._sizes)), "i64")
 
-    def _index_type(self, tensors: list[Tensor]) -> str:
-        if not self._target.is_gpu:
-            return "i64"
-        reaches = dict.fromkeys(reach for tensor in tensors for reach in _reaches(tensor))
-        reaches |= dict.fromkeys(result.size * ELEMENT_BYTES[result.dtype] for result in self._kernel.results)
-        longest = max(reaches, key=example)
-        narrow = example(longest) < NARROW_REACH
-        for reach in reaches if narrow else [longest]:
-            if not isinstance(reach, int):
-                self._guards.append(
-                    assumption(reach, "lt" if narrow else "ge", NARROW_REACH, "a tensor's span")
-                )
-        return "i32" if narrow else "i64"
-
     def _block_emitter(self, member: _Member, number: int) -> BlockEmitter:
         buffers: dict[Tensor, list[Buffer]] = {}
         scalars: dict[Tensor, ir.Value] = {}
-        for tensor in filter(is_input, member.kernel.tensors()):
+        for tensor in (tensor for tensor in member.kernel.tensors() if tensor.in_memory):
             if isinstance(tensor, Constant):
                 raise diagnostic("a kernel must take a constant array as an argument", tensor.location)
             argument = tensor.argument if isinstance(tensor, Strided) else tensor
@@ -123,13 +97,13 @@ class KernelLowering:
                 ]
         results = []
         for result, position in zip(member.kernel.results, member.results):
-            address = partial(offset, strides=dense_strides(result.shape, ELEMENT_BYTES[result.dtype]))
+            address = partial(offset, strides=dense_strides(result.shape, result.itemsize))
             slot = self._slots[len(self._slot_of) + position]
             results.append(Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=self._streams))
         emitter = Emitter(
             self.abi.code, self._indexer, self._memory, self._checker, buffers, scalars, self._locate
         )
-        return BlockEmitter(emitter, self._nests[number], results, self.abi.scratch, self._target)
+        return BlockEmitter(emitter, self._nests[number], results, self.abi.scratch, self._backend)
 
     def _scalar(self, slot: ir.Value, dtype: str) -> ir.Value:
         code = self.abi.code
@@ -144,21 +118,20 @@ class KernelLowering:
         self._blocks[member].emit(thread)
 
     def stub(self, name: str) -> Function:
-        kernel, target = self._kernel, self._target
+        kernel, machine = self._kernel, self._backend.machine
         scratch = maximum(*(block.scratch.size for block in self._blocks))
         guards = list(self._guards)
-        if target.is_gpu and not isinstance(scratch, int):
-            guards.append(
-                assumption(scratch, "le", target.shared_limit, "the shared memory that a block needs")
-            )
+        if machine.tile_limit is not None and not isinstance(scratch, int):
+            most = max(machine.tile_limit, example(scratch))  # Loops that were written by hand may need more.
+            guards.append(assumption(scratch, "le", most, "the shared memory that a block needs"))
         # The status word has a slot even if every gather turned out to be unreachable.
         checks = self._checker.messages or ("gather",) * self._checks
         work = total(block.work for block in self._blocks)
-        launch = Launch(name, self._threads or 1, checks, self._starts[-1], scratch, work, tuple(self._sizes))
-        notes = [*kernel.attributes.get("notes", ())]
+        launch = Launch(name, self._threads, checks, self._starts[-1], scratch, work, tuple(self._sizes))
+        notes = list(kernel.notes)
         for call in kernel.calls():
-            own = call.kernel.attributes
-            notes += (f"{call.kernel.name} ({own['schedule']}) {note}" for note in own.get("notes", ()))
+            member = call.kernel
+            notes += (f"{member.name} ({member.attributes['schedule']}) {note}" for note in member.notes)
         return replace(
             kernel,
             results=[Undefined(result.shape, result.dtype) for result in kernel.results],
@@ -171,9 +144,7 @@ class KernelLowering:
 
 def _merged(kernel: Function) -> Function:
     """Equal ops are merged again here, so that clones which meet at one element are evaluated once."""
-    return replace(
-        kernel, loops={t: loops for t, loops in kernel.loops.items() if not loops.replayed}
-    ).rewritten()
+    return kernel.rewritten()
 
 
 def _members(kernel: Function) -> Iterator[_Member]:
@@ -194,15 +165,3 @@ def _members(kernel: Function) -> Iterator[_Member]:
         yield _Member(
             _merged(call.kernel), [p.position if isinstance(p, Argument) else -1 for p in passed], results
         )
-
-
-def _reaches(tensor: Tensor) -> Iterator[Size]:
-    """Bounds on the magnitudes that indexing the tensor involves."""
-    if any(isinstance(leaf, Fact) for leaf in leaves(*tensor.shape)):
-        return  # An argument, whose view has its sizes.
-    yield tensor.size * 2
-    if is_input(tensor):
-        yield total(maximum(stride, -stride) * n for stride, n in zip(layout_of(tensor)[0], tensor.shape))
-    if isinstance(tensor, Pad | Slice):
-        shifts = tensor.starts if isinstance(tensor, Slice) else [left for left, _ in tensor.widths]
-        yield from (2 * maximum(shift, -shift) for shift in shifts)

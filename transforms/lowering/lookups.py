@@ -8,9 +8,8 @@ from mlir import ir
 
 from fuser.dialects.algebra import leaves
 from fuser.dialects.algebra.indices import Predicate
-from fuser.dialects.movement_ops import Gather
+from fuser.dialects.gather_ops import Gather, Lookup
 from fuser.dialects.requirement import located
-from fuser.transforms.analysis.demands import Lookup
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.memory import Memory

@@ -7,10 +7,13 @@ from collections.abc import Callable, Sequence
 from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, bounds, example, least, minimum, slope, substitute
-from fuser.dialects.algebra.indices import settle
-from fuser.transforms.analysis.demands import Demands, Oracle, Use
+from fuser.dialects.algebra.indices import Oracle, settle
+from fuser.dialects.tensor import Use
+from fuser.transforms.analysis.demands import Demands
 from fuser.transforms.analysis.nests import KernelNests
+from fuser.transforms.lowering.carrying import Carry
 from fuser.transforms.lowering.elements import Elements, Emitter
+from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.variants import Body, form_of, split_body
 
 Sink = Callable[[Body, Elements], None]
@@ -57,7 +60,7 @@ class LoopNest:
 
     def usual_trips(self, loop: Variable) -> int:
         """In the example call. A loop over a run-time extent may stop well short of its own."""
-        return max(1, example(bounds(self._trips[loop])[1]))
+        return max(1, example(bounds(self._trips.get(loop, loop.extent))[1]))
 
     def _trip_count(self, loops: list[Variable], roots: Sequence[Use]) -> Size:
         """Stops a loop where nothing is left to do, so that it need not test its way through an overshoot."""
@@ -76,17 +79,8 @@ class LoopNest:
                 self._certain |= {guard} if not any(others) else set()
         return trips
 
-    def enter(self, loops: Sequence[Variable], inside: Callable[[], None], clipped: bool = True) -> None:
-        if not loops:
-            inside()
-            return
-
-        def body(position: ir.Value) -> None:
-            self._code.remember(loops[0], position)
-            self.enter(loops[1:], inside, clipped)
-
-        stop = self._trips[loops[0]] if clipped else loops[0].extent
-        self._code.loop(self._indexer.value(0), self._indexer.value(stop), body)
+    def enter(self, loops: Sequence[Variable], inside: Callable[[], None]) -> None:
+        _nested(self._indexer, [(loop, self._trips[loop]) for loop in loops], inside)
 
     def run(self, loops: Sequence[Variable], sink: Sink) -> None:
         """Emits these innermost loops of the nest, and its body."""
@@ -128,13 +122,17 @@ class LoopNest:
             finish, elements = indexer.value(end), Elements(self._emitter, body.demands)
             elements.hoist(loop)
 
-            def iteration(position: ir.Value) -> None:
+            carry = Carry(self._emitter, body.demands, loop)
+
+            def iteration(position: ir.Value, *carried: ir.Value) -> list[ir.Value]:
                 code.remember(loop, position)
                 code.forget(loop)
+                carry.take_over(carried)
                 sink(body, elements)
+                return carry.next_values()
 
             if any(body.roots):
-                code.loop(start, finish, iteration)
+                code.loop(start, finish, iteration, carry.first_values(start, finish))
             return finish
 
         def advance(position: ir.Value) -> ir.Value:
@@ -177,6 +175,24 @@ class LoopNest:
             then = lambda: [self._choose(above, take, otherwise)]  # noqa: E731
         holds, types = self._indexer.condition(test), [otherwise.type]
         return self._code.when(holds, then, lambda: [self._choose(rest, take, otherwise)], types)[0]
+
+
+def whole_loops(indexer: Indexer, loops: Sequence[Variable], inside: Callable[[], None]) -> None:
+    """Emits loops that run to their ends."""
+    _nested(indexer, [(loop, loop.extent) for loop in loops], inside)
+
+
+def _nested(indexer: Indexer, stops: Sequence[tuple[Variable, Size]], inside: Callable[[], None]) -> None:
+    if not stops:
+        inside()
+        return
+    loop, stop = stops[0]
+
+    def body(position: ir.Value) -> None:
+        indexer.code.remember(loop, position)
+        _nested(indexer, stops[1:], inside)
+
+    indexer.code.loop(indexer.value(0), indexer.value(stop), body)
 
 
 def _pivot(variants: list[Body]) -> tuple[Size, list[Body], list[Body]] | None:

@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from mlir import ir
 
 from fuser.dialects.algebra import Size, constant_part, leaves
 from fuser.transforms.lowering import shuffles
-from fuser.transforms.lowering.buffers import Buffer, can_overread
-from fuser.transforms.lowering.code import element_of, lanes_of
+from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.code import element_of
 from fuser.transforms.lowering.indexer import Guard, Indexer
-from fuser.transforms.machine.target import Target
 
 _WIDEST_STRIDED_RUN = 16
 
 
 class Memory:
-    """Addresses are plain expressions. A boolean is stored as a byte."""
+    """Addresses are plain expressions. A boolean is stored as a byte. Each target has a subclass."""
 
-    def __init__(self, indexer: Indexer, target: Target) -> None:
-        self._indexer, self._code, self._target = indexer, indexer.code, target
+    def __init__(self, indexer: Indexer, vector_bytes: int) -> None:
+        self._indexer, self._code, self._vector_bytes = indexer, indexer.code, vector_bytes
 
     def load(self, buffer: Buffer, addresses: Sequence[Size], guard: Guard) -> list[ir.Value]:
         values: dict[Size, ir.Value] = {}
@@ -37,13 +35,6 @@ class Memory:
             values = {at: self._code.resized(value, "i8", signed=False) for at, value in values.items()}
         for run in self._runs(buffer, list(values), guard):
             self._store_run(buffer, run, [values[at] for at in run], guard)
-
-    def prefetch(self, buffer: Buffer, address: Size) -> None:
-        attribute = self._code.attribute
-        reading, first_level, data = (attribute(value, "i32") for value in (0, 3, 1))
-        self._code.create(
-            "llvm.intr.prefetch", [], self.pointer(buffer, address), rw=reading, hint=first_level, cache=data
-        )
 
     def is_strided(self, buffer: Buffer, address: Size) -> bool:
         return self._indexer.across_lanes(address)[1] not in (None, 0, buffer.itemsize, -buffer.itemsize)
@@ -63,10 +54,10 @@ class Memory:
         code, lanes, size = self._code, self._indexer.lanes, buffer.itemsize
         first, step = self._indexer.across_lanes(run[0])
         lanes = None if step == 0 else lanes
-        declared = code.type(_stored(buffer), lanes)
+        declared = code.type(buffer.stored_type, lanes)
 
         def zeros() -> list[ir.Value]:
-            return [code.zero(_stored(buffer), lanes)] * len(run)
+            return [code.zero(buffer.stored_type, lanes)] * len(run)
 
         def unmasked() -> list[ir.Value]:
             if lanes is None:
@@ -82,28 +73,12 @@ class Memory:
                     code, [self._read(buffer, first + k * step, len(run)) for k in range(lanes)]
                 )
             if step in (size, -size):
-                return [self._reversed(self._read(buffer, _lowest(first, step, lanes), lanes), step)]
-            if step == 2 * size and not self._target.is_gpu:
-                # The second vector starts one early, so as not to read past the last lane's element.
-                low, high = (self._read(buffer, first + k * size, lanes) for k in (0, lanes - 1))
-                return [code.shuffle(low, high, [2 * k + (2 * k >= lanes) for k in range(lanes)])]
-            return [self._gather(buffer, run[0], None)]
+                return [self._reversed(self._read(buffer, lowest_address(first, step, lanes), lanes), step)]
+            return [self._load_scattered(buffer, run[0])]
 
         if guard.mask is None or lanes is None:
             return code.when(self._indexer.anywhere(guard), unmasked, zeros, [declared] * len(run))
-        if (count := self._prefix(guard, step == size)) is not None:
-            return code.when(
-                guard.uniform, lambda: [self._fit(self._read(buffer, first, count), lanes)], zeros, [declared]
-            )
-        mask = code.both(guard.uniform, guard.mask)
-        if step not in (size, -size) or self._target.is_gpu:
-            return [self._gather(buffer, run[0], mask)]
-        start = _lowest(first, step, lanes)
-        operands = self.pointer(buffer, start), self._reversed(mask, step), zeros()[0]
-        loaded = code.op(
-            "llvm.intr.masked.load", declared, *operands, alignment=self._alignment(buffer, run[0], "i32")
-        )
-        return [self._reversed(self._every_lane(loaded), step)]
+        return [self._load_masked(buffer, run[0], guard)]
 
     def _store_run(self, buffer: Buffer, run: list[Size], values: list[ir.Value], guard: Guard) -> None:
         code, lanes, size = self._code, self._indexer.lanes, buffer.itemsize
@@ -122,33 +97,22 @@ class Memory:
             elif step == size:
                 self._write(buffer, first, values[0])
             else:
-                self._scatter(buffer, run[0], values[0], None)
+                self._store_each_lane(buffer, run[0], values[0], None)
 
         if guard.mask is None or lanes is None:
             code.when(self._indexer.anywhere(guard), unmasked)
-        elif (count := self._prefix(guard, step == size)) is not None:
-            code.when(
-                guard.uniform,
-                lambda: self._write(replace(buffer, streams=0), first, self._fit(values[0], count)),
-            )
-        elif step != size or self._target.is_gpu:
-            self._scatter(buffer, run[0], values[0], code.both(guard.uniform, guard.mask))
         else:
-            operands = values[0], self.pointer(buffer, first), code.both(guard.uniform, guard.mask)
-            code.create(
-                "llvm.intr.masked.store", [], *operands, alignment=self._alignment(buffer, run[0], "i32")
-            )
+            self._store_masked(buffer, run[0], values[0], guard)
 
-    def _prefix(self, guard: Guard, contiguous: bool) -> int | None:
-        """The length of a short row, which a CPU moves more quickly in exact pieces than under a mask."""
-        return guard.prefix if contiguous and not self._target.is_gpu else None
+    def _load_scattered(self, buffer: Buffer, address: Size) -> ir.Value:
+        """Of lanes that do not lie side by side."""
+        return self._load_each_lane(buffer, address, None)
 
-    def _fit(self, vector: ir.Value, lanes: int) -> ir.Value:
-        """Drops the last lanes, or adds zeros."""
-        have = vector.type.shape[0]
-        return self._code.shuffle(
-            vector, self._code.zero(element_of(vector), have), [min(k, have) for k in range(lanes)]
-        )
+    def _load_masked(self, buffer: Buffer, address: Size, guard: Guard) -> ir.Value:
+        return self._load_each_lane(buffer, address, self._code.both(guard.uniform, guard.mask))
+
+    def _store_masked(self, buffer: Buffer, address: Size, value: ir.Value, guard: Guard) -> None:
+        self._store_each_lane(buffer, address, value, self._code.both(guard.uniform, guard.mask))
 
     def _reversed(self, vector: ir.Value, step: Size | None) -> ir.Value:
         backwards = isinstance(step, int) and step < 0
@@ -169,62 +133,18 @@ class Memory:
 
     def _read(self, buffer: Buffer, address: Size, lanes: int | None) -> ir.Value:
         code, width = self._code, (lanes or 1) * buffer.itemsize
-        skip = constant_part(address) % width
-        if lanes and skip and self._reads_around(buffer, address - skip, width):
-            low, high = (self._read(buffer, address - skip + k, lanes) for k in (0, width))
-            return code.shuffle(low, high, [skip // buffer.itemsize + k for k in range(lanes)])
-        declared, pointer = code.type(_stored(buffer), lanes), self.pointer(buffer, address)
+        declared, pointer = code.type(buffer.stored_type, lanes), self.pointer(buffer, address)
         # Told that three floats are aligned to 16 bytes, LLVM would read a fourth, which may not exist.
         alignment = math.gcd(buffer.alignment_at(address), width)
-        value = code.op("llvm.load", declared, pointer, alignment=code.attribute(alignment))
-        return self._every_lane(value) if lanes and self._target.is_gpu else value
+        return code.op("llvm.load", declared, pointer, alignment=code.attribute(alignment))
 
     def _every_lane(self, loaded: ir.Value) -> ir.Value:
-        """Hides from LLVM which lanes are used.
-
-        On a GPU it would split the load. On x86 it would leave the unused lanes of a mask undefined, and LLVM
-        22 then takes such a masked load for a plain one.
-        """
+        """Hides from LLVM which lanes are used."""
         return self._code.op("llvm.freeze", loaded.type, loaded)
 
-    def _reads_around(self, buffer: Buffer, start: Size, width: int) -> bool:
-        """On a GPU, two aligned vectors beat a load per lane: the second is a neighbour's first, in cache."""
-        if not self._target.is_gpu or buffer.source is None or width > self._target.vector_bytes:
-            return False
-        return can_overread(buffer.source, width) and buffer.alignment_at(start) >= width
-
     def _write(self, buffer: Buffer, address: Size, value: ir.Value) -> None:
-        code, pointer, alignment = self._code, self.pointer(buffer, address), self._alignment(buffer, address)
-        width = (lanes_of(value) or 1) * buffer.itemsize
-
-        def cached() -> None:
-            code.create("llvm.store", [], value, pointer, alignment=alignment)
-
-        def streamed() -> None:
-            code.create("llvm.store", [], value, pointer, alignment=alignment, nontemporal=ir.UnitAttr.get())
-
-        def kept_apart() -> None:
-            # Without something between them, LLVM merges the two branches' stores into an ordinary one.
-            self._opaque()
-            streamed()
-            self._opaque()
-
-        if (
-            buffer.streams == 0
-            or width < 16
-            or buffer.alignment_at(address) < min(width, self._target.vector_bytes)
-        ):
-            cached()
-        elif buffer.streams == 1:
-            streamed()
-        else:
-            code.when(self._indexer.condition((buffer.streams - 1,)), kept_apart, cached)
-
-    def _opaque(self) -> None:
-        empty, effects = ir.StringAttr.get(""), ir.UnitAttr.get()
-        self._code.create(
-            "llvm.inline_asm", [], asm_string=empty, constraints=empty, has_side_effects=effects
-        )
+        pointer, alignment = self.pointer(buffer, address), self._alignment(buffer, address)
+        self._code.create("llvm.store", [], value, pointer, alignment=alignment)
 
     def _lane_pointers(self, buffer: Buffer, address: Size) -> list[ir.Value]:
         (first, step), lanes = self._indexer.across_lanes(address), range(self._indexer.lanes or 1)
@@ -233,16 +153,9 @@ class Memory:
         distances = self._indexer.value(address)
         return [self._advance(buffer.pointer(), self._code.lane(distances, k)) for k in lanes]
 
-    def _gather(self, buffer: Buffer, address: Size, mask: ir.Value | None) -> ir.Value:
-        code, lanes, dtype = self._code, self._indexer.lanes, _stored(buffer)
+    def _load_each_lane(self, buffer: Buffer, address: Size, mask: ir.Value | None) -> ir.Value:
+        code, dtype = self._code, buffer.stored_type
         assert self._indexer.lane in leaves(address)
-        if mask is not None and not self._target.is_gpu:
-            operands = self.pointer(buffer, address), mask, code.zero(dtype, lanes)
-            alignment = self._alignment(buffer, address, "i32")
-            declared = code.type(dtype, lanes)
-            return self._every_lane(
-                code.op("llvm.intr.masked.gather", declared, *operands, alignment=alignment)
-            )
 
         def element(k: int, pointer: ir.Value) -> ir.Value:
             def read() -> list[ir.Value]:
@@ -253,15 +166,9 @@ class Memory:
 
         return code.vector([element(*entry) for entry in enumerate(self._lane_pointers(buffer, address))])
 
-    def _scatter(self, buffer: Buffer, address: Size, value: ir.Value, mask: ir.Value | None) -> None:
+    def _store_each_lane(self, buffer: Buffer, address: Size, value: ir.Value, mask: ir.Value | None) -> None:
         code = self._code
-        assert element_of(value) == _stored(buffer)
-        if mask is not None and not self._target.is_gpu:
-            operands = value, self.pointer(buffer, address), mask
-            code.create(
-                "llvm.intr.masked.scatter", [], *operands, alignment=self._alignment(buffer, address, "i32")
-            )
-            return
+        assert element_of(value) == buffer.stored_type
         for k, pointer in enumerate(self._lane_pointers(buffer, address)):
 
             def write(k: int = k, pointer: ir.Value = pointer) -> None:
@@ -272,9 +179,5 @@ class Memory:
             code.when(None if mask is None else code.lane(mask, k), write)
 
 
-def _stored(buffer: Buffer) -> str:
-    return "i8" if buffer.dtype == "i1" else buffer.dtype
-
-
-def _lowest(first: Size, step: Size | None, lanes: int) -> Size:
+def lowest_address(first: Size, step: Size | None, lanes: int) -> Size:
     return first + (lanes - 1) * step if isinstance(step, int) and step < 0 else first

@@ -25,10 +25,11 @@ from fuser.dialects.algebra import (
     least,
     leaves,
     partition,
-    variables,
 )
-from fuser.dialects.algebra.indices import Predicate, conjoin, settle
-from fuser.transforms.analysis.demands import Demands, Lookup, Oracle, Use
+from fuser.dialects.algebra.indices import Oracle, Predicate, conjoin, settle
+from fuser.dialects.gather_ops import lookups_in
+from fuser.dialects.tensor import Use
+from fuser.transforms.analysis.demands import Demands
 from fuser.transforms.lowering.indexer import Indexer
 
 LEAST_SHARE = 0.01
@@ -83,7 +84,7 @@ def split_body(pull: Pull, indexer: Indexer) -> tuple[list[Body], Body | None]:
     for condition in map(indexer.plain, seen):
         form, sign, offset = form_of(condition)
         even = isinstance(indexer.across_lanes(form)[1], int)
-        if form != 0 and even and not any(isinstance(leaf, Lookup) for leaf in variables(form)):
+        if form != 0 and even and not lookups_in(form):
             cuts.setdefault(form, {})[_cut(sign, offset)] = None
             lane_uniform &= indexer.lane not in leaves(indexer.coarsened(condition))
     if not cuts:

@@ -1,12 +1,14 @@
-"""The processor that CPU code is generated for. Importing this does not load MLIR."""
+"""Processors: this one, as LLVM and Linux describe it, and the baselines of the x86-64 psABI."""
 
 import functools
 import platform
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from fuser.errors import FuserValueError, UnsupportedError
 from fuser.libllvm import host_features, host_name
+from fuser.transforms.machine.model import Machine
 
 _V1 = ("cmov", "cx8", "fxsr", "mmx", "sse", "sse2")
 _V2 = (*_V1, "cx16", "popcnt", "sahf", "sse3", "sse4.1", "sse4.2", "ssse3")
@@ -25,18 +27,36 @@ _ARCHITECTURES = {"x86_64": "x86_64", "amd64": "x86_64", "aarch64": "aarch64", "
 
 
 @dataclass(frozen=True)
-class HostCpu:
-    """What the schedulers and the code generator need to know about a processor.
+class Cpu(Machine):
+    """Generated code uses only `features` (LLVM's names, such as "avx2"); `processor` only tunes it.
 
-    Generated code uses only `features` (LLVM's names, such as "avx2"); `name` only tunes it. The second
-    cache is one core's, and the third is shared. Their defaults are those of a modest server.
+    The second cache is one core's, and the third is shared. Their defaults are those of a modest server.
     """
 
     name: str
+    processor: str
     architecture: str
     features: tuple[str, ...]
     l2_bytes: int = 512 << 10
     l3_bytes: int = 16 << 20
+    tlb_reach: int = 64 << 20
+    """Bytes that can be read at random before most reads need a page walk."""
+
+    kind = "cpu"
+    thread_bindings = ()
+    max_threads = warp_size = 1
+
+    cache_line: ClassVar[int] = 64
+    tile_alignment = cache_line
+    bank_bytes = 0
+    tile_store_cost, tile_load_cost = 2, 1
+    launch_cost = 2e5  # Waking the workers takes some thousands of cycles.
+
+    column_run = 4096  # Their accumulators stay in the first cache.
+    longest_whole_row, row_chunk = 1 << 17, 1 << 15  # In float32, half a megabyte fills the second.
+
+    has_libdevice = packs_halves = False
+    inlining_budget = 2000
 
     @property
     def vector_bytes(self) -> int:
@@ -45,23 +65,60 @@ class HostCpu:
             return 64
         return 32 if "avx2" in self.features else 16
 
+    @property
+    def converts_float16(self) -> bool:
+        return "f16c" in self.features or "neon" in self.features
+
+    @property
+    def byte_cost(self) -> float:
+        return self.vector_bytes / 8  # In a cycle, a core does two vector instructions and moves 4 bytes.
+
+    @property
+    def blocks_to_fill(self) -> int:
+        return 16  # Not this machine's cores: a sum's order must not depend on them.
+
+    @property
+    def row_registers(self) -> int:
+        return 0
+
+    @property
+    def tile_budget(self) -> int:
+        return self.l2_bytes // 2
+
+    @property
+    def row_budget(self) -> int:
+        return 4 * self.l2_bytes
+
+    @property
+    def tile_limit(self) -> int | None:
+        return None
+
+    @property
+    def tile_capacity(self) -> int | None:
+        return None
+
+    @property
+    def streaming_bytes(self) -> int | None:
+        return self.l3_bytes // 4
+
     @staticmethod
-    def named(name: str) -> "HostCpu":
-        """A baseline such as "x86-64-v3" (AVX2), or this processor for "native"."""
-        if name == "native":
-            return _detect()
+    def named(name: str) -> "Cpu":
+        """A baseline such as "x86-64-v3" (AVX2), or this processor for "cpu" or "native"."""
+        if name in ("cpu", "native"):
+            return _detect(name)
         if name not in _BASELINES:
             raise FuserValueError(f"unknown CPU {name!r}; choose from native, {', '.join(_BASELINES)}")
         architecture, features = _BASELINES[name]
-        return HostCpu(name, architecture, tuple(sorted(features)))
+        return Cpu(name, name, architecture, tuple(sorted(features)))
 
 
 @functools.cache
-def _detect() -> HostCpu:
+def _detect(name: str) -> Cpu:
     machine = platform.machine().lower()
     if machine not in _ARCHITECTURES:
         raise UnsupportedError(f"the CPU target supports x86-64 and AArch64, but this machine is {machine}")
-    return HostCpu(host_name(), _ARCHITECTURES[machine], tuple(sorted(host_features())), **_cache_sizes())
+    features = tuple(sorted(host_features()))
+    return Cpu(name, host_name(), _ARCHITECTURES[machine], features, **_cache_sizes())
 
 
 def _cache_sizes() -> dict[str, int]:

@@ -24,9 +24,9 @@ def is_half(element: ir.Type) -> bool:
 
 @dataclass(frozen=True)
 class Converter:
-    """Converts between floats. `native_float16` says that the target has instructions for that type."""
+    """Converts between floats. The fields are what a `Machine` says of itself."""
 
-    on_gpu: bool
+    packs_halves: bool
     native_float16: bool
 
     def widen(self, held: Lanes, element: ir.Type) -> Lanes:
@@ -34,7 +34,7 @@ class Converter:
         if isinstance(element, ir.BF16Type):
             # Never `arith.extf`: LLVM would narrow a product of two, rounded to float16, into a float16
             # product, whose operands can overflow.
-            if self.on_gpu and isinstance(held.type, ir.VectorType) and held.type.shape[0] % 2 == 0:
+            if self.packs_halves and isinstance(held.type, ir.VectorType) and held.type.shape[0] % 2 == 0:
                 return _widen_bfloat16_pairs(held)
             return (held.cast("arith.extui", integer(32)) << 16).as_float()
         if not isinstance(element, ir.F16Type):
@@ -52,7 +52,7 @@ class Converter:
         if x.width == 64:
             x = _round_to_odd_float32(x)
         is_float16 = isinstance(element, ir.F16Type)
-        if self.on_gpu or (is_float16 and self.native_float16):
+        if self.packs_halves or (is_float16 and self.native_float16):
             return x.cast("arith.truncf", element).bits()
         bits = _round_to_float16(x) if is_float16 else _round_to_bfloat16(x)
         return bits.cast("arith.trunci", integer(16))

@@ -1,4 +1,4 @@
-"""`--expand-arithmetic`: rewrites scalar and vector arithmetic into ops that compile to NumPy's answers.
+"""Rewrites scalar and vector arithmetic into ops that compile to NumPy's answers.
 
 - float16 and bfloat16 values become i16. An op on them widens to float32, computes, and rounds back.
 - On the CPU, transcendental ops become our vector routines. On a GPU they are left for libdevice.
@@ -11,24 +11,19 @@ Each replacement is a call to a private function that is emitted once per type:
     %y = func.call @fuser_exp_f32_x8(%x) : (vector<8xf32>) -> vector<8xf32>
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from mlir import ir
 
 from fuser.dialects.compute_ops import PREDICATES
-from fuser.errors import FuserValueError
+from fuser.transforms.machine.model import Machine
 from fuser.transforms.maths.across_lanes import FLOAT_COMBINERS, reduce_as_tree, shuffle_by_words
 from fuser.transforms.maths.conversions import Converter, float_to_integer, is_half
-from fuser.transforms.maths.formulas import LIBDEVICE_OPS, cpu_formula, gpu_formula
+from fuser.transforms.maths.formulas import LIBDEVICE_OPS, libdevice_formula, own_formula
 from fuser.transforms.maths.half_storage import hold_halves_as_integers
 from fuser.transforms.maths.lanes import Formula, Lanes, element_of
 from fuser.transforms.maths.routines import ROUTINE_MARK, Routines
-
-# The ops that inlining may add to one kernel: a few tenths of a second of compile time. A GPU gets more,
-# because its ops are scalar and quicker to compile, and a call there spills registers to memory.
-_CPU_INLINING_BUDGET = 2000
-_GPU_INLINING_BUDGET = 6000
 
 _MODULES = ("builtin.module", "gpu.module")
 _FUNCTIONS = ("func.func", "gpu.func")
@@ -41,19 +36,15 @@ _SIGN_OPS_ON_HALVES: dict[str, Formula] = {
 }
 
 
-def expand_arithmetic(root: ir.Operation, target: str, features: Collection[str] = ()) -> None:
+def expand_kernels(root: ir.Operation, machine: Machine) -> None:
     """Expands the functions of the module `root`, and of the modules inside it.
 
-    `target` is "cpu" or "gpu". `features` are the CPU's, as in `HostCpu.features`; they change the speed but
-    never the results. Functions that take or return tensors are not kernels, and are left alone.
+    A CPU's features change the speed but never the results. Functions that take or return tensors are not
+    kernels, and are left alone.
     """
-    if target not in ("cpu", "gpu"):
-        raise FuserValueError(f"expand-arithmetic: target must be 'cpu' or 'gpu', not {target!r}")
-    on_gpu = target == "gpu"
-    converter = Converter(on_gpu, native_float16=on_gpu or "f16c" in features or "neon" in features)
     with root.context, root.location:
         for module in list(_modules(root.operation)):
-            _Expander(module, on_gpu, converter).run()
+            _Expander(module, machine).run()
 
 
 def _modules(op: ir.Operation) -> Iterator[ir.Operation]:
@@ -73,14 +64,14 @@ def _is_kernel_code(op: ir.Operation) -> bool:
 
 
 class _Expander:
-    def __init__(self, module: ir.Operation, on_gpu: bool, converter: Converter) -> None:
+    def __init__(self, module: ir.Operation, machine: Machine) -> None:
         self._functions = [
             op.operation for op in module.regions[0].blocks[0] if _is_kernel_code(op.operation)
         ]
         self._routines = Routines(module)
-        self._converter = converter
-        self._target_formula = gpu_formula if on_gpu else cpu_formula
-        self._inlining_budget = _GPU_INLINING_BUDGET if on_gpu else _CPU_INLINING_BUDGET
+        self._converter = Converter(machine.packs_halves, machine.converts_float16)
+        self._target_formula = libdevice_formula if machine.has_libdevice else own_formula
+        self._inlining_budget = machine.inlining_budget
         self._rules: dict[tuple[object, ...], tuple[str, Formula] | None] = {}
 
     def run(self) -> None:

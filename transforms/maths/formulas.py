@@ -51,7 +51,7 @@ _LIBM = {
 LIBDEVICE_OPS = frozenset({*_VECTOR_ROUTINES, *_TRIGONOMETRIC, *_LIBM})
 
 
-def cpu_formula(name: str, width: int, routines: Routines) -> Formula | None:
+def own_formula(name: str, width: int, routines: Routines) -> Formula | None:
     """The formula for the op `name` on elements of `width` bits, or None if LLVM does the op well."""
     if name in _TRIGONOMETRIC:
         for_huge = partial(routines.libm, name.removeprefix("math."), rarely=True)
@@ -63,8 +63,8 @@ def cpu_formula(name: str, width: int, routines: Routines) -> Formula | None:
     return _VECTOR_ROUTINES.get(name) or _EVERYWHERE.get(name)
 
 
-def gpu_formula(name: str, width: int, routines: Routines) -> Formula | None:
-    """As `cpu_formula`. An op for libdevice is kept, but in a routine, so that it need not be inlined."""
+def libdevice_formula(name: str, width: int, routines: Routines) -> Formula | None:
+    """As `own_formula`. An op for libdevice is kept, but in a routine, so that it need not be inlined."""
     if name in LIBDEVICE_OPS:
         return lambda first, *rest: first.apply(name, *rest)
     return _EVERYWHERE.get(name)

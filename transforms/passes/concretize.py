@@ -9,10 +9,10 @@ from fuser.dialects.algebra import (
     Fact,
     Quotient,
     Size,
+    Substitution,
     Symbol,
     choose,
     example,
-    in_order,
     least,
     leaves,
     nested_atoms,
@@ -22,14 +22,15 @@ from fuser.dialects.algebra import (
 from fuser.dialects.algebra.indices import Shape, dense_strides
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function, sizes_in
-from fuser.dialects.movement_ops import Broadcast, Pad, Reshape, Slice
 from fuser.dialects.requirement import assumption, error_at
-from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Iota, Strided, Undefined, layout_of
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
+from fuser.dialects.resize_ops import Slice
+from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Strided, layout_of
+from fuser.dialects.tensor import Tensor, topological
+from fuser.dialects.view_ops import Reshape
 from fuser.errors import FuserValueError
 from fuser.transforms.analysis.argument_facts import ArrayFacts, parse_facts
 from fuser.transforms.analysis.assumptions import Assumptions
-from fuser.transforms.driver.registry import expect_unfused, function_pass
+from fuser.transforms.analysis.preconditions import expect_unfused
 
 ROUND_MULTIPLE = 32
 """Rows of a multiple of this, halved or not, start on a vector boundary in every dtype that matters."""
@@ -37,7 +38,6 @@ ROUND_FROM = 64
 """Shorter rows are not worth a compilation of their own."""
 
 
-@function_pass("concretize")
 def concretize(function: Function, *, args: str = "") -> Function:
     """Given an example of the arguments, decides each symbolic axis, and guards what it assumed.
 
@@ -67,12 +67,30 @@ def concretize(function: Function, *, args: str = "") -> Function:
     concrete = function.with_tensors(new, assumptions.resolve)
     factors = (axis.extent for loops in concrete.loops.values() for axis in loops.axes)
     symbols = leaves(*factors).union(*(_symbols_in(tensor) for tensor in new.values()))
-    return replace(
+    used = sorted((s for s in symbols if isinstance(s, Symbol)), key=lambda symbol: symbol.number)
+    concrete = replace(
         concrete,
         requirements=assumptions.guards,
-        definitions={s: assumptions.definition(s) for s in in_order(symbols) if isinstance(s, Symbol)},
+        definitions={symbol: assumptions.definition(symbol) for symbol in used},
         views=[tensor for tensor in new.values() if isinstance(tensor, Strided)],
         undecided=[],
+    )
+    return _renumbered(concrete)
+
+
+def _renumbered(function: Function) -> Function:
+    """Closes the gaps that symbols left when they turned out to be others, as reading the IR would."""
+    symbols = {s: Symbol(number, s.name, s.least, s.example) for number, s in enumerate(function.definitions)}
+    if all(old is symbol for old, symbol in symbols.items()):
+        return function
+    rename = Substitution(lambda atom: symbols.get(atom) if isinstance(atom, Symbol) else None)
+    new: dict[Tensor, Tensor] = {}
+    for tensor in topological([*function.views, *function.results]):
+        new[tensor] = tensor.updated(new.__getitem__, rename)
+    return replace(
+        function.with_tensors(new, rename),
+        definitions={symbols[old]: value for old, value in function.definitions.items()},
+        views=[view for view in map(new.get, function.views) if isinstance(view, Strided)],
     )
 
 
@@ -104,7 +122,7 @@ def _examples(function: Function, args: str) -> dict[Fact, int]:
         if isinstance(argument, Argument):
             if min(shape, default=0) < 0:
                 raise refuse(f"argument {position} has a negative extent")
-            strides = given.strides or dense_strides(shape, ELEMENT_BYTES[argument.dtype])
+            strides = given.strides or dense_strides(shape, argument.itemsize)
             examples |= {Fact("stride", position, axis): example(n) for axis, n in enumerate(strides)}
             examples[Fact("misalignment", position, 0)] = given.misalignment
     return examples
@@ -126,7 +144,7 @@ def _bind_arguments(function: Function, assumptions: Assumptions) -> list[Stride
 
 def _view(argument: Argument, assumptions: Assumptions) -> Strided:
     """The argument's layout. Where its shape is dynamic, so are the strides that do not follow from it."""
-    position, itemsize = argument.position, ELEMENT_BYTES[argument.dtype]
+    position, itemsize = argument.position, argument.itemsize
     shape = tuple(map(assumptions.resolve, argument.shape))
     if 0 in shape:
         return Strided(argument, shape, dense_strides(shape, itemsize))
@@ -184,21 +202,7 @@ def _concrete(tensor: Tensor, new: dict[Tensor, Tensor], assumptions: Assumption
     if isinstance(tensor, Reshape | Slice):
         _name_exact_quotients(tensor.extents, assumptions)
     shape = tuple(assumptions.extent(n, f"an extent of {tensor.name}") for n in tensor.shape)
-    if isinstance(tensor, Pad):
-        source = new[tensor.source]
-        lefts = [assumptions.resolve(left) for left, _ in tensor.widths]
-        widths = tuple((left, n - old - left) for left, n, old in zip(lefts, shape, source.shape))
-        return replace(tensor, source=source, fill=new[tensor.fill], widths=widths)
-    if isinstance(tensor, Slice):
-        starts = tuple(map(assumptions.resolve, tensor.starts))
-        return replace(tensor, source=new[tensor.source], starts=starts, extents=shape)
-    if isinstance(tensor, Reshape | Broadcast):
-        return replace(tensor, source=new[tensor.source], extents=shape)
-    if isinstance(tensor, Undefined):
-        return replace(tensor, extents=shape)
-    if isinstance(tensor, Iota):
-        return replace(tensor, extent=shape[0])
-    return tensor.updated(new.__getitem__, assumptions.resolve)
+    return tensor.concretized(shape, new.__getitem__, assumptions.resolve)
 
 
 def _name_split_factors(reshape: Reshape, assumptions: Assumptions) -> None:

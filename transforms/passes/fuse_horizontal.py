@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import example
 from fuser.dialects.function import Call, Function, Output
-from fuser.dialects.movement_ops import Gather
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor
-from fuser.transforms.analysis.demands import is_tiled
-from fuser.transforms.driver.registry import expect_fused, expect_unscheduled, function_pass
+from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.preconditions import expect_fused, expect_unscheduled
 from fuser.transforms.fusion.outlining import name_kernels, outline
+from fuser.transforms.machine.gpu import Gpu
 
-MAX_PARAMETERS = 3500
-"""CUDA allows 32,764 bytes of parameters. Each takes 8, and the lowering adds some sizes of its own."""
+MAX_OPERANDS = Gpu.parameter_slots * 6 // 7
+"""Of a joint kernel, results included. The lowering adds some sizes of its own to its parameters."""
 SMALL_BYTES = 4 << 20
 """A larger kernel runs for so long that its launch does not matter."""
 
@@ -46,14 +45,14 @@ class Rule:
 
 def _gathers(kernel: Function) -> Hashable | None:
     tensors = kernel.tensors()
-    if not any(isinstance(tensor, Gather) for tensor in tensors):
+    if not any(tensor.looks_up for tensor in tensors):
         return None
-    return "tiled" if any(map(is_tiled, tensors)) else "plain"
+    return "tiled" if any(tensor.needs_tile for tensor in tensors) else "plain"
 
 
 def _small_elementwise(kernel: Function) -> Hashable | None:
-    written = sum(example(result.size) * ELEMENT_BYTES[result.dtype] for result in kernel.results)
-    simple = not any(is_tiled(tensor) or isinstance(tensor, Gather) for tensor in kernel.tensors())
+    written = sum(example(result.nbytes) for result in kernel.results)
+    simple = not any(tensor.needs_tile or tensor.looks_up for tensor in kernel.tensors())
     return "small" if simple and written <= SMALL_BYTES else None
 
 
@@ -64,7 +63,6 @@ RULES = [
 ]
 
 
-@function_pass("fuse-horizontal")
 def fuse_horizontal(function: Function) -> Function:
     """Joins gathers, and small elementwise kernels, that do not depend on each other.
 
@@ -110,7 +108,7 @@ class _Group:
     parameters: int = 0
 
     def admits(self, call: Call) -> bool:
-        fits = self.parameters + _parameters(call) <= MAX_PARAMETERS
+        fits = self.parameters + _parameters(call) <= MAX_OPERANDS
         return fits and (self.rule.shares_inputs or self.arrays.isdisjoint(_arrays(call)))
 
 

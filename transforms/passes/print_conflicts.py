@@ -5,14 +5,13 @@ from __future__ import annotations
 import sys
 
 from fuser.dialects.function import Function
+from fuser.dialects.schedule_ops import describe
 from fuser.transforms.analysis.conflicts import MAX_CLONES, Conflict, ConflictSweep
 from fuser.transforms.analysis.kernel_space import KernelSpace
-from fuser.transforms.driver.registry import expect_fused, function_pass, kernels_of
-from fuser.transforms.fusion.segmenter import describe
-from fuser.transforms.machine.target import target_named
+from fuser.transforms.analysis.preconditions import expect_fused
+from fuser.transforms.machine.names import machine_named
 
 
-@function_pass("print-conflicts")
 def print_conflicts(function: Function, *, target: str = "cpu") -> Function:
     """Prints each conflict to standard error: the tensor, the competing indices, and where they differ.
 
@@ -20,14 +19,14 @@ def print_conflicts(function: Function, *, target: str = "cpu") -> Function:
     indices are in terms of the kernel's loops, `i0`, `i1` and so on. The IR is left alone.
     """
     expect_fused("print-conflicts", function)
-    for kernel in kernels_of(function):
+    for kernel in function.kernels():
         conflicts: list[Conflict] = []
 
         def record(conflict: Conflict, conflicts: list[Conflict] = conflicts) -> str:
             conflicts.append(conflict)
             return "recompute" if len(conflict.indices) <= MAX_CLONES else "cut"
 
-        ConflictSweep(KernelSpace(kernel), target_named(target), record)
+        ConflictSweep(KernelSpace(kernel, machine_named(target)), record)
         lines = [f"@{kernel.name}: {describe(c.tensor)} is {c}" for c in reversed(conflicts) if c.axes]
         print(*lines or [f"@{kernel.name}: no conflicts"], sep="\n", file=sys.stderr)
     return function

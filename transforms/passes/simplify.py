@@ -2,23 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
-
-from fuser.dialects.algebra import greatest
-from fuser.dialects.algebra.indices import in_range, unproven
+from fuser.dialects.folding import fold
 from fuser.dialects.function import Function
-from fuser.dialects.movement_ops import Broadcast, Concat, Pad, Permute, Reshape, Slice, conform
-from fuser.dialects.source_ops import Undefined
-from fuser.dialects.tensor import Tensor, View
-from fuser.transforms.driver.registry import expect_unfused, function_pass
-
-MAX_FLATTENED_PIECES = 32
-"""Flattening x = concat(x, x) without a limit would double the program at each level."""
+from fuser.transforms.analysis.preconditions import expect_unfused
 
 
-@function_pass("simplify")
 def simplify(function: Function) -> Function:
     """Removes empty tensors, folds movement chains and slices of concats, and drops equal or dead ops.
 
@@ -26,112 +14,4 @@ def simplify(function: Function) -> Function:
     """
     expect_unfused("simplify", function)
     viewed = {view.argument for view in function.views}  # If one of these is empty, its view is what goes.
-    return function.rewritten(lambda tensor: tensor if tensor in viewed else fold(tensor))
-
-
-def fold(tensor: Tensor) -> Tensor:
-    if 0 in tensor.shape:
-        return Undefined(tensor.shape, tensor.dtype, location=tensor.location)
-    while True:
-        rewrites = (rewrite(tensor) for kind, rewrite in _REWRITES if isinstance(tensor, kind))
-        simpler = next(filter(None, rewrites), None)
-        if simpler is None:
-            return tensor
-        simpler.location = simpler.location or tensor.location
-        tensor = simpler
-
-
-def _drop_identity(view: View) -> Tensor | None:
-    if isinstance(view, Slice):
-        same = all(map(view.keeps, range(view.rank)))
-    elif isinstance(view, Permute):
-        same = list(view.order) == sorted(view.order)
-    else:
-        same = view.shape == view.source.shape
-    return view.source if same else None
-
-
-def _move_splat(view: View) -> Tensor | None:
-    source = view.source
-    return (
-        Broadcast(source.source, view.shape)
-        if isinstance(source, Broadcast) and not source.source.rank
-        else None
-    )
-
-
-def _join_repeats(view: Reshape | Broadcast) -> Tensor | None:
-    source = view.source
-    return replace(view, source=source.source) if isinstance(source, type(view)) else None
-
-
-def _join_permutes(permute: Permute) -> Tensor | None:
-    inner = permute.source
-    if not isinstance(inner, Permute):
-        return None
-    return Permute(inner.source, tuple(inner.order[axis] for axis in permute.order))
-
-
-def _join_slices(outer: Slice) -> Tensor | None:
-    """Both are already clamped, so position j of the outer is inner.start + (start + j*step)*inner.step."""
-    inner = outer.source
-    if not isinstance(inner, Slice):
-        return None
-    steps = tuple(1 if n == 1 else a * b for a, b, n in zip(inner.steps, outer.steps, outer.shape))
-    return Slice(inner.source, inner.source_index(outer.starts), steps, outer.extents)
-
-
-def _reslice(piece: Slice, source: Tensor, starts: tuple[Any, ...]) -> Tensor | None:
-    """The same slice taken from `source` at `starts`, if it lies wholly inside."""
-    ends = [start + (n - 1) * step for start, n, step in zip(starts, piece.extents, piece.steps)]
-    moved = [
-        axis
-        for axis in range(piece.rank)
-        if (starts[axis], source.shape[axis]) != (piece.starts[axis], piece.source.shape[axis])
-    ]
-    corners = [corner[axis] for axis in moved for corner in (starts, ends)]
-    if unproven(in_range(corners, [source.shape[axis] for axis in moved for _ in range(2)])):
-        return None
-    return Slice(source, starts, piece.steps, piece.extents)
-
-
-def _slice_inside_operand(piece: Slice) -> Tensor | None:
-    whole = piece.source
-    if isinstance(whole, Pad):
-        return _reslice(piece, whole.source, whole.source_index(piece.starts))
-    if isinstance(whole, Concat):
-        slices = (
-            _reslice(piece, part, whole.piece_index(n, piece.starts)) for n, part in enumerate(whole.pieces)
-        )
-        return next(filter(None, slices), None)
-    return None
-
-
-def _fold_pad(pad: Pad) -> Tensor | None:
-    if 0 in pad.source.shape:
-        return Broadcast(pad.fill, pad.shape)
-    if all(greatest(width) <= 0 for widths in pad.widths for width in widths):
-        return Slice(pad.source, tuple(-left for left, _ in pad.widths), (1,) * pad.rank, pad.shape)
-    return None
-
-
-def _fold_concat(concat: Concat) -> Tensor | None:
-    pieces = [piece for piece in concat.pieces if piece.shape[concat.axis] != 0]
-    if len(pieces) == 1:
-        return conform(pieces[0], concat.shape)
-    nested = [p.pieces if isinstance(p, Concat) and p.axis == concat.axis else (p,) for p in pieces]
-    if sum(map(len, nested)) <= MAX_FLATTENED_PIECES:
-        pieces = [piece for group in nested for piece in group]
-    return None if tuple(pieces) == concat.pieces else Concat(tuple(pieces), concat.axis)
-
-
-_REWRITES: list[tuple[Any, Callable[[Any], Tensor | None]]] = [
-    (Slice | Reshape | Permute | Broadcast, _drop_identity),
-    (Slice | Reshape | Permute, _move_splat),
-    (Reshape | Broadcast, _join_repeats),
-    (Permute, _join_permutes),
-    (Slice, _join_slices),
-    (Slice, _slice_inside_operand),
-    (Pad, _fold_pad),
-    (Concat, _fold_concat),
-]
+    return function.rewritten(lambda _, tensor: tensor if tensor in viewed else fold(tensor))

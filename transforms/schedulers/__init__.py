@@ -1,1 +1,1 @@
-"""One scheduler per kind of kernel. Each gives the reference tensor's loops, and a style for the tiles'."""
+"""Chooses loops: heuristics give frozen parameters, those give a few loops, and propagation the rest."""

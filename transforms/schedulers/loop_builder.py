@@ -3,53 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
-from fuser.dialects.algebra import Size, ceildiv, example
+from fuser.dialects.algebra import Size
 from fuser.dialects.axis_ops import Axis, merge, split
-from fuser.dialects.requirement import Requirement, assumption
-from fuser.dialects.schedule_ops import Loops
+from fuser.dialects.schedule_ops import Bound, Loops
 from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim, Space
-from fuser.transforms.machine.target import Target
-from fuser.transforms.schedulers.lanes import lanes_along
 
-POINTWISE_THREADS = 128
+WHOLE = 0
+"""As the extent of a tile: all of the dim."""
 LOADS_IN_FLIGHT = 4
-"""A GPU thread issues this many independent loads before it needs the first."""
+"""Independent loads to issue before the first is needed."""
 LONG_BODY = 48
+"""Instructions. A longer body has enough loads of its own, or hides them anyway."""
+
+_NESTING = ("block", "serial", "unroll", "thread_y", "thread", "vector")
 
 
-@dataclass
-class Style:
-    """What the nests of one kernel have in common."""
+def power_of_two(count: int) -> int:
+    """The least one that is at least `count`."""
+    return 1 << max(0, count - 1).bit_length()
 
-    target: Target
-    threads: int = POINTWISE_THREADS
-    most_lanes: int = 64
-    unrolls: bool = True
-    transposes: bool = False
-    row_threads: int | None = None
-    """On a GPU, how many threads share a row."""
-    row_capacity: int | None = None
-    """If rows stay in registers, the length that they are unrolled for when it is not static."""
-    row_lanes: set[int] = field(default_factory=set)
-    """The widths of the vectors that the passes over a row have used so far."""
-    guards: list[Requirement] = field(default_factory=list)
+
+def power_of_two_within(count: int) -> int:
+    """The greatest one that is at most `count`, or 1."""
+    return 1 << max(0, count.bit_length() - 1)
+
+
+def unroll_for_loads(space: Space) -> int:
+    """How far to unroll so that loads overlap."""
+    if space.survey.arithmetic > LONG_BODY or not any(access.kind == "load" for access in space.accesses):
+        return 1
+    return max(1, LOADS_IN_FLIGHT // space.copies)
+
+
+def tile_of_columns(space: KernelSpace, columns: int) -> dict[Dim, int]:
+    """The extents of a tile that takes so many whole rows of a reduction, side by side and innermost."""
+    within, column = space.within_row, space.column
+    return {dim: WHOLE if dim in within else 1 for dim in space.looped if dim is not column} | {
+        column: columns
+    }
 
 
 class LoopBuilder:
-    """Collects one tensor's loops, outermost first."""
+    """Collects one tensor's loops. Those of one binding nest in the order that they are given."""
 
-    def __init__(self, space: Space, style: Style) -> None:
-        self.space, self.style = space, style
-        self._bound: list[tuple[Axis, str]] = []
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._bound: list[Bound] = []
         self._units = list(space.units)
-
-    def lanes(self, dim: Dim) -> int:
-        style = self.style
-        masks_every_vector = style.row_capacity is not None and not isinstance(dim.extent, int)
-        return min(style.most_lanes, lanes_along(self.space, dim, style.target, not masks_every_vector))
 
     def bind(self, axis: Axis, binding: str) -> None:
         self._bound.append((axis, binding))
@@ -70,77 +73,36 @@ class LoopBuilder:
             self.bind(merge([*self._units, *axes]), "block")
             self._units = []
 
-    def tile(
-        self, dims: Sequence[Dim], extents: Mapping[Dim, int | None], last: Sequence[Dim] = ()
-    ) -> list[Axis]:
-        """Gives each block a tile, and returns the axes within it. An extent of None takes the whole dim.
+    def tile(self, extents: Mapping[Dim, int], block_order: Sequence[Dim] = ()) -> list[Axis]:
+        """Gives each block a tile of these dims, and returns the axes within it.
 
-        Consecutive blocks differ in the `last` dims.
+        Consecutive blocks differ in the last dim of `block_order`, which by default is that of `extents`.
         """
         outer: dict[Dim, Axis] = {}
         inner = []
-        for dim in dims:
-            extent = extents.get(dim, 1)
-            if extent is None or (isinstance(dim.extent, int) and extent >= dim.extent):
+        for dim, extent in extents.items():
+            if extent == WHOLE or (isinstance(dim.extent, int) and extent >= dim.extent):
                 inner.append(dim.axis)
             elif extent == 1:
                 outer[dim] = dim.axis
             else:
                 outer[dim], inside = split(dim.axis, extent)
                 inner.append(inside)
-        self.block([outer[dim] for dim in sorted(outer, key=lambda dim: dim in last)])
+        self.block([outer[dim] for dim in block_order or extents if dim in outer])
         return inner
 
-    def sweep(self, axes: Sequence[Axis], lanes: int) -> None:
-        """Has a whole block run over the axes, in vectors along the last."""
-        if not axes:
-            return
-        rest = [*axes[:-1], self.peel(axes[-1], lanes, "vector")]
-        if self.style.target.is_gpu:
-            self._repeat(self.peel(merge(rest), self.style.threads, "thread"))
-        else:
-            self.serial(rest)
+    def vectors(self, axes: Sequence[Axis], lanes: int) -> list[Axis]:
+        """Binds a vector along the last axis, and gives back what is left of them all."""
+        return [*axes[:-1], *(self.peel(axis, lanes, "vector") for axis in axes[-1:])]
 
-    def sweep_rows(self, rows: Sequence[Axis], along: Sequence[Axis], lanes: int) -> None:
-        """On a GPU: `row_threads` threads run along each row, and as many rows as fit share the block."""
-        style = self.style
-        assert style.row_threads is not None
-        if rows:
-            self.serial([self.peel(merge(list(rows)), style.threads // style.row_threads, "thread_y")])
-        if not along:
-            return
-        style.row_lanes.add(lanes)
-        vectors = merge([*along[:-1], self.peel(along[-1], lanes, "vector")])
-        slots = self.peel(vectors, style.row_threads, "thread")
-        most = ceildiv(style.row_capacity or 1, lanes * style.row_threads)
-        # A staged tile may be far longer than the rows that the registers were shared out for.
-        if style.row_capacity is None or example(slots.extent) > 4 * example(most):
-            self._repeat(slots)
-            return
-        self.bind(slots, "unroll")
-        if not isinstance(slots.extent, int):
-            if not example(most) // 2 < example(slots.extent) <= example(most):  # Unlike the longest row.
-                most = example(slots.extent)
-            style.guards.append(assumption(slots.extent, "le", most, "the number of vectors in a thread"))
-
-    @property
-    def repeats(self) -> int:
-        """How far to unroll so that loads overlap. A long body has enough of them, or hides them anyway."""
-        loads = sum(access.kind == "load" for access in self.space.accesses) * self.space.copies
-        if not loads or not self.style.unrolls or self.space.survey.arithmetic > LONG_BODY:
-            return 1
-        return max(1, LOADS_IN_FLIGHT // self.space.copies)
-
-    def _repeat(self, axis: Axis) -> None:
-        if isinstance(axis.extent, int) and axis.extent <= self.repeats:
+    def repeat(self, axis: Axis, unroll: int) -> None:
+        """A serial loop, unrolled so many times."""
+        if isinstance(axis.extent, int) and axis.extent <= unroll:
             self.bind(axis, "unroll")
         else:
-            self.serial([self.peel(axis, self.repeats, "unroll")])
+            self.serial([self.peel(axis, unroll, "unroll")])
 
     def finish(self, tensor: Tensor) -> Loops:
         bound = [*((axis, "serial") for axis in self._units), *self._bound]
-        bound += ((dim.axis, "unroll") for dim in self.space.unrolled)
-        depth = {"block": 0, "serial": 1, "unroll": 2, "thread_y": 3, "thread": 4, "vector": 5}
-        bound.sort(key=lambda entry: depth[entry[1]])
-        loops = Loops(tensor, tuple(axis for axis, _ in bound), tuple(binding for _, binding in bound))
-        return loops.moved_to(tensor)
+        bound += ((dim.axis, "unroll") for dim in self._space.unrolled)
+        return Loops.of(tensor, sorted(bound, key=lambda loop: _NESTING.index(loop[1])))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from fuser.dialects.algebra import Size
-from fuser.dialects.movement_ops import Broadcast
+from fuser.dialects.view_ops import Broadcast
 from fuser.errors import FuserValueError
 from fuser.frontend.builder import Value
 

@@ -10,8 +10,10 @@ from typing import Any
 
 from fuser.dialects.algebra import Expr, Size, maximum, minimum, nested_atoms, product
 from fuser.dialects.algebra.indices import Shape
-from fuser.dialects.movement_ops import Concat, Gather, Pad, Permute, Reshape, Slice
+from fuser.dialects.gather_ops import Gather
+from fuser.dialects.resize_ops import Concat, Pad, Slice
 from fuser.dialects.source_ops import Iota
+from fuser.dialects.view_ops import Permute, Reshape
 from fuser.frontend import elementwise
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import BOOL, INT64, Builder, Value

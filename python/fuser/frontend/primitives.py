@@ -3,8 +3,8 @@
 from typing import Any
 
 from fuser.dialects.compute_ops import Elementwise
-from fuser.dialects.movement_ops import Broadcast
 from fuser.dialects.source_ops import Constant
+from fuser.dialects.view_ops import Broadcast
 from fuser.frontend.broadcasting import broadcast_together
 from fuser.frontend.builder import BOOL, ELEMENT_TYPES, FLOAT32, DType, Value, is_half, kind_of
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fuser.dialects.algebra import Fact
-from fuser.dialects.movement_ops import Gather
+from fuser.dialects.gather_ops import Gather
 from fuser.dialects.source_ops import numpy_name
 from fuser.errors import FuserTypeError
 from fuser.frontend.dynamism import Dynamism, is_integer
@@ -35,7 +35,7 @@ class TextSource:
         if self._check_indices:
             facts = facts_of(function, call.leaves, call.arrays)
             return Draft(signature, partial(compiler.compile_text, self.text, facts))
-        clamping = function.rewritten(lambda op: replace(op, clamp=True) if isinstance(op, Gather) else op)
+        clamping = function.rewritten(lambda _, op: replace(op, clamp=True) if isinstance(op, Gather) else op)
         return draft_for(call, clamping, signature)
 
     def _check(self, call: Call) -> None:

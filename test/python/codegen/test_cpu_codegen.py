@@ -8,29 +8,29 @@ from mlir import ir
 
 from fuser.errors import FuserValueError, IRError
 from fuser.transforms.codegen import cpu
-from fuser.transforms.machine.cpu import HostCpu
-from fuser.transforms.maths.expansion import expand_arithmetic
+from fuser.transforms.machine.cpu import Cpu
+from fuser.transforms.maths.expansion import expand_kernels
 
 MULTIPLY_ADD = "%p = arith.mulf %a, %b : $in\n%r = arith.addf %p, %c : $in"
-AVX2 = HostCpu.named("x86-64-v3")
+AVX2 = Cpu.named("x86-64-v3")
 
 
 def expanded(body, processor, dtype=np.float32):
     module = cpu_module(body, [dtype] * 3, dtype, 16)
-    expand_arithmetic(module.operation, "cpu", processor.features)
+    expand_kernels(module.operation, processor)
     return module
 
 
 def test_the_host_is_described():
-    host = HostCpu.named("native")
-    assert host is HostCpu.named("native")
+    host = Cpu.named("native")
+    assert host is Cpu.named("native")
     assert {"sse2", "neon"} & set(host.features)
     assert 0 < host.l2_bytes <= host.l3_bytes
 
 
 def test_an_unknown_cpu_is_refused():
     with pytest.raises(FuserValueError, match=r"unknown CPU 'pentium'.*x86-64-v3"):
-        HostCpu.named("pentium")
+        Cpu.named("pentium")
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_an_unknown_cpu_is_refused():
     ],
 )
 def test_registers_are_as_wide_as_the_processor_allows(name, vector_bytes, instruction, absent):
-    processor = HostCpu.named(name)
+    processor = Cpu.named(name)
     assembly = cpu.emit_asm(expanded(MULTIPLY_ADD, processor).operation, processor)
     assert processor.vector_bytes == vector_bytes
     assert instruction in assembly
@@ -54,7 +54,7 @@ def test_registers_are_as_wide_as_the_processor_allows(name, vector_bytes, instr
 @pytest.mark.parametrize("name", ["x86-64-v3", "x86-64-v4", "armv8-a"])
 @pytest.mark.parametrize("dtype", [np.dtype(np.float16), BFLOAT16], ids=str)
 def test_half_arithmetic_calls_nothing(name, dtype):
-    processor = HostCpu.named(name)
+    processor = Cpu.named(name)
     body = "%p = arith.mulf %a, %b : $in\n%m = arith.maximumf %p, %c : $in\n%r = math.exp %m : $in"
     words = cpu.emit_asm(expanded(body, processor, dtype).operation, processor).split()
     assert not {"callq", "bl"} & set(words)

@@ -7,7 +7,8 @@ from elementwise_kernels import BFLOAT16, gpu_module, parse
 from fuser.errors import FuserValueError, IRError
 from fuser.transforms.codegen import ptx
 from fuser.transforms.codegen.assemble import assemble
-from fuser.transforms.maths.expansion import expand_arithmetic
+from fuser.transforms.machine.gpu import GPUS, Gpu
+from fuser.transforms.maths.expansion import expand_kernels
 
 ARITHMETIC = """%p = arith.mulf %a, %b : $in
                 %s = arith.addf %p, %c : $in
@@ -17,12 +18,12 @@ ARITHMETIC = """%p = arith.mulf %a, %b : $in
 
 def expanded(body, dtype=np.float32):
     module = gpu_module(body, [dtype] * 3, dtype)
-    expand_arithmetic(module.operation, "gpu")
+    expand_kernels(module.operation, Gpu.named("sm_80"))
     module.operation.verify()
     return module.body.operations[0].clone(ip=False)  # An op does not keep its module alive.
 
 
-@pytest.mark.parametrize("arch", ptx.ARCHITECTURES)
+@pytest.mark.parametrize("arch", GPUS)
 def test_every_architecture_assembles(arch):
     text = ptx.emit_ptx(expanded(ARITHMETIC, BFLOAT16), arch)
     assert f".target {arch}\n" in text

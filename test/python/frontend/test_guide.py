@@ -1,6 +1,8 @@
 """The guide and the list of ops say what the product does."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +14,18 @@ from fuser.frontend.numpy.registry import RULES
 DOCS = Path(__file__).parents[3] / "docs"
 
 
-@pytest.mark.parametrize("page", ["guide.md", "ops.md", "architecture.md", "extending.md", "../README.md"])
+@pytest.mark.parametrize("page", ["guide.md", "ops.md", "architecture.md", "../README.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert examples
     exec(compile("\n".join(examples), page, "exec"), {})
+
+
+def test_the_new_op_works():
+    """In a process of its own, as it adds to the dialect and to both front ends."""
+    examples = re.findall(r"```python\n(.*?)```", (DOCS / "extending.md").read_text(), re.DOTALL)
+    subprocess.run([sys.executable, "-c", "\n".join(examples)], check=True)
 
 
 def test_the_list_of_ops_is_complete():

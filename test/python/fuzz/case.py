@@ -13,8 +13,8 @@ import numpy as np
 import fuser
 from fuser.runtime.pool import guard_pages
 from fuser.transforms.driver import compiler
-from fuser.transforms.machine.cpu import HostCpu
-from fuser.transforms.machine.target import target_named
+from fuser.transforms.machine.cpu import Cpu
+from fuser.transforms.machine.names import machine_named
 from fuzz.arguments import Array
 from fuzz.enclosure import Enclosure
 
@@ -117,7 +117,7 @@ def check(program, *calls, guard="after", strategy="auto", small_caches=False, c
             raise _NeedsCompile
         return tuple(f"{f} strategy={strategy}" if f.startswith("--recompute=") else f for f in usual(*args))
 
-    caches = _shrunken_caches() if small_caches else contextlib.nullcontext()
+    caches = shrunken_caches() if small_caches else contextlib.nullcontext()
     with guard_pages(guard), caches, mock.patch.object(compiler, "pipeline_for", pipeline_for):
         for number, call in enumerate(calls):
             args = [x.build([number, k], guard) if isinstance(x, Array) else x for k, x in enumerate(call)]
@@ -178,13 +178,13 @@ def _compare(actual, expected, enclosure, where):
 
 
 @contextlib.contextmanager
-def _shrunken_caches():
-    usual = HostCpu.named
-    target_named.cache_clear()
+def shrunken_caches():
+    usual = Cpu.named
+    machine_named.cache_clear()
     try:
         with mock.patch.object(
-            HostCpu, "named", lambda name: replace(usual(name), l2_bytes=16384, l3_bytes=1024)
+            Cpu, "named", lambda name: replace(usual(name), l2_bytes=16384, l3_bytes=1024, tlb_reach=65536)
         ):
             yield
     finally:
-        target_named.cache_clear()
+        machine_named.cache_clear()

@@ -277,7 +277,7 @@ def test_reshape_groups_pair_equal_runs(worlds):
 
 @pytest.mark.parametrize("extreme", [algebra.minimum, algebra.maximum])
 def test_an_extreme_is_spelled_the_same_in_any_order(extreme):
-    a, b, c = (Symbol(name, 0, 5) for name in "abc")
+    a, b, c = (Symbol(number, name, 0, 5) for number, name in enumerate("abc"))
     orders = list(itertools.permutations([a, b + 1, c, a - 2, 7]))
     spellings = {extreme(*order) for order in orders} | {functools.reduce(extreme, order) for order in orders}
     assert len(spellings) == 1

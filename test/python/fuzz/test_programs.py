@@ -9,7 +9,7 @@ import runpy
 import numpy as np
 import pytest
 
-from fuser.dialects.movement_ops import Pad
+from fuser.dialects.resize_ops import Pad
 from fuser.frontend.elementwise import is_known
 from fuser.frontend.numpy.registry import RULES
 from fuser.transforms.lowering.code import Code

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from fuzz.case import Array, check
+from fuzz.case import Array, check, shrunken_caches
 
-from fuser import ops
-from fuser.transforms.schedulers import pointwise
+from fuser import jit, ops
 
 TRANSPOSES = {
     "plain": lambda x: [np.transpose(x)],
@@ -33,14 +32,18 @@ def test_long_odd_rows_start_early(program):
     check(program, [Array("float32", (19, 1025), "normal")], small_caches=True)
 
 
-@pytest.mark.parametrize("widths", [(64, 64, 64), (16, 100, 7, 64)], ids=str)
-def test_large_tables_are_read_in_strips(widths, monkeypatch):
+@pytest.mark.parametrize("widths", [(64,) * 5, (16, 100, 7, 64, 90)], ids=str)
+def test_large_tables_are_read_in_strips(widths):
     def program(ids, *tables):
         return [np.concatenate([table[ids % 300] for table in tables], axis=1)]
 
-    monkeypatch.setattr(pointwise, "TLB_REACH", 0)
     tables = (Array("float32", (300, width), "normal") for width in widths)
-    check(program, [Array("int64", (261,), "normal"), *tables], small_caches=True)
+    arguments = [Array("int64", (261,), "normal"), *tables]
+    check(program, arguments, small_caches=True)
+    with shrunken_caches():
+        explanation = jit(program).compile(*(array.values(0) for array in arguments)).explain()
+    strip = 1 << (max(widths) - 1).bit_length()
+    assert f"extents={8192 // strip}x{strip} loop_order=0x1 block_order=1x0" in explanation
 
 
 @pytest.mark.parametrize("swapped", [False, True])

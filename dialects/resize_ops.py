@@ -1,30 +1,22 @@
-"""Ops that move data. Each is an index map, plus a condition for being in range."""
+"""Pad, slice and concat: each resizes axes. That is an index map, plus a condition for being in range."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
-from fuser.dialects.algebra import (
-    Fact,
-    Size,
-    choose,
-    compare,
-    divides,
-    leaves,
-    maximum,
-    minimum,
-    product,
-    total,
-)
-from fuser.dialects.algebra.indices import Index, Shape, delinearize, dense_strides, offset, reshape_groups
-from fuser.dialects.axis_ops import Axis, Make, Merge, Resize, Root, Split, Stride, axes_of, merge, split
+from fuser.dialects.algebra import Size, compare, greatest, maximum, minimum, total
+from fuser.dialects.algebra.indices import Index, Predicate, Prover, Shape, in_range
+from fuser.dialects.axis_ops import Axis, Make, Resize, Root, Stride, axes_of
+from fuser.dialects.compute_ops import Elementwise
 from fuser.dialects.declaration import Spelling, declare, spell
 from fuser.dialects.requirement import Requirement
 from fuser.dialects.source_ops import Scalar, Undefined
-from fuser.dialects.tensor import Tensor, View
+from fuser.dialects.tensor import Resolve, Rewire, Tensor, Use, View, common_shape
+from fuser.dialects.view_ops import Permute
 from fuser.errors import FuserValueError
 
 
@@ -39,6 +31,21 @@ def _check_origins(name: str, source: Tensor, origins: Sequence[Axis], allowed: 
                 f"{name}: axis {position} starts from an extent of {origin.extent}, "
                 f"but the operand's is {extent}"
             )
+        if isinstance(origin, Root) and not _stands_for(origin, source, position):
+            raise FuserValueError(
+                f"{name}: axis {position} derives from axis {origin.position}; use permute to reorder axes"
+            )
+
+
+def _stands_for(origin: Root, source: Tensor, position: int) -> bool:
+    """Whether an axis, which may be another tensor's, can be taken for the source's at this position."""
+    tensor, followed = source, position
+    while tensor is not origin.tensor and isinstance(tensor, Elementwise | Permute):
+        followed = tensor.order[followed] if isinstance(tensor, Permute) else followed
+        tensor = origin.tensor if origin.tensor in tensor.operands else tensor.operands[0]
+    if tensor is origin.tensor:
+        return followed == origin.position
+    return position == origin.position or origin.tensor.shape != source.shape
 
 
 @declare("pad", {"source": "tensor", "fill": "any", "axes...": "id"}, {"result": "tensor"})
@@ -67,6 +74,34 @@ class Pad(Tensor):
 
     def source_index(self, index: Index) -> Index:
         return tuple(at - left for at, (left, _) in zip(index, self.widths))
+
+    def concretized(self, shape: Shape, operand: Rewire, size: Resolve) -> Tensor:
+        source = operand(self.source)
+        lefts = [size(left) for left, _ in self.widths]
+        widths = tuple((left, n - old - left) for left, n, old in zip(lefts, shape, source.shape))
+        return replace(self, source=source, fill=operand(self.fill), widths=widths)
+
+    def uses(self, index: Index, predicate: Predicate, prover: Prover) -> Iterator[Use]:
+        at = self.source_index(index)
+        conditions = [
+            condition
+            for position, extent, widths in zip(at, self.source.shape, self.widths)
+            for condition, width in zip(in_range([position], [extent]), widths)
+            if greatest(width) > 0
+        ]
+        inside = prover.restrict(predicate, conditions)
+        if inside is not None:
+            yield Use(self.source, at, inside, tuple(c for c in inside if c not in predicate))
+        if inside != predicate:
+            yield Use(self.fill, (), ())
+
+    @property
+    def only_moves(self) -> bool:
+        return True
+
+    @property
+    def shifts(self) -> tuple[Size, ...]:
+        return tuple(left for left, _ in self.widths)
 
     @classmethod
     def read(cls, source: Tensor, fill: Tensor, *axes: Axis) -> Pad:
@@ -120,6 +155,13 @@ class Slice(View):
 
     def source_index(self, index: Index) -> Index:
         return tuple(start + at * step for at, start, step in zip(index, self.starts, self.steps))
+
+    def concretized(self, shape: Shape, operand: Rewire, size: Resolve) -> Tensor:
+        return replace(self, source=operand(self.source), starts=tuple(map(size, self.starts)), extents=shape)
+
+    @property
+    def shifts(self) -> tuple[Size, ...]:
+        return self.starts
 
     @classmethod
     def read(cls, source: Tensor, *axes: Axis) -> Slice:
@@ -197,6 +239,33 @@ class Concat(Tensor):
     def piece_index(self, number: int, index: Index) -> Index:
         return (*index[: self.axis], index[self.axis] - self.offsets[number], *index[self.axis + 1 :])
 
+    def uses(self, index: Index, predicate: Predicate, prover: Prover) -> Iterator[Use]:
+        position, offsets, count = index[self.axis], self.offsets, len(self.pieces)
+
+        def reaches(number: int) -> bool | None:
+            return prover.settle(predicate, position - offsets[number])
+
+        # Bisection finds only pieces that are known to lie before the position, so it is safe to skip them.
+        first = bisect_left(range(1, count), True, key=lambda number: not reaches(number))
+        for number in range(first, count):
+            before = [position - offsets[number]] if number > first else []
+            after = [offsets[number + 1] - 1 - position] if number + 1 < count else []
+            inside = prover.restrict(predicate, before + after)
+            ends_here = not after or prover.settle(predicate, after[0])
+            if inside is not None:
+                selector = () if ends_here else tuple(after)
+                yield Use(self.pieces[number], self.piece_index(number, index), inside, selector)
+            if ends_here:
+                break
+
+    @property
+    def only_moves(self) -> bool:
+        return True
+
+    @property
+    def shifts(self) -> tuple[Size, ...]:
+        return tuple(self.offsets[:-1])
+
     @classmethod
     def read(cls, *operands: Tensor, axis: int) -> Concat:
         pads = [operand for operand in operands if isinstance(operand, Pad)]
@@ -222,220 +291,6 @@ class Concat(Tensor):
         fill = Undefined((), self.dtype, location=self.location)
         pads = [Pad(p, fill, self._widths(n), location=self.location) for n, p in enumerate(self.pieces)]
         return spell("concat", *pads, axis=self.axis)
-
-
-def common_shape(tensors: Sequence[Tensor]) -> Shape:
-    """The shape of tensors that must agree, with a static extent wherever one of them has it."""
-    columns = zip(*(tensor.shape for tensor in tensors))
-    return tuple(next((n for n in column if isinstance(n, int)), column[0]) for column in columns)
-
-
-@declare("reshape", {"source": "tensor", "axes...": "id"}, {"result": "tensor"})
-@dataclass(eq=False, repr=False)
-class Reshape(View):
-    """The same elements in row-major order, on new axes.
-
-    The axes come from `make` while sizes are unknown. Concretization derives them from the source's axes by
-    merges and splits.
-
-        %r = "iterdomain.reshape"(%x, %outer, %inner) : (tensor<12xf32>, !id, !id) -> tensor<3x4xf32>
-    """
-
-    extents: Shape
-
-    def infer(self) -> tuple[Shape, str]:
-        self.check(self.extents.count(-1) <= 1, "only one extent may be -1")
-        if -1 in self.extents:
-            known = product(extent for extent in self.extents if extent != -1)
-            self.check(known != 0, f"-1 is ambiguous in {self.extents}")
-            self.extents = tuple(self.source.size // known if n == -1 else n for n in self.extents)
-        return self.extents, self.source.dtype
-
-    def rules(self) -> Iterator[Requirement]:
-        for axis, extent in enumerate(self.extents):
-            yield self.rule(extent, "ge", 0, f"axis {axis} would have a negative extent, {{lhs}}")
-        static = all(isinstance(extent, int) for extent in (*self.extents, *self.source.shape))
-        shapes = f": {self.source.shape} into {self.extents}" if static else ""
-        yield self.rule(
-            self.source.size, "eq", self.size, f"cannot fit {{lhs}} elements into {{rhs}}{shapes}"
-        )
-
-    @cached_property
-    def groups(self) -> list[tuple[list[int], list[int]]]:
-        return reshape_groups(self.source.shape, self.shape)
-
-    def source_index(self, index: Index) -> Index:
-        result: list[Size] = [0] * self.source.rank
-        for olds, news in self.groups:
-            position = offset([index[a] for a in news], dense_strides([self.shape[a] for a in news]))
-            for axis, at in zip(olds, delinearize(position, [self.source.shape[a] for a in olds])):
-                result[axis] = at
-        return tuple(result)
-
-    @classmethod
-    def read(cls, source: Tensor, *axes: Axis) -> Reshape:
-        positions = [root.position for axis in axes for root in _roots_in_order(axis)]
-        if positions != sorted(positions):
-            raise FuserValueError("reshape: splits and merges must keep the axes in order; use permute")
-        return cls(source, tuple(axis.extent for axis in axes))
-
-    def spelling(self) -> Spelling:
-        axes: list[Axis] = [Make(extent) for extent in self.shape]
-        decided = self.size != 0 and not any(isinstance(leaf, Fact) for leaf in leaves(*self.shape))
-        for olds, news in self.groups if decided else ():
-            rest = merge([Root(self.source, axis) for axis in olds])
-            if rest.extent != product(self.shape[axis] for axis in news):
-                continue  # Equal only by a guard; splitting would give the extents another spelling.
-            for axis in reversed(news[1:]):
-                if not divides(self.shape[axis], rest.extent):
-                    break
-                rest, axes[axis] = split(rest, self.shape[axis])
-            if rest.extent == self.shape[news[0]]:
-                axes[news[0]] = rest
-        return spell("reshape", self.source, *axes)
-
-
-def _roots_in_order(axis: Axis) -> Iterator[Root]:
-    """The tensor axes behind `axis`, counting a split axis where its outer part lies."""
-    if isinstance(axis, Root):
-        yield axis
-    elif isinstance(axis, Resize | Stride):
-        raise FuserValueError("reshape: its axes come from make, split and merge, not from resize or stride")
-    elif isinstance(axis, Merge) or (isinstance(axis, Split) and not axis.inner):
-        for source in axis.sources:
-            yield from _roots_in_order(source)
-
-
-@declare("permute", {"source": "tensor"}, {"result": "tensor"}, {"order": "integers"})
-@dataclass(eq=False, repr=False)
-class Permute(View):
-    """Reorders axes: axis `k` of the result is axis `order[k]` of the source.
-
-    %t = "iterdomain.permute"(%x) {order = [1, 0]} : (tensor<2x8xf32>) -> tensor<8x2xf32>
-    """
-
-    order: tuple[int, ...]
-
-    def infer(self) -> tuple[Shape, str]:
-        rank = self.source.rank
-        self.check(len(self.order) == rank, f"{list(self.order)} does not name each of {rank} axes")
-        self.check_axes(self.order, rank)
-        return tuple(self.source.shape[axis] for axis in self.order), self.source.dtype
-
-    def source_index(self, index: Index) -> Index:
-        return tuple(index[self.order.index(axis)] for axis in range(self.rank))
-
-    @classmethod
-    def read(cls, source: Tensor, *, order: tuple[int, ...]) -> Permute:
-        return cls(source, order)
-
-    def spelling(self) -> Spelling:
-        return spell("permute", self.source, order=self.order)
-
-
-@declare("broadcast", {"source": "tensor", "axes...": "id"}, {"result": "tensor"})
-@dataclass(eq=False, repr=False)
-class Broadcast(View):
-    """Repeats the source as NumPy does: its axes line up with the last ones, and those of extent 1 stretch.
-
-    %b = "iterdomain.broadcast"(%bias, %rows, %cols) : (tensor<8xf32>, !id, !id) -> tensor<2x8xf32>
-    """
-
-    extents: Shape
-
-    def infer(self) -> tuple[Shape, str]:
-        rank = len(self.extents)
-        self.check(rank >= self.source.rank, f"cannot go from rank {self.source.rank} down to {rank}")
-        return self.extents, self.source.dtype
-
-    def rules(self) -> Iterator[Requirement]:
-        olds = (1,) * (self.rank - self.source.rank) + self.source.shape
-        for axis, (old, new) in enumerate(zip(olds, self.extents)):
-            if old != new:
-                message = f"on axis {axis}, an extent of {{lhs}} cannot be broadcast to {{rhs}}"
-                yield self.rule(new, "ge", 0, f"axis {axis} would have a negative extent, {{lhs}}")
-                yield self.rule(choose("eq", old, 1, new, old), "eq", new, message)
-
-    def source_index(self, index: Index) -> Index:
-        aligned = index[self.rank - self.source.rank :]
-        return tuple(0 if extent == 1 else at for at, extent in zip(aligned, self.source.shape))
-
-    @classmethod
-    def read(cls, source: Tensor, *axes: Axis) -> Broadcast:
-        return cls(source, tuple(axis.extent for axis in axes))
-
-    def spelling(self) -> Spelling:
-        return spell("broadcast", self.source, *map(Make, self.extents))
-
-
-@declare(
-    "gather",
-    {"table": "tensor", "indices...": "tensor"},
-    {"result": "tensor"},
-    {"table_axes": "integers", "index_axes": "integers", "clamp": "flag"},
-)
-@dataclass(eq=False, repr=False)
-class Gather(Tensor):
-    """Reads a table at positions given by `i64` tensors, which all have one shape.
-
-    `index_axes` are the result axes that the index tensors span. For each axis of the table, `table_axes`
-    gives the result axis that it follows, or -1 if the next index tensor supplies it. A negative index counts
-    from the end. One that is out of range is an error, or with `clamp` takes the nearest end.
-
-        %rows = "iterdomain.gather"(%table, %ids) {table_axes = [-1, 1], index_axes = [0]}
-            : (tensor<50x8xf32>, tensor<3xi64>) -> tensor<3x8xf32>
-    """
-
-    table: Tensor
-    indices: tuple[Tensor, ...]
-    table_axes: tuple[int, ...]
-    index_axes: tuple[int, ...]
-    clamp: bool = False
-
-    @property
-    def looked_up(self) -> list[int]:
-        """The table's axis for each index tensor."""
-        return [axis for axis, follows in enumerate(self.table_axes) if follows == -1]
-
-    def infer(self) -> tuple[Shape, str]:
-        rank = self.table.rank
-        self.check(len(self.table_axes) == rank, f"got {len(self.table_axes)} table axes for rank {rank}")
-        count = len(self.looked_up)
-        self.check(count == len(self.indices) > 0, f"got {len(self.indices)} index tensors for {count} axes")
-        for indices in self.indices:
-            self.check(indices.dtype == "i64", f"indices must be i64, not {indices.dtype}")
-            self.check(indices.rank == len(self.index_axes), f"index_axes must name {indices.rank} axes")
-        extents = {axis: n for axis, n in zip(self.table_axes, self.table.shape) if axis != -1}
-        extents.update(zip(self.index_axes, common_shape(self.indices)))
-        self.check_axes([axis for axis in self.table_axes if axis != -1], len(extents))
-        self.check_axes(self.index_axes, len(extents))
-        return tuple(extents[axis] for axis in range(len(extents))), self.table.dtype
-
-    def rules(self) -> Iterator[Requirement]:
-        spans = [(self.table.shape, self.table_axes), *((i.shape, self.index_axes) for i in self.indices)]
-        for shape, axes in spans:
-            for extent, axis in zip(shape, axes):
-                if axis != -1 and extent != self.shape[axis]:
-                    message = f"operands disagree about axis {axis}: {{lhs}} and {{rhs}}"
-                    yield self.rule(extent, "eq", self.shape[axis], message, "index")
-        for axis in self.looked_up:
-            message = f"cannot take from axis {axis} of the table, which has size {{lhs}}"
-            yield self.rule(self.table.shape[axis], "ge", minimum(self.size, 1), message, "index")
-
-    @classmethod
-    def read(
-        cls,
-        table: Tensor,
-        *indices: Tensor,
-        table_axes: tuple[int, ...],
-        index_axes: tuple[int, ...],
-        clamp: bool,
-    ) -> Gather:
-        return cls(table, indices, table_axes, index_axes, clamp)
-
-    def spelling(self) -> Spelling:
-        attributes = {"table_axes": self.table_axes, "index_axes": self.index_axes, "clamp": self.clamp}
-        return Spelling("iterdomain.gather", (self.table, *self.indices), attributes)
 
 
 def conform(tensor: Tensor, shape: Shape) -> Tensor:

@@ -18,16 +18,17 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import delinearize, dense_strides, offset
-from fuser.dialects.movement_ops import Gather
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, View, topological
-from fuser.transforms.analysis.demands import Demands, Lookup, Use, is_input, is_tiled
-from fuser.transforms.analysis.nests import KernelNests, Nest
+from fuser.dialects.gather_ops import Lookup, lookups_in
+from fuser.dialects.tensor import Tensor, Use, View, topological
+from fuser.transforms.analysis.demands import Demands
+from fuser.transforms.analysis.nest import Nest
+from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.scratch import transposes
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter
 from fuser.transforms.lowering.loops import LoopNest
 from fuser.transforms.lowering.variants import Body
-from fuser.transforms.machine.target import CACHE_LINE, Target
+from fuser.transforms.machine.cpu import Cpu
 
 NEAREST, FARTHEST = 4 << 10, 64 << 10
 """Bytes that a stream is fetched ahead. Nearer, lines come late; much farther, they are evicted unused."""
@@ -57,21 +58,18 @@ class Prefetcher:
     `passes` are the nests that share their loops, in the order that a block runs them.
     """
 
-    def __init__(
-        self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]], target: Target
-    ) -> None:
-        self._emitter, self._indexer, self._nests, self._target = emitter, emitter.indexer, nests, target
+    def __init__(self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]], cpu: Cpu) -> None:
+        self._emitter, self._indexer, self._nests, self._cpu = emitter, emitter.indexer, nests, cpu
         self._passes = passes
 
     def emit(self, nest: Nest, loops: LoopNest, body: Body) -> None:
-        if self._target.cpu is None:
-            return
-        trips: Trips = {self._nests.block: 1} | {loop: loops.usual_trips(loop) for loop in nest.serial}
+        trips: Trips = {self._nests.block: 1}
+        trips |= {loop: loops.usual_trips(loop) for loop in (*nest.around, *nest.serial)}
         if nest is self._nests.results[0] and nest.lane is not None:
-            for staged in filter(transposes, self._nests.tiles):
+            for staged in (tile for tile in self._nests.tiles if transposes(tile) and not tile.around):
                 self._next_tile(nest, [trips[loop] for loop in nest.serial], staged)
         for stream in self._streams(body):
-            lookups = [leaf for leaf in variables(stream.address) if isinstance(leaf, Lookup)]
+            lookups = lookups_in(stream.address)
             if len(lookups) == 1:
                 self._later_row(nest, trips, stream, lookups[0])
             elif not lookups and not transposes(nest):
@@ -103,7 +101,7 @@ class Prefetcher:
         assert staged.tile is not None
         usual = zip(map(example, staged.tile.extents), map(example, staged.tensor.shape))
         *others, read, written = (min(extents) for extents in usual)
-        per_line = CACHE_LINE // ELEMENT_BYTES[staged.tensor.dtype]
+        per_line = Cpu.cache_line // staged.tensor.itemsize
         lines = (*others, written, -(-read // per_line))
         count, steps = math.prod(lines), math.prod(trips)
         line = offset(nest.serial, dense_strides(trips)) * count // steps
@@ -117,14 +115,10 @@ class Prefetcher:
         if self._outgrows_cache(tensor):
             (buffer,) = self._emitter.buffers[tensor]
             address = self._indexer.plain(buffer.address(index))
-            self._fetch(Stream(buffer, address, min(-(-count // steps), MOST_LINES) * CACHE_LINE))
+            self._fetch(Stream(buffer, address, min(-(-count // steps), MOST_LINES) * Cpu.cache_line))
 
     def _outgrows_cache(self, tensor: Tensor) -> bool:
-        assert self._target.cpu is not None
-        return (
-            is_input(tensor)
-            and example(tensor.size) * ELEMENT_BYTES[tensor.dtype] > self._target.cpu.l2_bytes
-        )
+        return tensor.in_memory and example(tensor.nbytes) > self._cpu.l2_bytes
 
     def _streams(self, body: Body) -> Iterator[Stream]:
         """The unmasked loads that use every line that they span, from inputs that the cache cannot hold."""
@@ -136,7 +130,7 @@ class Prefetcher:
             ends: dict[Size, int] = {}
             for address in sorted(addresses, key=constant_part):
                 first, step = self._indexer.across_lanes(address)
-                if isinstance(step, int) and 0 < abs(step) <= CACHE_LINE:
+                if isinstance(step, int) and 0 < abs(step) <= Cpu.cache_line:
                     start = first + min(0, step) * (lanes - 1)
                     shift = constant_part(start)
                     # The neighbours in a stencil, or the channels of a pixel, are in the same lines.
@@ -144,13 +138,18 @@ class Prefetcher:
                         ends[start - shift] = shift + abs(step) * lanes
                         yield Stream(buffer, start, abs(step) * lanes)
 
+    def _prefetch(self, buffer: Buffer, address: Size) -> None:
+        code, pointer = self._emitter.code, self._emitter.memory.pointer(buffer, address)
+        reading, first_level, data = (code.attribute(value, "i32") for value in (0, 3, 1))
+        code.create("llvm.intr.prefetch", [], pointer, rw=reading, hint=first_level, cache=data)
+
     def _fetch(self, stream: Stream) -> None:
-        for line in range(0, stream.length, CACHE_LINE):
-            self._emitter.memory.prefetch(stream.buffer, stream.address + line)
+        for line in range(0, stream.length, Cpu.cache_line):
+            self._prefetch(stream.buffer, stream.address + line)
 
     def _later_row(self, nest: Nest, trips: Trips, stream: Stream, lookup: Lookup) -> None:
         """Fetches the same part of the row that a gather will take some iterations from now."""
-        if any(is_tiled(t) or isinstance(t, Gather) for t in topological([lookup.indices])):
+        if any(t.needs_tile or t.looks_up for t in topological([lookup.indices])):
             return
         chosen = _loop_to_advance(trips, stream.address, stream.length * len(nest.points), lookup)
         if chosen is None:
@@ -164,7 +163,7 @@ class Prefetcher:
         self._emitter.code.remember(ahead, raw)
         address = substitute(stream.address, {lookup: ahead})
         self._fetch(replace(stream, address=address))
-        self._emitter.memory.prefetch(stream.buffer, address + stream.length - 1)
+        self._prefetch(stream.buffer, address + stream.length - 1)
 
 
 def _loop_to_advance(

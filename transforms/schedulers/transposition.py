@@ -1,4 +1,4 @@
-"""Schedules kernels whose inputs and results disagree about the innermost axis.
+"""Finds and stages the accesses of kernels whose inputs and results disagree about the innermost axis.
 
 Each input that disagrees is staged: a block reads a tile of it along its own innermost axis, and transposes
 small squares in registers on the way to shared memory or scratch. The rest of the kernel then finds it laid
@@ -12,29 +12,22 @@ from dataclasses import dataclass
 
 from fuser.dialects.algebra import Quotient, Remainder, example, nested_atoms, product, variables
 from fuser.dialects.algebra.indices import Index, Shape, dense_strides, offset
+from fuser.dialects.folding import fold
 from fuser.dialects.function import Function
-from fuser.dialects.movement_ops import Permute, Reshape
-from fuser.dialects.schedule_ops import Loops, Stage
+from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import Tensor
+from fuser.dialects.view_ops import Permute, Reshape
 from fuser.transforms.analysis.frame import frame_variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
 from fuser.transforms.analysis.specialize import specialize
 from fuser.transforms.analysis.survey import Access
-from fuser.transforms.machine.target import Target
-from fuser.transforms.passes.simplify import fold
-from fuser.transforms.schedulers.lanes import lanes_along, power_of_two
-from fuser.transforms.schedulers.loop_builder import LoopBuilder, Style
+from fuser.transforms.schedulers.loop_builder import WHOLE
 
 SHORTEST_SIDE = 8
 """With a shorter side, most of a tile would be empty."""
 LEAST_ELEMENTS = 256
 MAX_STAGED_INPUTS = 6
-CPU_RUN = 256
-"""Bytes of a tile's row, in the result and in the input, while the tile should stay in the first cache."""
-
-CPU_STREAMED_TILE = 128 << 10
-"""Bytes. From memory, reading 2 KiB of each input row was a sixth quicker than reading 512 bytes."""
 
 
 @dataclass
@@ -45,6 +38,21 @@ class Transposition:
     across: Dim
     loads: list[Access]
     stores: list[Access]
+
+    @property
+    def staged(self) -> list[Access]:
+        return [*self.loads, *self.stores]
+
+    @property
+    def itemsize(self) -> int:
+        return max(access.itemsize for access in self.staged)
+
+    def extents(self, dims: Sequence[Dim], sides: Sequence[int]) -> dict[Dim, int]:
+        """Of a tile with these sides. Taking a quarter more beats leaving a sliver for another block."""
+        extents = dict.fromkeys(dims, 1)
+        for dim, side in zip((self.inner, self.across), sides):
+            extents[dim] = WHOLE if isinstance(dim.extent, int) and dim.extent <= side * 5 // 4 else side
+        return extents
 
 
 def find_transposition(space: KernelSpace) -> Transposition | None:
@@ -70,7 +78,7 @@ def find_transposition(space: KernelSpace) -> Transposition | None:
         stores = [a for a in whole_results if disagrees(a, across)]
         if min(sides) >= SHORTEST_SIDE and example(product(sides)) >= LEAST_ELEMENTS and (loads or stores):
             found.append(Transposition(inner, across, loads[:MAX_STAGED_INPUTS], stores))
-    return max(found, key=lambda t: sum(access.weight for access in (*t.loads, *t.stores)), default=None)
+    return max(found, key=lambda t: sum(access.weight for access in t.staged), default=None)
 
 
 def has_gaps(space: KernelSpace, access: Access) -> bool:
@@ -114,10 +122,10 @@ def _are_near(a: Index, b: Index) -> bool:
     return all(isinstance(x - y, int) and abs(example(x - y)) <= SHORTEST_SIDE for x, y in zip(a, b))
 
 
-def _through_stage(tensor: Tensor, shape: Shape, order: tuple[int, ...], earlier: int) -> Tensor:
-    reason = "its innermost axis is not the result's" + (f" (use {earlier + 1})" if earlier else "")
+def _through_stage(tensor: Tensor, shape: Shape, order: tuple[int, ...]) -> Tensor:
+    reason = "its innermost axis is not the result's"
     stage = Stage(
-        fold(Permute(fold(Reshape(tensor, shape)), order)), "shared", reason, location=tensor.location
+        fold(Permute(fold(Reshape(tensor, shape)), order)), "shared", reason=reason, location=tensor.location
     )
     return fold(Reshape(fold(Permute(stage, tuple(map(order.index, range(len(order)))))), tensor.shape))
 
@@ -132,7 +140,7 @@ def stage_disagreeing(space: KernelSpace, transposition: Transposition) -> tuple
         if view and any(load is chosen for chosen in transposition.loads):
             others = [(at, stage) for (tensor, at), stage in staged.items() if tensor is load.tensor]
             near = next((stage for at, stage in others if _are_near(at, original.index)), None)
-            staged[load.tensor, original.index] = near or _through_stage(load.tensor, *view, len(others))
+            staged[load.tensor, original.index] = near or _through_stage(load.tensor, *view)
     roots = list(space.frame.roots(frame_variables(space.frame.shape)))
     new = specialize(
         space.kernel, space.survey.demands, roots, lambda t, at, own: staged.get((t, at)) or fold(own)
@@ -141,42 +149,7 @@ def stage_disagreeing(space: KernelSpace, transposition: Transposition) -> tuple
     for store in transposition.stores:
         view = _tiled_view(space, store, transposition.across, transposition.inner)
         if view and store.tensor is not space.frame.results[0] and new[store.tensor] not in own:
-            turned = _through_stage(new[store.tensor], *view, 0)
+            turned = _through_stage(new[store.tensor], *view)
             new[store.tensor] = Reshape(turned, turned.shape, location=store.tensor.location)
             own.append(new[store.tensor])
     return space.kernel.with_tensors(new), own
-
-
-def schedule_transpose(
-    space: KernelSpace, transposition: Transposition, style: Style, sides: Sequence[int]
-) -> Loops:
-    """`sides` are the tile's, in elements: along the result's rows, and along the input's."""
-    builder = LoopBuilder(space, style)
-    inner, across = transposition.inner, transposition.across
-    extents: dict[Dim, int | None] = {}
-    for dim, extent in zip((inner, across), sides):
-        # Taking a little more beats leaving a sliver for another block.
-        extents[dim] = None if isinstance(dim.extent, int) and dim.extent <= extent * 5 // 4 else extent
-    staged = {id(load) for load in transposition.loads} | {id(store) for store in transposition.stores}
-    everything, space.accesses = space.accesses, [a for a in space.accesses if id(a) not in staged]
-    style.most_lanes = min(power_of_two(sides[0]), lanes_along(space, inner, style.target))
-    space.accesses = everything
-    # On a CPU, consecutive blocks go on along the same rows of the input.
-    builder.sweep(
-        builder.tile(space.looped, extents, [] if style.target.is_gpu else [across]), style.most_lanes
-    )
-    return builder.finish(space.reference)
-
-
-def default_sides(space: KernelSpace, transposition: Transposition, target: Target) -> list[int]:
-    staged = *transposition.loads, *transposition.stores
-    itemsize = max(access.itemsize for access in staged)
-    if target.is_gpu:
-        return [min(4, 8 // itemsize) * target.warp_size] * 2
-    side = CPU_RUN // itemsize
-    if not example(target.streams(space.frame.results)):
-        return [side, side]
-    # Each tile is fetched while the one before is written, so they should be alike.
-    length = example(transposition.across.extent)
-    count = -(-length // (CPU_STREAMED_TILE // CPU_RUN // len(staged)))
-    return [side, -(-length // (count * side)) * side]

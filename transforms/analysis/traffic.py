@@ -1,0 +1,40 @@
+"""What a kernel moves to and from memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from fuser.dialects.algebra import Size, choose, common_factor, example, total
+from fuser.dialects.source_ops import layout_of
+from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.machine.model import Machine
+
+
+def bypasses_cache(results: Iterable[Tensor], machine: Machine) -> Size:
+    """1 if a launch's results are to be written past the cache, else 0. It may be known only at run time."""
+    if machine.streaming_bytes is None:
+        return 0
+    return choose("ge", total(result.nbytes for result in results), machine.streaming_bytes, 1, 0)
+
+
+def describe_traffic(space: KernelSpace) -> str:
+    written = 0
+    read: dict[Tensor, int] = {}
+    for access in space.accesses:
+        if access.kind == "store":
+            written += example(access.tensor.nbytes)
+        elif access.kind == "load":
+            whole = example(access.tensor.nbytes)
+            read[access.tensor] = min(whole, read.get(access.tensor, 0) + access.weight)
+    return f"reads {sum(read.values()):,} bytes and writes {written:,}"
+
+
+def can_overread(tensor: Tensor, width: int) -> bool:
+    """Whether every aligned run of `width` bytes with one of the input's elements has nothing else."""
+    strides, alignment = layout_of(tensor)
+    itemsize = tensor.itemsize
+    spans = [
+        stride * extent if stride == itemsize else stride for stride, extent in zip(strides, tensor.shape)
+    ]
+    return alignment >= width and itemsize in strides and all(common_factor(n) % width == 0 for n in spans)

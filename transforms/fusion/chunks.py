@@ -1,0 +1,70 @@
+"""Cuts rows too few to fill the machine into chunks, which one kernel reduces and another joins."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fuser.dialects.algebra import ceildiv, choose, example, product
+from fuser.dialects.compute_ops import Reduction
+from fuser.dialects.folding import fold
+from fuser.dialects.requirement import Requirement, assumption
+from fuser.dialects.resize_ops import Pad
+from fuser.dialects.schedule_ops import Stage
+from fuser.dialects.tensor import Tensor
+from fuser.dialects.view_ops import Reshape
+from fuser.transforms.machine.model import Machine
+
+FEWEST_TO_CUT = 512
+SHORTEST_CHUNK = 256
+"""Positions on the reduced axes. Fewer would leave the second kernel much of the work."""
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """Cuts one reduced axis into pieces. `inner` are the axes within a chunk, and `outer` those across."""
+
+    axis: int
+    length: int
+    inner: tuple[int, ...]
+    outer: tuple[int, ...]
+
+    def of(self, tensor: Tensor, fill: Tensor) -> Tensor:
+        shape, axis = tensor.shape, self.axis
+        count = ceildiv(shape[axis], self.length)
+        widths = tuple((0, count * self.length - n if a == axis else 0) for a, n in enumerate(shape))
+        return Reshape(
+            fold(Pad(tensor, fill, widths)), (*shape[:axis], count, self.length, *shape[axis + 1 :])
+        )
+
+    @staticmethod
+    def kept(partial: Tensor) -> Tensor:
+        reason = "too few rows to fill the machine, so chunks of them are reduced first"
+        return Stage(partial, "global", reason=reason)
+
+
+def choose_chunks(reduction: Reduction, machine: Machine, guards: list[Requirement]) -> Chunks | None:
+    shape = reduction.source.shape
+    length = product(shape[axis] for axis in reduction.axes)
+    if length in (0, 1) or reduction.size == 0:
+        return None
+    last = max(axis for axis, extent in enumerate(shape) if extent != 1)
+    columns = 1 if last in reduction.axes else shape[last]
+    # A block takes one row, or when the last axis is kept, a run of columns wide enough to stream.
+    run = machine.column_run
+    blocks = reduction.size if columns == 1 else reduction.size // columns * ceildiv(columns, run)
+    width = 1 if columns == 1 else choose("lt", columns, run, columns, run)
+    long_rows = choose(
+        "gt", length * width, machine.longest_whole_row, choose("ge", length, FEWEST_TO_CUT, 1, 0), 0
+    )
+    splits = choose("lt", blocks, machine.blocks_to_fill, long_rows, 0)
+    if not isinstance(splits, int):
+        guards.append(assumption(splits, "eq", example(splits), "whether rows are few and long"))
+    if not example(splits):
+        return None
+    wanted = max(SHORTEST_CHUNK, machine.row_chunk // (1 << example(width).bit_length() - 1))
+    for axis in reversed(reduction.axes):
+        if example(shape[axis]) >= wanted or axis == reduction.axes[0]:
+            break
+        wanted = -(-wanted // example(shape[axis]))
+    inner = tuple(other + 1 for other in reduction.axes if other >= axis)
+    return Chunks(axis, wanted, inner, tuple(other for other in reduction.axes if other <= axis))

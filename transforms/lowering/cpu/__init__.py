@@ -1,0 +1,1 @@
+"""What lowering does differently for a CPU."""

@@ -1,0 +1,111 @@
+"""A CPU's loads and stores: with masks, and past the cache."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from mlir import ir
+
+from fuser.dialects.algebra import Size
+from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.code import element_of, lanes_of
+from fuser.transforms.lowering.indexer import Guard
+from fuser.transforms.lowering.memory import Memory, lowest_address
+
+NARROWEST_STREAMED = 16
+"""Bytes: there is no streaming store of a shorter vector."""
+
+
+class CpuMemory(Memory):
+    def _load_scattered(self, buffer: Buffer, address: Size) -> ir.Value:
+        (first, step), lanes = self._indexer.across_lanes(address), self._indexer.lanes
+        if lanes is None or step != 2 * buffer.itemsize:
+            return super()._load_scattered(buffer, address)
+        # The second vector starts one early, so as not to read past the last lane's element.
+        low, high = (self._read(buffer, first + k * buffer.itemsize, lanes) for k in (0, lanes - 1))
+        return self._code.shuffle(low, high, [2 * k + (2 * k >= lanes) for k in range(lanes)])
+
+    def _load_masked(self, buffer: Buffer, address: Size, guard: Guard) -> ir.Value:
+        code, lanes = self._code, self._indexer.lanes or 1
+        first, step = self._indexer.across_lanes(address)
+        declared, zeros = code.type(buffer.stored_type, lanes), partial(code.zero, buffer.stored_type, lanes)
+        if guard.prefix is not None and step == buffer.itemsize:
+            # A short row moves more quickly in exact pieces than under a mask.
+            def exact() -> list[ir.Value]:
+                return [self._fit(self._read(buffer, first, guard.prefix), lanes)]
+
+            return code.when(guard.uniform, exact, lambda: [zeros()], [declared])[0]
+        mask, alignment = code.both(guard.uniform, guard.mask), self._alignment(buffer, address, "i32")
+        # LLVM would leave the unused lanes of a mask undefined, and then take the load for a plain one.
+        if step not in (buffer.itemsize, -buffer.itemsize):
+            operands = self.pointer(buffer, address), mask, zeros()
+            return self._every_lane(
+                code.op("llvm.intr.masked.gather", declared, *operands, alignment=alignment)
+            )
+        operands = (
+            self.pointer(buffer, lowest_address(first, step, lanes)),
+            self._reversed(mask, step),
+            zeros(),
+        )
+        loaded = code.op("llvm.intr.masked.load", declared, *operands, alignment=alignment)
+        return self._reversed(self._every_lane(loaded), step)
+
+    def _store_masked(self, buffer: Buffer, address: Size, value: ir.Value, guard: Guard) -> None:
+        code, (first, step) = self._code, self._indexer.across_lanes(address)
+        contiguous, count = step == buffer.itemsize, guard.prefix
+        if count is not None and contiguous:
+            code.when(
+                guard.uniform, lambda: self._write(replace(buffer, streams=0), first, self._fit(value, count))
+            )
+            return
+        if contiguous:
+            name, pointer, mask = "store", self.pointer(buffer, first), code.both(guard.uniform, guard.mask)
+        else:
+            name, mask, pointer = (
+                "scatter",
+                code.both(guard.uniform, guard.mask),
+                self.pointer(buffer, address),
+            )
+        alignment = self._alignment(buffer, address, "i32")
+        code.create(f"llvm.intr.masked.{name}", [], value, pointer, mask, alignment=alignment)
+
+    def _fit(self, vector: ir.Value, lanes: int) -> ir.Value:
+        """Drops the last lanes, or adds zeros."""
+        have = vector.type.shape[0]
+        return self._code.shuffle(
+            vector, self._code.zero(element_of(vector), have), [min(k, have) for k in range(lanes)]
+        )
+
+    def _write(self, buffer: Buffer, address: Size, value: ir.Value) -> None:
+        code, pointer, alignment = self._code, self.pointer(buffer, address), self._alignment(buffer, address)
+        width = (lanes_of(value) or 1) * buffer.itemsize
+
+        def cached() -> None:
+            code.create("llvm.store", [], value, pointer, alignment=alignment)
+
+        def streamed() -> None:
+            code.create("llvm.store", [], value, pointer, alignment=alignment, nontemporal=ir.UnitAttr.get())
+
+        def kept_apart() -> None:
+            # Without something between them, LLVM merges the two branches' stores into an ordinary one.
+            self._opaque()
+            streamed()
+            self._opaque()
+
+        if (
+            buffer.streams == 0
+            or width < NARROWEST_STREAMED
+            or buffer.alignment_at(address) < min(width, self._vector_bytes)
+        ):
+            cached()
+        elif buffer.streams == 1:
+            streamed()
+        else:
+            code.when(self._indexer.condition((buffer.streams - 1,)), kept_apart, cached)
+
+    def _opaque(self) -> None:
+        empty, effects = ir.StringAttr.get(""), ir.UnitAttr.get()
+        self._code.create(
+            "llvm.inline_asm", [], asm_string=empty, constraints=empty, has_side_effects=effects
+        )

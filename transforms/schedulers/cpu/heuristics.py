@@ -1,0 +1,111 @@
+"""From a kernel and a CPU to the parameters of its schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from fuser.dialects.algebra import Size, example, product
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.analysis.nest import MAX_LANES
+from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
+from fuser.transforms.machine.cpu import Cpu
+from fuser.transforms.schedulers.cpu.lanes import lanes_along
+from fuser.transforms.schedulers.cpu.pointwise import block_shape
+from fuser.transforms.schedulers.cpu.tiles import CpuTiles
+from fuser.transforms.schedulers.cpu.tiling import Tiling
+from fuser.transforms.schedulers.loop_builder import WHOLE, power_of_two, tile_of_columns
+from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
+from fuser.transforms.schedulers.staging import StagedReads
+from fuser.transforms.schedulers.transposition import Transposition
+
+STAGED_ELEMENTS = 2048
+SHORTEST_STAGED_ROW = 256
+FEWEST_COLUMNS = 64
+FEWEST_COLUMN_BLOCKS = 8
+"""A reduction down columns is shared out into at least so many, where it has the columns."""
+TRANSPOSED_ROW_BYTES = 256
+"""Of a tile, in the result and in the input, while the tile should stay in the first cache."""
+STREAMED_TILE_BYTES = 128 << 10
+"""From memory, reading 2 KiB of each input row was a sixth quicker than reading 512 bytes."""
+
+
+@dataclass(frozen=True)
+class CpuHeuristics:
+    """`streams` says whether the results bypass the cache: 0, 1, or a size that is one of these."""
+
+    cpu: Cpu
+    streams: Size
+
+    longest_unrolled_axis = MAX_UNROLLED - 1
+
+    def runs_across_rows(self, space: KernelSpace) -> bool:
+        length = space.row_length
+        are_very_short = isinstance(length, int) and length <= MAX_UNROLLED
+        return bool(space.rows) and (space.reduces_across_rows or are_very_short)
+
+    def _tiling(
+        self,
+        space: KernelSpace,
+        extents: Mapping[Dim, int],
+        lanes: int,
+        fastest: Collection[Dim] = (),
+        across: bool = False,
+    ) -> Tiling:
+        return Tiling.of(space, extents, lanes, CpuTiles(self.cpu, across=across), self.streams != 0, fastest)
+
+    def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters:
+        if not space.looped:
+            return self._tiling(space, {}, lanes=1)
+        extents, fastest = block_shape(space, self.cpu)
+        return self._tiling(space, extents, lanes_along(space, space.looped[-1], self.cpu), fastest)
+
+    def staged(self, space: KernelSpace, shrink: int) -> Parameters:
+        last = space.looped[-1]
+        extents = StagedReads.of(space).extents(space.looped, STAGED_ELEMENTS, SHORTEST_STAGED_ROW, shrink)
+        return self._tiling(
+            space, extents, min(lanes_along(space, last, self.cpu), extents[last] or MAX_LANES)
+        )
+
+    def along_rows(self, space: KernelSpace) -> Parameters:
+        """Rows go one at a time, so that each is still in the first-level cache for its later passes."""
+        within = space.within_row
+        extents = {dim: WHOLE if dim in within else 1 for dim in space.looped}
+        return self._tiling(space, extents, lanes_along(space, within[-1], self.cpu) if within else 1)
+
+    def across_rows(self, space: KernelSpace, shrink: int) -> Parameters:
+        column, run = space.column, self.cpu.column_run
+        column_bytes = 4 * example(space.row_length)
+        staying_in_cache = self.cpu.tile_budget // column_bytes if space.revisits_rows else run
+        other_blocks = example(product(dim.extent for dim in space.rows if dim is not column))
+        few_blocks = other_blocks < FEWEST_COLUMN_BLOCKS
+        shared_out = example(column.extent) // FEWEST_COLUMN_BLOCKS if few_blocks else run
+        wanted = max(FEWEST_COLUMNS, power_of_two(min(staying_in_cache, shared_out, run)))
+        columns = max(1, wanted // shrink)
+        lanes = min(columns, lanes_along(space, column, self.cpu))
+        return self._tiling(space, tile_of_columns(space, columns), lanes, across=True)
+
+    def transpose_sides(self, space: KernelSpace, transposition: Transposition) -> tuple[int, int]:
+        side = TRANSPOSED_ROW_BYTES // transposition.itemsize
+        if not example(self.streams):
+            return side, side
+        # Each tile is fetched while the one before is written, so they should be alike.
+        length = example(transposition.across.extent)
+        longest = STREAMED_TILE_BYTES // TRANSPOSED_ROW_BYTES // len(transposition.staged)
+        count = -(-length // longest)
+        return side, -(-length // (count * side)) * side
+
+    def transposed(
+        self, space: KernelSpace, transposition: Transposition, sides: Sequence[int]
+    ) -> Parameters:
+        agreeing = space.without(transposition.staged)
+        lanes = min(power_of_two(sides[0]), lanes_along(agreeing, transposition.inner, self.cpu))
+        extents, tiles = (
+            transposition.extents(space.looped, sides),
+            CpuTiles(self.cpu, lanes, transposes=True),
+        )
+        # Consecutive blocks go on along the same rows of the input.
+        return Tiling.of(space, extents, lanes, tiles, bool(example(self.streams)), [transposition.across])
+
+    def tiles_beside(self, threads: int, across: bool) -> TileScheduler:
+        return CpuTiles(self.cpu, across=across)

@@ -1,0 +1,150 @@
+"""The parameters of each GPU schedule, and the loops that they give."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from fuser.dialects.algebra import example
+from fuser.dialects.axis_ops import merge
+from fuser.dialects.schedule_ops import Loops
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.machine.gpu import Gpu
+from fuser.transforms.schedulers.gpu.row_length import RowLength
+from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep
+from fuser.transforms.schedulers.gpu.tiles import GpuTiles
+from fuser.transforms.schedulers.loop_builder import LoopBuilder, tile_of_columns
+from fuser.transforms.schedulers.parameters import Guards, Parameters, TileScheduler
+
+
+@dataclass(frozen=True)
+class _GpuParameters(Parameters):
+    gpu: Gpu = field(repr=False)
+    lanes: int
+    unroll: int
+
+
+@dataclass(frozen=True)
+class Flat(_GpuParameters):
+    """Each of a block's `threads` takes `unroll` vectors of `lanes` from one run.
+
+    The run is part of one row, or with `merge_rows`, of all the rows end to end.
+    """
+
+    threads: int
+    merge_rows: bool
+
+    @property
+    def block_size(self) -> int:
+        return self.threads
+
+    def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
+        builder = LoopBuilder(space)
+        axes = builder.vectors([dim.axis for dim in space.looped], self.lanes)
+        if axes:
+            *rows, vectors = [merge(axes)] if self.merge_rows else axes
+            axes = [*rows, builder.peel(builder.peel(vectors, self.threads, "thread"), self.unroll, "unroll")]
+        builder.block(axes)
+        return builder.finish(space.reference)
+
+    def tiles(self) -> TileScheduler:
+        return GpuTiles(self.gpu, RowSweep(self.threads, self.threads))
+
+
+@dataclass(frozen=True)
+class Tiled(_GpuParameters):
+    """Each block takes a tile, and all its threads sweep it.
+
+    `extents` are the tile's for each looped dim, where 0 takes one whole. `tile_lanes` limits the vectors of
+    stages that have loops of their own.
+    """
+
+    threads: int
+    extents: tuple[int, ...]
+    tile_lanes: int
+    transposes: bool = field(default=False, repr=False)
+
+    @property
+    def block_size(self) -> int:
+        return self.threads
+
+    def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
+        builder = LoopBuilder(space)
+        inner = builder.tile(dict(zip(space.looped, self.extents)))
+        sweep(builder, inner, self.lanes, self.threads, self.unroll)
+        return builder.finish(space.reference)
+
+    def tiles(self) -> TileScheduler:
+        return GpuTiles(
+            self.gpu, RowSweep(self.threads, self.threads), self.tile_lanes, transposes=self.transposes
+        )
+
+
+@dataclass(frozen=True)
+class Columns(_GpuParameters):
+    """Reductions whose rows lie side by side: `width` threads take a vector of rows each, `height` deep.
+
+    `tile_lanes` limits the vectors of the reductions themselves.
+    """
+
+    width: int
+    height: int
+    tile_lanes: int
+
+    @property
+    def block_size(self) -> int:
+        return _in_whole_warps(self.width * self.height, self.gpu)
+
+    def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
+        builder = LoopBuilder(space)
+        inner = builder.tile(tile_of_columns(space, self.width * self.lanes))
+        sweep(builder, inner, self.lanes, self.block_size, self.unroll)
+        return builder.finish(space.reference)
+
+    def tiles(self) -> TileScheduler:
+        return GpuTiles(self.gpu, RowSweep(self.block_size, self.width), self.tile_lanes, across=True)
+
+
+@dataclass(frozen=True)
+class Rows(_GpuParameters):
+    """Reductions along memory: each block takes so many whole `rows`, with `row_threads` on each.
+
+    A `persistent` row stays in registers between the passes over it. `tile_lanes` limits their vectors.
+    """
+
+    rows: int
+    row_threads: int
+    persistent: bool
+    tile_lanes: int
+    length: RowLength = field(repr=False)
+
+    @property
+    def block_size(self) -> int:
+        return _in_whole_warps(self.rows * self.row_threads, self.gpu)
+
+    @property
+    def row_sweep(self) -> RowSweep:
+        return RowSweep(self.block_size, self.row_threads, self.length.planned if self.persistent else None)
+
+    def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
+        guards += self.length.guards
+        builder = LoopBuilder(space)
+        inner = builder.tile({dim: self.rows if dim is space.rows[-1] else 1 for dim in space.rows})
+        along = [dim.axis for dim in space.within_row]
+        self.row_sweep.apply(builder, inner, along, min(self.lanes, self.tile_lanes), self.unroll, guards)
+        return builder.finish(space.reference)
+
+    def tiles(self) -> TileScheduler:
+        return GpuTiles(self.gpu, self.row_sweep, self.tile_lanes)
+
+    def reconsidered(self, schedule: Collection[Loops]) -> Self:
+        """Rows stay in registers only if every pass over them uses vectors of one width."""
+        widths = {example(loops.extent_of("vector")) for loops in schedule if "thread" in loops.bindings}
+        if not self.persistent or len(widths) < 2 or min(widths) >= self.tile_lanes:
+            return self
+        return replace(self, lanes=min(self.lanes, *widths), tile_lanes=min(widths))
+
+
+def _in_whole_warps(threads: int, gpu: Gpu) -> int:
+    return -(-threads // gpu.warp_size) * gpu.warp_size

@@ -1,0 +1,39 @@
+"""What each target's schedulers offer: for each kind of kernel, a function from its space to parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
+from fuser.transforms.schedulers.transposition import Transposition
+
+
+class Heuristics(Protocol):
+    """`shrink` asks for tiles that many times smaller, for when they did not fit."""
+
+    @property
+    def longest_unrolled_axis(self) -> int:
+        """An axis this short that is innermost in memory is unrolled, and vectors run along another."""
+
+    def runs_across_rows(self, space: KernelSpace) -> bool:
+        """Whether each lane should take a row of the reductions."""
+
+    def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters: ...
+
+    def staged(self, space: KernelSpace, shrink: int) -> Parameters: ...
+
+    def along_rows(self, space: KernelSpace) -> Parameters: ...
+
+    def across_rows(self, space: KernelSpace, shrink: int) -> Parameters: ...
+
+    def transpose_sides(self, space: KernelSpace, transposition: Transposition) -> tuple[int, int]:
+        """A tile's, in elements: along the result's rows, and along the input's."""
+
+    def transposed(
+        self, space: KernelSpace, transposition: Transposition, sides: Sequence[int]
+    ) -> Parameters: ...
+
+    def tiles_beside(self, threads: int, across: bool) -> TileScheduler:
+        """For a kernel whose reference loops are written by hand."""
