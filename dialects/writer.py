@@ -99,12 +99,14 @@ class Writer:
         self.write(spell("func.return", *self.function.results, results=()))
 
     def write_guards(self) -> None:
+        for symbol in self.function.definitions:  # First and in order, as the reader numbers them so.
+            self.value(symbol)
         for requirement in self.function.requirements:
             self.locate(requirement.location)
             self.write(requirement.spelling())
         self.locate(self.function.location)
-        for guarded in *self.function.definitions, *self.function.views:
-            self.value(guarded)
+        for view in self.function.views:
+            self.value(view)
 
     def write(self, spelling: Spelling, tensor: Tensor | None = None) -> list[ir.Value]:
         operands = [self.value(operand) for operand in spelling.operands]
