@@ -163,3 +163,42 @@ class Broadcast(ShapedView):
 
     def spelling(self) -> Spelling:
         return spell("broadcast", self.source, *map(Make, self.extents))
+
+
+@declare(
+    "window", {"source": "tensor", "starts": "id", "offsets": "id"}, {"result": "tensor"}, {"axis": "integer"}
+)
+@dataclass(eq=False, repr=False)
+class Window(ShapedView):
+    """Sliding windows along an axis: element (..., i, ..., k) is the source's (..., i + k, ...).
+
+    The result has `starts` in place of the axis, and `offsets` as a new last one. Windows must stay inside
+    the source.
+
+        %w = "iterdomain.window"(%x, %six, %three) {axis = 1}
+            : (tensor<2x8xf32>, !id, !id) -> tensor<2x6x3xf32>
+    """
+
+    axis: int
+
+    def infer(self) -> tuple[Shape, str]:
+        self.check_axes([self.axis], self.source.rank)
+        return self.extents, self.source.dtype
+
+    def rules(self) -> Iterator[Requirement]:
+        count, width = self.extents[self.axis], self.extents[-1]
+        yield self.rule(width, "ge", 0, "a window's length is negative, {lhs}")
+        yield self.rule(count, "ge", 0, "the number of windows is negative, {lhs}")
+        message = f"windows would reach to {{lhs}} on axis {self.axis}, past its {{rhs}}"
+        yield self.rule(count + width - 1, "le", self.source.shape[self.axis], message)
+
+    def source_index(self, index: Index) -> Index:
+        return tuple(at + index[-1] if axis == self.axis else at for axis, at in enumerate(index[:-1]))
+
+    @classmethod
+    def read(cls, source: Tensor, starts: Axis, offsets: Axis, *, axis: int) -> Window:
+        extents = (starts.extent if other == axis else n for other, n in enumerate(source.shape))
+        return cls(source, (*extents, offsets.extent), axis)
+
+    def spelling(self) -> Spelling:
+        return spell("window", self.source, Make(self.shape[self.axis]), Make(self.shape[-1]), axis=self.axis)

@@ -449,3 +449,16 @@ func.func @axes_follow_a_permute(%x: !t) -> !t {
   %y = "iterdomain.slice"(%t, %back, %i) : (!t, !id, !id) -> !t
   return %y : !t
 }
+
+// -----
+
+!id = !iterdomain.id
+func.func @window_past_the_end(%x: tensor<8xf32>) -> tensor<7x3xf32> {
+  %c3 = arith.constant 3 : index
+  %c7 = arith.constant 7 : index
+  %starts = "iterdomain.make"(%c7) : (index) -> !id
+  %offsets = "iterdomain.make"(%c3) : (index) -> !id
+  // expected-error @+1 {{window: windows would reach to 9 on axis 0, past its 8}}
+  %w = "iterdomain.window"(%x, %starts, %offsets) {axis = 0} : (tensor<8xf32>, !id, !id) -> tensor<7x3xf32>
+  return %w : tensor<7x3xf32>
+}

@@ -189,6 +189,7 @@ def rearrange(d, x):
         lambda: f"np.{d.pick('tril', 'triu')}({x}, {d.integer(-2, 2)})" if d.rank(x) > 1 else x,
         lambda: f"np.broadcast_to({x}, ({d.integer(1, 5)}, *{x}.shape))",
         lambda: f"np.expand_dims({x}, {axis})",
+        lambda: f"np.lib.stride_tricks.sliding_window_view({x}, {d.integer(1, 4)}, axis={axis})",
         lambda: f"np.array_split({x}, 3, axis={axis})[{d.random.randrange(3)}]",
         lambda: f"np.outer({x}[..., :3], {x}[..., -1:])" if d.size(x) < 300 else x,
         lambda: f"np.moveaxis({x}, {axis}, {d.axis(x)})",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fuser.dialects.algebra import Size, product
+from fuser.dialects.view_ops import Window
 from fuser.errors import FuserValueError, UnsupportedError
 from fuser.frontend import broadcasting, movement
 from fuser.frontend.builder import Value
@@ -150,6 +151,23 @@ def _broadcast_arrays(*args: Any) -> tuple[TracedArray, ...]:
         if view.value.size != as_value(array).size:
             view.read_only(UnsupportedError, "broadcast_arrays: a write would reach each element many times")
     return views
+
+
+@implements(np.lib.stride_tricks.sliding_window_view, gives="read-only view")
+def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Value:
+    name, windows = "sliding_window_view", as_value(x)
+    widths = as_shape(name, window_shape)
+    axes = (
+        range(windows.rank) if axis is None else [as_axis(name, one, windows.rank) for one in as_items(axis)]
+    )
+    if len(widths) != len(axes):
+        raise fail(FuserValueError, f"{name}: got {len(widths)} window lengths for {len(axes)} axes")
+    for along, width in zip(axes, widths):
+        message = f"{name}: a window of {{lhs}} is longer than axis {along}, which has size {{rhs}}"
+        windows.builder.require(width, "le", windows.shape[along], message)
+        starts = movement.with_axis(windows.shape, along, windows.shape[along] - width + 1)
+        windows = windows.derive(Window, (*starts, width), along)
+    return windows
 
 
 @implements(np.flip, gives="view")
