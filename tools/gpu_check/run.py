@@ -71,7 +71,7 @@ def _check(case: Case, program: Function, scale: float, ways: Mapping[str, Funct
     for name, route in ways.items():
         try:
             actual = _outcome(route, program, *arguments)
-        except (FuserError, RuntimeError) as error:
+        except (FuserError, RuntimeError, ImportError) as error:
             return f"with {name}, {error}"
         if actual is not None and (problem := _difference(actual, expected, case)):
             return f"with {name}, {problem}"

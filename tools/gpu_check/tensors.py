@@ -3,7 +3,6 @@ or gives None for arguments that it cannot take.
 """
 
 import importlib.util
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -50,7 +49,7 @@ def routes() -> dict[str, Callable[..., Any]]:
             "tensors again": partial(_through_tensors, 2),
             "a CUDA graph": _through_graph,
         }
-    if "cupy" in sys.modules or importlib.util.find_spec("cupy"):
+    if importlib.util.find_spec("cupy"):
         found["CuPy arrays"] = _through_cupy
     if importlib.util.find_spec("jax") and importlib.import_module("jax").default_backend() == "gpu":
         found["JAX arrays"] = _through_jax

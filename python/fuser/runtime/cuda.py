@@ -60,16 +60,9 @@ class CudaExecutable(GpuExecutable):
         others = {array.stream for array in on_gpu if array.stream and array.stream != stream}
         with driver.primary_context(ordinal):
             capture = streams.capture_of(stream)
-            if capture is streams.UNUSABLE:
-                raise streams.refusal_in_capture("use the default stream, or one whose capture has failed")
-            if any(streams.capture_of(other) not in (None, capture, streams.UNUSABLE) for other in others):
-                raise streams.refusal_in_capture(
-                    "take arrays of that stream, unless the first on the GPU is one"
-                )
-            if capture and (leader is None or len(on_gpu) < len(arrays)):
-                raise streams.refusal_in_capture("copy host arrays; move them to the GPU first")
-            if capture and self._returns_numbers:
-                raise streams.refusal_in_capture("wait for a result that is a Python number")
+            has_host_arrays = leader is None or len(on_gpu) < len(arrays)
+            if forbidden := self._forbidden_by_capture(capture, others, has_host_arrays):
+                raise streams.refusal_in_capture(forbidden)
             holding.note_call(ordinal, stream)
             queue = _Queue(self._load(ordinal), stream, capture, leader)
             for array in on_gpu:
@@ -83,6 +76,18 @@ class CudaExecutable(GpuExecutable):
                 # Their owners must not overwrite or reuse the arguments before the kernels have read them.
                 for other in others:
                     streams.order_after(other, stream)
+
+    def _forbidden_by_capture(
+        self, capture: streams.Capture | None, other_streams: set[int], has_host_arrays: bool
+    ) -> str | None:
+        """What the call would do that invalidates a capture, if anything."""
+        if capture is streams.UNUSABLE:
+            return "use the default stream, or one whose capture has failed"
+        if any(streams.capture_of(other) not in (None, capture, streams.UNUSABLE) for other in other_streams):
+            return "take arrays of that stream, unless the first on the GPU is one"
+        if capture and has_host_arrays:
+            return "copy host arrays; move them to the GPU first"
+        return "wait for a result that is a Python number" if capture and self._returns_numbers else None
 
     def _load(self, ordinal: int) -> LoadedCode:
         with self._loading:
@@ -133,7 +138,7 @@ class _Queue:
         self._code = code
         self._stream = stream
         self._capture = capture
-        self._leader = leader
+        self._library_device = None if leader is None else leader.library_device
         self._library: Any = None if leader is None else leader.library
         owner = leader.owner if leader is not None and streams.lasting(stream) != LEGACY_STREAM else None
         self._stream_owner = owner.stream_owner if isinstance(owner, DeviceArray) else owner
@@ -181,16 +186,12 @@ class _Queue:
         JAX lets go of a buffer once the kernels that read it are queued, on a stream that it does not reveal.
         So only its own allocator knows when that memory is free.
         """
-        ordinal, leader = self._code.ordinal, self._leader
+        library, device = self._library, self._library_device
         if self.is_captured:
-            return PoolMemory(ordinal, nbytes)
-        if not (
-            is_result and leader and leader.library_device is not None and hasattr(self._library, "empty")
-        ):
-            return PoolMemory(ordinal, nbytes, self._stream, self._stream_owner)
-        array = self._library.empty(
-            (_size_class(nbytes),), dtype=self._library.uint8, device=leader.library_device
-        )
+            return PoolMemory(self._code.ordinal, nbytes)
+        if not is_result or device is None or not hasattr(library, "empty"):
+            return PoolMemory(self._code.ordinal, nbytes, self._stream, self._stream_owner)
+        array = library.empty((_size_class(nbytes),), dtype=library.uint8, device=device)
         memory = dlpack.borrow(array, self._stream)
         self._held.append(memory)
         return memory

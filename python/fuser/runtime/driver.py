@@ -88,16 +88,16 @@ def default_arch(known: Iterable[str], ordinal: int | None = None) -> str:
 
     The GPU is the current one, unless another is given.
     """
-    oldest, *_ = by_age = sorted(known, key=_capability)
+    oldest, *_ = by_age = sorted(known, key=capability)
     if ordinal is None and not has_gpu():
         return oldest
     found = device_arch(current_device() if ordinal is None else ordinal)
-    if _capability(found) < _capability(oldest):
+    if capability(found) < capability(oldest):
         raise DeviceError(f"this GPU is an {found}, and fuser needs {oldest} or later; {_ALTERNATIVES}")
-    return [arch for arch in by_age if _capability(arch) <= _capability(found)][-1]
+    return [arch for arch in by_age if capability(arch) <= capability(found)][-1]
 
 
-def _capability(arch: str) -> int:
+def capability(arch: str) -> int:
     return int(arch.removeprefix("sm_"))
 
 

@@ -9,12 +9,13 @@ import torch
 from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 
+from fuser.runtime import driver
 from fuser.torch_backend.layout import is_dense
 from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of
 
 COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
-_OLDEST_GPU_MAJOR = 8
+_OLDEST_GPU = 80
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "_int_mm", "_scaled_mm"}
 
 
@@ -35,7 +36,8 @@ class Claims:
     def __init__(self, graph: torch.fx.Graph) -> None:
         self.roles: dict[Node, Role] = {}
         self.reasons: dict[Node, str] = {}
-        self._uses_gpu = any(tensor.is_cuda for node in graph.nodes for tensor in tensors_of(node))
+        gpus = {tensor.device for node in graph.nodes for tensor in tensors_of(node) if tensor.is_cuda}
+        self._gpu_refusals = {gpu: _gpu_refusal(gpu) for gpu in gpus}
         for node in graph.nodes:
             self.roles[node] = self._role(node)
         for node in reversed(graph.nodes):
@@ -46,8 +48,11 @@ class Claims:
     def _role(self, node: Node) -> Role:
         if node.op != "call_function":
             return Role.OUTSIDE
-        if self._uses_gpu and is_host_scalar(node.meta.get("val")):
-            return Role.OUTSIDE  # Like the sums of sizes, it is computed once and then passed by value.
+        if self._gpu_refusals and _is_host_scalar(node.meta.get("val")):
+            # Like the sums of sizes, it is computed once and then passed by value.
+            if not is_view(node.target) and not all(map(_is_host_scalar, _operand_tensors(node))):
+                self.reasons[node] = "it gives a scalar on the host, in a graph for a GPU"
+            return Role.OUTSIDE
         if node.target is operator.getitem:
             source = node.all_input_nodes[0]
             if self.roles[source] is Role.OUTSIDE:
@@ -55,7 +60,7 @@ class Claims:
             return Role.FLOATING if is_view(source.target) else Role.FUSED
         if not tensors_of(node):
             return Role.OUTSIDE
-        if reason := _refusal(node):
+        if reason := _refusal(node) or self._gpu_refusals.get(device_of(node)):
             if not is_view(node.target):
                 self.reasons[node] = reason
             return Role.OUTSIDE
@@ -85,11 +90,6 @@ def is_random(node: Node) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
 
 
-def is_host_scalar(value: Any) -> bool:
-    """An op on a GPU may take such a tensor, and Dynamo makes one of each Python float that changes."""
-    return isinstance(value, torch.Tensor) and value.is_cpu and not value.dim()
-
-
 def device_of(node: Node) -> torch.device:
     return tensors_of(node)[0].device
 
@@ -101,14 +101,23 @@ def tensors_of(node: Node) -> list[torch.Tensor]:
     return [part for part in parts if isinstance(part, torch.Tensor)]
 
 
+def _operand_tensors(node: Node) -> list[torch.Tensor]:
+    return [tensor for operand in node.all_input_nodes for tensor in tensors_of(operand)]
+
+
+def _is_host_scalar(value: Any) -> bool:
+    """An op on a GPU may take such a tensor, and Dynamo makes one of each Python float that changes."""
+    return isinstance(value, torch.Tensor) and value.is_cpu and not value.dim()
+
+
 def _refusal(node: Node) -> str | None:
     lowering = LOWERINGS.get(node.target)
     if lowering is None:
         return _reason_for_no_lowering(node)
-    tensors = [tensor for each in (node, *node.all_input_nodes) for tensor in tensors_of(each)]
+    tensors = [*tensors_of(node), *_operand_tensors(node)]
     if reason := next(filter(None, map(_tensor_refusal, tensors)), None):
         return reason
-    devices = {device_of(node), *(tensor.device for tensor in tensors if not is_host_scalar(tensor))}
+    devices = {device_of(node), *(tensor.device for tensor in tensors if not _is_host_scalar(tensor))}
     if len(devices) > 1 or node.kwargs.get("pin_memory"):
         return "it spans devices"
     args, kwargs = torch.fx.node.map_arg(arguments_of(node), lambda operand: operand.meta.get("val", operand))
@@ -125,11 +134,11 @@ def _reason_for_no_lowering(node: Node) -> str:
     return "it draws from PyTorch's random generator" if is_random(node) else "fuser has no lowering for it"
 
 
-def _gpu_refusal(device: torch.device) -> str | None:
-    major, minor = torch.cuda.get_device_capability(device)
-    if major >= _OLDEST_GPU_MAJOR:
+def _gpu_refusal(gpu: torch.device) -> str | None:
+    """Fake tensors may name a GPU where there is none."""
+    if not driver.has_gpu() or driver.capability(arch := driver.device_arch(gpu.index or 0)) >= _OLDEST_GPU:
         return None
-    reason = f"{device} is an sm_{major}{minor}, and fuser needs sm_{_OLDEST_GPU_MAJOR}0 or later"
+    reason = f"{gpu} is an {arch}, and fuser needs sm_{_OLDEST_GPU} or later"
     warnings.warn(f"{reason}, so PyTorch will run all of its ops", stacklevel=1)
     return reason
 
@@ -139,8 +148,6 @@ def _tensor_refusal(tensor: Any) -> str | None:
         return f"{tensor.dtype} is not supported"
     if tensor.device.type not in ("cpu", "cuda") or (tensor.device.type == "cuda" and torch.version.hip):
         return f"the device {tensor.device} is not supported"
-    if tensor.is_cuda and (reason := _gpu_refusal(tensor.device)):
-        return reason
     if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_neg() or tensor._is_zerotensor():
         return "a tensor is sparse, nested, or lazily negated or zeroed"
     if tensor._has_symbolic_sizes_strides and has_free_unbacked_symbols(tensor):

@@ -47,6 +47,16 @@ def test_host_scalars_of_any_dtype_mix_with_both_devices(torch, compiled):
     assert sorted(region.programs[0].target for region in graph.regions) == ["cpu", "cuda"]
 
 
+def test_scalars_that_the_host_computes_reach_the_gpu(torch, compiled):
+    def function(x, on_host, row):
+        picked = torch.ops.aten.index.Tensor(x, [row])
+        return picked * on_host[1] + on_host.sin().sum(), x.masked_fill(x > 0, on_host[0])
+
+    x = torch.randn(3, 40).to("cuda:0")
+    (graph,) = compiled(function, *((x, torch.randn(4), torch.tensor(row)) for row in (2, -3))).graphs
+    assert list(graph.left) == [("sum", "it gives a scalar on the host, in a graph for a GPU")]
+
+
 def test_an_old_gpu_is_left_to_pytorch_with_a_warning(driver, torch, compiled):
     driver.arch = "sm_75"
     with pytest.warns(UserWarning, match="cuda:0 is an sm_75, and fuser needs sm_80 or later"):

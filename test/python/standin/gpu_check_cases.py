@@ -21,9 +21,17 @@ SCALE = str(1 / 1024)
 WITHOUT_THE_COMPILER = """
 import runpy, sys, standin_driver
 standin_driver.install()
-sys.modules.update(dict.fromkeys(["mlir", "torch", "jax", "fuser.transforms", "fuser.runtime._native"]))
+absent = ["mlir", "torch", "jax", "cupy", "fuser.transforms", "fuser.runtime._native"]
+sys.modules.update(dict.fromkeys(absent))
 runpy.run_module("fuser.tools.gpu_check", run_name="__main__")
 """
+
+
+@pytest.fixture(autouse=True)
+def without_real_gpu_libraries(monkeypatch):
+    """They need the real driver."""
+    for name in "cupy", "jax":
+        monkeypatch.setitem(sys.modules, name, None)
 
 
 @pytest.fixture(scope="module")

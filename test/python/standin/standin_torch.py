@@ -205,13 +205,13 @@ def _add_device_guard():
 @functools.cache
 def install():
     """For good. Call it before fuser has seen a tensor."""
+    assert not torch.version.cuda, "only PyTorch's CPU build can be given a stand-in for CUDA"
     driver = install_driver()
     _add_device_guard()
     torch.Tensor.__dlpack_c_exchange_api__ = _exchange_table()
     vars(torch.cuda).update(
         _lazy_init=lambda: None,
         current_stream=lambda device=None: types.SimpleNamespace(cuda_stream=_state.stream),
-        get_device_capability=lambda device=None: divmod(int(driver.arch[3:]), 10),
         synchronize=lambda device=None: driver.finish(),
         **{each.__name__: each for each in (Stream, stream, CUDAGraph, graph, Event)},
     )

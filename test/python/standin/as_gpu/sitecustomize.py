@@ -18,5 +18,6 @@ class _TorchFinder:
         return spec
 
 
+sys.modules.update(cupy=None, jax=None)  # They need the real driver.
 sys.meta_path.insert(0, _TorchFinder())
 __import__("standin_driver").install()
