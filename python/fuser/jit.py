@@ -100,7 +100,8 @@ class Compiled:
 
     @dynamo.entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        result = self._memo.recall(args, kwargs)
+        recall = self._memo.recall  # CPython specializes this load, but not a method call on an attribute.
+        result = recall(args, kwargs)
         return self._call_anew(args, kwargs) if result is MISS else result
 
     @dynamo.untraced

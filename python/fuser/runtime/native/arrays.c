@@ -72,9 +72,10 @@ bool tensors_register(PyObject *types, PyObject *exchange, PyObject *is_grad_ena
   const ExchangeTable *table = PyCapsule_GetPointer(exchange, "dlpack_exchange_api");
   if (!table || table->major != 1 || !table->tensor_from_object)
     return false;
-  torch.requires_grad = PyUnicode_InternFromString("requires_grad");
-  torch.is_neg = PyUnicode_InternFromString("is_neg");
-  if (!torch.requires_grad || !torch.is_neg)
+  // Looking these descriptors up on every call would cost as much as using them.
+  torch.requires_grad = PyObject_GetAttrString(PyTuple_GET_ITEM(types, 0), "requires_grad");
+  torch.is_neg = torch.requires_grad ? PyObject_GetAttrString(PyTuple_GET_ITEM(types, 0), "is_neg") : NULL;
+  if (!torch.is_neg || !Py_TYPE(torch.requires_grad)->tp_descr_get)
     return false;
   torch.exchange = table;
   torch.is_grad_enabled = Py_NewRef(is_grad_enabled);
@@ -116,10 +117,10 @@ static bool has_memory(PyObject *value, const DLTensor *tensor) {
 bool tensor_read(PyObject *value, DLTensor *tensor) {
   if (torch_is_observed())
     return false;
-  if (!is_false(PyObject_GetAttr(value, torch.requires_grad)) &&
+  if (!is_false(Py_TYPE(torch.requires_grad)->tp_descr_get(torch.requires_grad, value, NULL)) &&
       !is_false(PyObject_CallNoArgs(torch.is_grad_enabled)))
     return false;
-  if (!is_false(PyObject_CallMethodNoArgs(value, torch.is_neg)))
+  if (!is_false(PyObject_CallOneArg(torch.is_neg, value)))
     return false;
   if (torch.exchange->tensor_from_object(value, tensor) != 0) {
     PyErr_Clear();
