@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import types
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,14 +45,28 @@ def rotate_last(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return rope(x, cos[-1], sin[-1])
 
 
+@dataclass
+class Rotator:
+    """Holds two of the three arguments."""
+
+    cos: Tensor
+    sin: Tensor
+
+    @jit
+    def rotate(self, x: Tensor) -> Tensor:
+        return rotate_last(x, self.cos, self.sin)
+
+
 def _calls(convert: Callable[[Any], Any]) -> tuple[dict[str, Run], Any]:
     """The runs, and what both give the first time. A size recurs only once the memo has dropped it."""
     draw, lengths = Sampler(np.random.default_rng(0), 1), range(2, 2 + 2 * CAPACITY)
     x, (cos, sin) = draw.normal(*_TOKEN), draw.normal(2, lengths.stop, _TOKEN[-1])
     growing = [(convert(x), convert(cos[:length]), convert(sin[:length])) for length in lengths]
     following, function = itertools.cycle(growing).__next__, jit(rotate_last, dynamic=True)
+    rotator = Rotator(*growing[0][1:])
     runs: dict[str, Run] = {
         "repeated": partial(jit(rotate_last), *growing[0]),
+        "method": lambda: rotator.rotate(growing[0][0]),
         "new sizes": lambda: function(*following()),
     }
     return runs, rotate_last(x, cos[:2], sin[:2])
