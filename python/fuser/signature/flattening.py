@@ -119,7 +119,7 @@ class Flattener:
         names = self._names_to_read(value)
         if names is None:
             return self._leaf(value, is_held)
-        self._enter(value, depth, is_tracked=True)
+        self._enter(value, depth, is_tracked=kind not in CALLABLE_PARTS)
         keys = tuple([name for name in names if name is not IDENTITY])
         children = tuple([self.take_attribute(value, name, depth + 1) for name in keys])
         return Structure(kind, children, keys, Same(value) if IDENTITY in names else None)

@@ -37,7 +37,7 @@ CALLABLE_PARTS: dict[type, Names] = {
 
 CachedFunction: type = type(functools.cache(len))
 
-_FUNCTIONS = (FunctionType, CachedFunction, np.ufunc, type(np.sum))
+_FUNCTIONS = (FunctionType, CachedFunction, np.ufunc, type(np.sum), classmethod, staticmethod, property)
 _HEAP_TYPE, _IMMUTABLE_TYPE, _NOT_INSTANTIABLE = 1 << 9, 1 << 8, 1 << 7
 # A function uses these for their effects or calls them, and their state says nothing about its result.
 _SERVICE_MODULES = ("logging", "concurrent.futures.thread", "concurrent.futures.process", "fuser.program")

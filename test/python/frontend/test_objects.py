@@ -140,11 +140,28 @@ def test_classes_modules_functions_and_enum_members():
         follows(lambda c, x, owner=owner: x * c.gain * (c is owner), owner, setting(gain=3.0))
 
 
+def test_a_class_is_read_in_constructors_and_its_own_methods():
+    class Config:
+        gain = 2.0
+
+        @classmethod
+        def scale(cls, x):
+            return x * cls.gain
+
+    class Helper:
+        def __init__(self, config):
+            self.gain = config.gain + vars(config)["gain"]
+
+    follows(lambda c, x: c.scale(x) * len(c.__name__), Config, setting(gain=3.0))
+    follows(lambda c, x: x * Helper(c).gain, Config, setting(gain=4.0), in_c=False)
+
+
 def test_bound_methods_and_partials_as_arguments():
     state, w = State(X + 1), X + 1
     follows(lambda f, x: f() + x, state.scaled, lambda f: setting(gain=4.0)(state))
     follows(lambda f, x: f(x), functools.partial(np.multiply, w), lambda f: w.fill(3))
     follows(lambda f, x: f() + x, fuser.jit(state.scaled), lambda f: setting(gain=5.0)(state))
+    assert_same(fuser.jit(fuser.jit(state.scaled))(), state.scaled())
 
 
 def test_identity():

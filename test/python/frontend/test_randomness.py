@@ -19,7 +19,10 @@ class Noisy:
     """Draws in code that Python calls implicitly."""
 
     def __init__(self, draw):
-        self.noise = draw()
+        self.draw = draw
+
+    def __neg__(self):
+        return self.draw()
 
 
 @pytest.mark.parametrize(
@@ -37,8 +40,8 @@ class Noisy:
         (lambda x, _: x + np.random.default_rng().random(), None, "Generator.random"),
         (lambda x, _: x + random.gauss(), None, "random.gauss"),
         (lambda x, _: x + os.urandom(1)[0], None, "urandom"),
-        (lambda x, _: x + Noisy(np.random.rand).noise, None, "np.random"),
-        (lambda x, _: x + Noisy(SHARED.random).noise, None, "Generator"),
+        (lambda x, _: x + -Noisy(np.random.rand), None, "np.random"),
+        (lambda x, _: x + -Noisy(SHARED.random), None, "Generator"),
     ],
 )
 def test_noise_is_refused(function, argument, name):

@@ -1,13 +1,15 @@
 """What the traced function's own calls, subscripts and `is` do with stand-ins, where Python would not ask.
 
 The function runs as a copy that has these hooks, and so does each Python function that it calls. Code that
-Python calls implicitly, such as an operator's method or an `__init__`, runs as it is.
+Python calls implicitly, such as an operator's method, runs as it is.
 """
 
 from __future__ import annotations
 
 import functools
 import operator
+import sys
+from abc import ABCMeta
 from collections.abc import Callable
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType
 from typing import Any
@@ -50,9 +52,17 @@ def intercepted(callee: Any) -> Any:
         return lambda *args, **options: callee(*map(_real, args), **{k: _real(v) for k, v in options.items()})
     if hasattr(kind, "__fuser_inline__"):  # A jitted function becomes part of the one that calls it.
         return intercepted(kind.__fuser_inline__(callee))
+    if kind in (type, ABCMeta) and callee.__new__ is object.__new__ and type(callee.__init__) is FunctionType:
+        return functools.partial(_construct, callee)
     if callable(callee) and isinstance(kind.__call__, FunctionType):
         return MethodType(_twin(kind.__call__), callee)
     return callee
+
+
+def _construct(kind: type, /, *args: Any, **options: Any) -> Any:
+    instance: Any = object.__new__(kind)
+    intercepted(instance.__init__)(*args, **options)
+    return instance
 
 
 def _twin(function: FunctionType) -> FunctionType:
@@ -143,6 +153,7 @@ _REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(type): _type,
     id(id): lambda value: id(_real(value)),
     id(hasattr): _hasattr,
+    id(vars): lambda *owner: vars(_receiver(*owner)) if owner else sys._getframe(1).f_locals,
     id(np.take): _take,
     id(operator.getitem): lambda *operands: operator.getitem(*_subscript(operands)),
     **{id(access): _with_first(_receiver, access) for access in (getattr, setattr, delattr)},

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -92,6 +93,7 @@ class TracedInt(TracedNumber):
         doubled = cast(builder.size_value(2 * leading + minimum(rest, 1)), FLOAT64)
         return cast(elementwise.multiply(doubled, doubled.like(2.0 ** (shift - 1))), dtype)
 
+    @property
     def is_positive(self) -> bool:
         return self._builder.decide(self.integer, "gt", 0)
 
@@ -150,6 +152,7 @@ class TracedFloat(TracedNumber):
     def __hash__(self) -> int:
         return hash(self.plain())
 
+    @cached_property
     def is_positive(self) -> bool:
         return bool(self.factors) and all(map(_is_positive, self.factors))
 
@@ -230,7 +233,7 @@ def _is_exact(number: Any) -> bool:
 
 
 def _is_positive(number: Any) -> bool:
-    return number.is_positive() if isinstance(number, TracedInt | TracedFloat) else bool(number > 0)
+    return number.is_positive if isinstance(number, TracedInt | TracedFloat) else bool(number > 0)
 
 
 def _operate(name: str, a: Any, b: Any) -> Any:

@@ -92,20 +92,31 @@ def _state(proxy: Proxy) -> _State:
 
 
 def make_proxy(reader: Reader, intercept: Callable[[Any], Any]) -> Proxy:
-    """`intercept` gives what to call in place of the getter of a property."""
-    kind = type(reader.original)
-    proxy_class = type(kind.__name__, (Proxy,), {"__slots__": (), "__doc__": kind.__doc__})
-    for base in () if is_singleton(reader.original) else filter(is_python_class, reversed(kind.__mro__)):
-        for name, member in vars(base).items():
-            if _runs_on_proxy(name, member):
-                # Set afterwards, so that no descriptor's `__set_name__` learns of this class.
-                setattr(proxy_class, name, _hooked(member, intercept))
-            elif name in vars(proxy_class) and not name.startswith("__"):
-                delattr(proxy_class, name)
-    proxy: Proxy = object.__new__(proxy_class)
-    state = _State(reader, object.__getattribute__(proxy, "__dict__"), frozenset(dir(proxy_class)))
+    """`intercept` gives what to call in place of a callable. All of a singleton's attributes are read."""
+    if is_singleton(reader.original):
+        proxy_class, class_names = Proxy, frozenset[str]()
+    else:
+        proxy_class = _class_for(type(reader.original), intercept)
+        class_names = frozenset(dir(proxy_class))
+    proxy = object.__new__(proxy_class)
+    state = _State(reader, object.__getattribute__(proxy, "__dict__"), class_names)
     object.__setattr__(proxy, "_fuser_state", state)
     return proxy
+
+
+def _class_for(kind: type, intercept: Callable[[Any], Any]) -> type[Proxy]:
+    """No subclass of `kind`, since that would show in its `__init_subclass__` and `__subclasses__`."""
+    members: dict[str, Any] = {}
+    for base in filter(is_python_class, reversed(kind.__mro__)):
+        members |= vars(base)
+    proxy_class = type(kind.__name__, (Proxy,), {"__doc__": kind.__doc__, "__module__": kind.__module__})
+    if "__fuser_inline__" in members:
+        members["__call__"] = lambda jitted, /, *args, **options: intercept(jitted)(*args, **options)
+    for name, member in members.items():
+        if _runs_on_proxy(name, member):
+            # Set afterwards, so that no descriptor's `__set_name__` learns of this class.
+            setattr(proxy_class, name, _hooked(member, intercept))
+    return proxy_class
 
 
 def _runs_on_proxy(name: str, member: Any) -> bool:

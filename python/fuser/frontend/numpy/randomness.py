@@ -58,9 +58,9 @@ def watch_generators(variables: Iterable[Any]) -> Callable[[], str | None]:
 
 
 def _global_generators() -> dict[Any, str]:
-    generators = {random.random.__self__: "random"}  # type: ignore[attr-defined]
+    generators = {random.getstate.__self__: "random"}  # type: ignore[attr-defined]
     if "numpy.random" in sys.modules:
-        generators[np.random.rand.__self__] = "np.random"  # type: ignore[attr-defined]
+        generators[np.random.get_state.__self__] = "np.random"  # type: ignore[attr-defined]
     if torch := sys.modules.get("torch"):
         generators[torch.default_generator] = "PyTorch's default generator"
     return generators

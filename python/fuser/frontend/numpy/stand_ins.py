@@ -111,6 +111,7 @@ class StandIns:
         return stand_in
 
     def _container(self, structure: Structure, path: Path, owner: Any) -> Any:
+        """An object, a list or a dict exists before its children do, since they may lead back to it."""
         number = len(self._containers)
         original = self._parts.containers[number]
         self._containers.append(None)
@@ -128,21 +129,24 @@ class StandIns:
             function, args, keywords = children()
             stand_in = functools.partial(function, *args, **keywords)
         elif structure.is_object:
-            # It exists before its attributes do, since they may lead back to it.
             reader = _Reader(self, original, is_pinned=structure.itself is not None)
             stand_in = self._containers[number] = self._open(reader)
             reader.attributes.update(zip(structure.keys, children()))
+        elif structure.container in CHANGEABLE:
+            stand_in = self._containers[number] = structure.container()
+            fill = stand_in.extend if structure.container is list else stand_in.update
+            fill(structure.assembler()(list(children())))
+            if len(path) > 1:  # The dict of keywords is the function's own.
+                self._collections.append((stand_in, _contents(stand_in)))
         else:
             stand_in = structure.assembler()(list(children()))
-            if structure.container in CHANGEABLE and len(path) > 1:  # The keywords are the function's own.
-                self._collections.append((stand_in, _contents(stand_in)))
         self._containers[number] = stand_in
         return stand_in
 
     def _stand_in_for(self, original: Any) -> Any:
-        return next(
-            ours for ours, theirs in zip(self._containers, self._parts.containers) if theirs is original
-        )
+        """A singleton has none."""
+        pairs = zip(self._containers, self._parts.containers)
+        return next((ours for ours, theirs in pairs if theirs is original), original)
 
     def _open(self, reader: _Reader) -> Any:
         """An object's proxy. A singleton stays itself, and its proxy serves only its attributes."""
