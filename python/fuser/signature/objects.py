@@ -14,6 +14,7 @@ from enum import Enum
 from types import (
     BuiltinFunctionType,
     FunctionType,
+    GetSetDescriptorType,
     MemberDescriptorType,
     MethodType,
     ModuleType,
@@ -37,7 +38,8 @@ CALLABLE_PARTS: dict[type, Names] = {
 
 CachedFunction: type = type(functools.cache(len))
 
-_FUNCTIONS = (FunctionType, CachedFunction, np.ufunc, type(np.sum), classmethod, staticmethod, property)
+_FUNCTIONS = (FunctionType, CachedFunction, np.ufunc, type(np.sum))
+_DESCRIPTORS = (classmethod, staticmethod, property, GetSetDescriptorType, MemberDescriptorType)
 _HEAP_TYPE, _IMMUTABLE_TYPE, _NOT_INSTANTIABLE = 1 << 9, 1 << 8, 1 << 7
 # A function uses these for their effects or calls them, and their state says nothing about its result.
 _SERVICE_MODULES = ("logging", "concurrent.futures.thread", "concurrent.futures.process", "fuser.program")
@@ -106,7 +108,7 @@ def is_singleton(value: Any) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _has_singletons(kind: type) -> bool:
     return (
-        issubclass(kind, (type, Enum, ModuleType, *_FUNCTIONS))
+        issubclass(kind, (type, Enum, ModuleType, *_FUNCTIONS, *_DESCRIPTORS))
         or kind.__module__ in _SERVICE_MODULES
         or f"{kind.__module__}.{kind.__name__}" in _SERVICE_CLASSES
     )
