@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import singledispatchmethod
 from types import FunctionType
 from typing import Any, Protocol
 
@@ -122,7 +123,8 @@ def _class_for(kind: type, intercept: Callable[[Any], Any]) -> type[Proxy]:
 def _runs_on_proxy(name: str, member: Any) -> bool:
     if name.startswith("__") and name.endswith("__"):
         return name in _FORWARDED_DATA or (callable(member) and name not in _NOT_FORWARDED)
-    return isinstance(member, property) or isinstance(getattr(type(member), "__set__", None), FunctionType)
+    has_python_setter = isinstance(getattr(type(member), "__set__", None), FunctionType)
+    return has_python_setter or isinstance(member, property | singledispatchmethod)
 
 
 def _hooked(member: Any, intercept: Callable[[Any], Any]) -> Any:
