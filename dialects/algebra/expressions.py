@@ -14,7 +14,7 @@ import os
 import threading
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache, reduce
 from typing import Any, Literal, Self, TypeAlias, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
@@ -28,6 +28,8 @@ Interval: TypeAlias = tuple[float, float]
 Interned = TypeVar("Interned", bound="Expr")
 
 MAX_TEXT = 240
+MAX_MULTIPLIED_OUT = 6
+"""Factors in a term whose bounds are found by multiplying out, which doubles the terms with each."""
 
 _interned: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 _interning = threading.RLock()
@@ -98,6 +100,10 @@ class Expr:
         return tuple(dict.fromkeys(atom for atoms, _ in self.terms for atom in atoms))
 
     @lazy
+    def variables(self) -> frozenset[Atom]:
+        return frozenset(leaf for leaf in self.leaves if leaf.varying)
+
+    @lazy
     def bounds(self) -> tuple[Size, Size]:
         """The least and greatest value within a launch, in terms of what is fixed at launch."""
         return self._bounds() if self.varying else (self, self)
@@ -127,19 +133,28 @@ class Expr:
                 sorted(c * end for end in atoms[0].interval) if atoms else [c, c] for atoms, c in self.terms
             ]
             return sum(low for low, _ in spans), sum(high for _, high in spans)
+        if len(self.terms) == 1:
+            return _plain_interval(self)
         # Measuring each atom from its least value proves n*m - n >= 0 for m >= 1; plain intervals cannot.
         origins = {atom: int(atom.interval[0]) for atom in self.atoms if atom.interval[0] > -math.inf}
+        if len(self.terms[0][0]) > MAX_MULTIPLIED_OUT:
+            return self._interval_by_steps(origins)
         shifted = total(c * product(atom + origins.get(atom, 0) for atom in atoms) for atoms, c in self.terms)
-        low: float = 0
-        high: float = 0
-        for atoms, c in terms_of(shifted):
-            term: Interval = (c, c)
-            for atom in atoms:
-                ends = [end - origins.get(atom, 0) for end in atom.interval]
-                corners = [a * b if a and b else 0 for a in term for b in ends]
-                term = min(corners), max(corners)
-            low, high = low + term[0], high + term[1]
-        return low, high
+        return _plain_interval(shifted, origins)
+
+    def _interval_by_steps(self, origins: dict[Atom, int]) -> Interval:
+        """One atom at a time, a*p + q = (a - origin)*p + (origin*p + q), with nothing multiplied out."""
+        uses = Counter(atom for atoms, _ in self.terms for atom in set(atoms))
+        atom = max((atom for atom in self.atoms if atom in origins), key=uses.__getitem__, default=None)
+        if atom is None:
+            return _plain_interval(self)
+        scale = coefficient(self, atom)
+        rest = self - atom * scale
+        if rest == 0:
+            return _multiply_intervals(atom.interval, (least(scale), greatest(scale)))
+        low, high = _multiply_intervals((0, atom.interval[1] - origins[atom]), _plain_interval(scale))
+        rest += origins[atom] * scale
+        return low + least(rest), high + greatest(rest)
 
 
 @dataclass_transform(eq_default=False)
@@ -263,6 +278,24 @@ def _times(a: Size, b: Size) -> Size:
 
 def _product(a: Monomial, b: Monomial) -> Monomial:
     return tuple(sorted(a + b, key=lambda atom: atom.key)) if a and b else a or b
+
+
+def _plain_interval(size: Size, origins: Mapping[Atom, int] | None = None) -> Interval:
+    """Term by term. An atom that has an origin stands for its distance from there."""
+    low: float = 0
+    high: float = 0
+    for atoms, c in terms_of(size):
+        term: Interval = (c, c)
+        for atom in atoms:
+            origin = origins.get(atom, 0) if origins else 0
+            term = _multiply_intervals(term, (atom.interval[0] - origin, atom.interval[1] - origin))
+        low, high = low + term[0], high + term[1]
+    return low, high
+
+
+def _multiply_intervals(a: Interval, b: Interval) -> Interval:
+    corners = [x * y if x and y else 0 for x in a for y in b]
+    return min(corners), max(corners)
 
 
 def _multiply_bounds(a: tuple[Size, Size], b: tuple[Size, Size]) -> tuple[Size, Size]:

@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from fuser.dialects.algebra.expressions import Atom, Expr, Interval, Size
 
+_NONE: frozenset[Atom] = frozenset()
+
 
 class Leaf(Atom):
     def _find_leaves(self) -> None:
@@ -95,9 +97,9 @@ def variable(role: Role, extent: Size, *tag: int) -> Size:
 
 
 def leaves(*sizes: Size) -> frozenset[Atom]:
-    return frozenset().union(*(size.leaves for size in sizes if isinstance(size, Expr)))
+    return _NONE.union(*[size.leaves for size in sizes if isinstance(size, Expr)])
 
 
 def variables(*sizes: Size) -> frozenset[Atom]:
     """The leaves that change within a launch."""
-    return frozenset(leaf for leaf in leaves(*sizes) if leaf.varying)
+    return _NONE.union(*[size.variables for size in sizes if isinstance(size, Expr)])

@@ -281,3 +281,19 @@ def test_an_extreme_is_spelled_the_same_in_any_order(extreme):
     orders = list(itertools.permutations([a, b + 1, c, a - 2, 7]))
     spellings = {extreme(*order) for order in orders} | {functools.reduce(extreme, order) for order in orders}
     assert len(spellings) == 1
+
+
+def test_bounds_of_long_products():
+    """Multiplied out, each of these would have a million terms."""
+    extents = [Symbol(number, f"n{number}", 2, 2) for number in range(20)]
+    whole, inner = algebra.product(extents), algebra.product(extents[1:])
+    assert algebra.least(whole) == 1 << 20 and algebra.least(whole - inner) == 1 << 19
+    assert algebra.greatest(inner - whole) == -(1 << 19)
+    draw = random.Random(0)
+    for _ in range(40):
+        size = algebra.total(
+            draw.randint(-3, 3) * algebra.product(draw.sample(extents[:10], 8)) for _ in range(3)
+        )
+        for _ in range(POINTS):
+            point = {extent: draw.choice((2, 2, 3, 50)) for extent in extents}
+            assert algebra.least(size) <= value(size, point) <= algebra.greatest(size)
