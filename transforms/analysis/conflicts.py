@@ -20,6 +20,7 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import Index, conjoin, delinearize, dense_strides, offset
+from fuser.dialects.gather_ops import lookups_in
 from fuser.dialects.tensor import Tensor, Use
 from fuser.transforms.analysis.demands import Demands, Wanted, reduced_index
 from fuser.transforms.analysis.footprint import Tile, footprint, points
@@ -42,6 +43,8 @@ class Conflict:
     distinct: int
     tile: Tile
     """The least that a block would have to keep."""
+    fills: float = 1
+    """How many blocks would each compute an element, were it staged."""
 
     @property
     def axes(self) -> list[int]:
@@ -67,18 +70,21 @@ class ConflictSweep:
     def __init__(self, space: KernelSpace, resolve: Resolver) -> None:
         self._space, self._resolve = space, resolve
         self._in_registers = bool(space.survey.reductions) and space.keeps_rows_in_registers
-        self._loops: list[Atom] = [dim.variable for dim in space.looped]
         unrolled: list[Atom] = [dim.variable for dim in space.unrolled]
         positions = itertools.product(*(range(example(dim.extent)) for dim in space.unrolled))
         self._copies = [Substitution(dict(zip(unrolled, values)).get) for values in positions]
         self.kept: dict[Tensor, Index] = {}
         """The index at which each staged, cut or reduced tensor reads its operand."""
+        self._taken_whole: frozenset[Atom] = frozenset()
+        """The loops that some tile makes each block take in full."""
         self.demands = Demands()
         self.roots = [
             root._replace(predicate=conjoin((), space.frame.place(number, space.index)[1]) or ())
             for number, root in enumerate(space.frame.roots(space.index))
         ]
-        self._in_main_loops = {root.tensor for root in self.roots}
+        main_loops: list[Atom] = [dim.variable for dim in space.looped]
+        self._loops_around = {root.tensor: main_loops for root in self.roots}
+        """The loops that compute a tensor: the kernel's or a stage's. There is none under a reduction."""
         for root in self.roots:
             self.demands.want(root)
         self.demands.pull(space.order, self._visit)
@@ -102,12 +108,16 @@ class ConflictSweep:
             cut = resolution == "cut"
             self.kept[tensor] = frame_variables(tensor.shape) if cut else self._tile_index(tensor, wanted)
             wanted = {self.kept[tensor]: ()}
-        elif tensor in self._in_main_loops:
-            self._in_main_loops.update(tensor.operands)
+            if tensor in self._loops_around:
+                self._loops_around[tensor] = self._loops_over(self.kept[tensor])
+        for operand in tensor.operands if tensor in self._loops_around else ():
+            self._loops_around.setdefault(operand, self._loops_around[tensor])
         return self.demands.inline(tensor, wanted)
 
     def _tile_index(self, tensor: Tensor, wanted: Wanted) -> Index:
         tile = footprint(wanted, tensor.shape, self._is_fixed)
+        whole_axes = [axis for axis, at in enumerate(tile.origin) if not variables(at)]
+        self._taken_whole |= variables(*(index[axis] for index in wanted for axis in whole_axes))
         name = self._space.order[tensor]
         halos, wholes = tile.index(Role.HALO, name), tile.index(Role.ROW, name)
         return tuple(halo if variables(at) else whole for at, halo, whole in zip(tile.origin, halos, wholes))
@@ -128,7 +138,7 @@ class ConflictSweep:
             return None
         evaluated = self._in_one_iteration(wanted)
         counts = [points(_counted(index), predicate) for index, predicate in evaluated.items()]
-        repeats = [self._repeats(index) if tensor in self._in_main_loops else 1 for index in evaluated]
+        repeats = [_repeats(index, self._loops_around.get(tensor, [])) for index in evaluated]
         if len(wanted) == 1 and max(repeats, default=1) == 1:
             return None
         evaluations = sum(count * repeat for count, repeat in zip(counts, repeats))
@@ -137,7 +147,15 @@ class ConflictSweep:
         distinct = min(example(tensor.size), sum(counts), max([covered, *counts]))
         tile = footprint(wanted, tensor.shape, self._is_fixed)
         indices = tuple(tuple(map(self._space.unsplit, index)) for index in wanted)
-        return Conflict(tensor, indices, evaluations, distinct, tile)
+        return Conflict(tensor, indices, evaluations, distinct, tile, self._fills(wanted))
+
+    def _fills(self, wanted: Wanted) -> float:
+        """Blocks that differ only in dims that the indices ignore each fill the same tile."""
+        if self._space.survey.reductions:
+            return 1
+        used = self._taken_whole.union(*(variables(*index) for index in wanted))
+        ignored = [dim.variable for dim in self._space.looped[:-1] if dim.variable not in used]
+        return max(1, points(ignored, ()) / BROADCAST_TILE)
 
     def _in_one_iteration(self, wanted: Wanted) -> Wanted:
         """The distinct elements that the unrolled copies of the body want between them."""
@@ -149,12 +167,20 @@ class ConflictSweep:
                 evaluated[tuple(map(fix, index))] = predicate
         return evaluated
 
-    def _repeats(self, index: Index) -> int:
-        """How often the loops that the index ignores go over it. It is hoisted out of the innermost."""
-        used = variables(*index)
-        if not used <= set(self._loops):
-            return 1
-        return points([loop for loop in self._loops[:-1] if loop not in used], ())
+    def _loops_over(self, index: Index) -> list[Atom]:
+        """Those that fill a tile at this index, outermost first."""
+        unrolled: set[Atom] = {dim.variable for dim in self._space.unrolled}
+        depths: dict[Atom, int] = {dim.variable: depth for depth, dim in enumerate(self._space.dims)}
+        by_axis = (sorted(_counted((at,)), key=lambda loop: depths.get(loop, 0)) for at in index)
+        return [loop for loop in dict.fromkeys(itertools.chain(*by_axis)) if loop not in unrolled]
+
+
+def _repeats(index: Index, loops: list[Atom]) -> int:
+    """How often the loops that the index ignores go over it. It is hoisted out of the innermost."""
+    used = set(_counted(index))
+    if lookups_in(*index) or not used <= set(loops):
+        return 1
+    return points([loop for loop in loops[:-1] if loop not in used], ())
 
 
 class _Range(Leaf):

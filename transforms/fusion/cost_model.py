@@ -83,6 +83,7 @@ class CostModel:
         filled = max(conflict.distinct, conflict.evaluations / BROADCAST_TILE)
         if not variables(*conflict.tile.origin[-1:]):
             filled = max(filled, example(conflict.tensor.size))  # Rows are staged whole, wanted or not.
+        filled = max(filled, conflict.distinct * conflict.fills)
         arithmetic = (filled - conflict.distinct) * self._cones[conflict.tensor].arithmetic
         return filled * store + conflict.evaluations * load + arithmetic
 

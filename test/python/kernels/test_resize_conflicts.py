@@ -135,3 +135,21 @@ def test_a_resolution_can_be_chosen_and_is_explained(strategy, kernels, word, ta
     assert len(program.kernels) == kernels
     assert word in program.explain()
     assert ("iterdomain.stage" in program.ir(after="recompute")) == (strategy == "stage")
+
+
+def butterflies(x):
+    half = 1
+    while half < x.size:
+        pairs = x.reshape(-1, 2, half)
+        x = np.stack([pairs[:, 0] + pairs[:, 1], pairs[:, 0] - pairs[:, 1]], axis=1).ravel()
+        half *= 2
+    return x
+
+
+def test_work_under_a_stage_counts_for_every_block_that_repeats_it(target):
+    """Each result depends on every input, so one kernel would redo the early levels in every block."""
+    x = sample(1 << 16, dtype=np.int32)
+    program = checked(butterflies, x, target=target)
+    assert len(program.kernels) > 1
+    if target == "sim":
+        assert program.profile(x).thread_instructions < 100 * x.size * 16
