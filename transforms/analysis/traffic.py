@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fuser.dialects.algebra import Size, choose, common_factor, example, total
+from fuser.dialects.algebra import Size, choose, common_factor, example, maximum, minimum, total
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.kernel_space import KernelSpace
@@ -38,3 +38,11 @@ def can_overread(tensor: Tensor, width: int) -> bool:
         stride * extent if stride == itemsize else stride for stride, extent in zip(strides, tensor.shape)
     ]
     return alignment >= width and itemsize in strides and all(common_factor(n) % width == 0 for n in spans)
+
+
+def span_of(tensor: Tensor) -> tuple[Size, Size]:
+    """In bytes from an input's first element: where its lowest one starts, and where its highest ends."""
+    reaches = [stride * (extent - 1) for stride, extent in zip(layout_of(tensor)[0], tensor.shape)]
+    return total(minimum(reach, 0) for reach in reaches), total(
+        maximum(reach, 0) for reach in reaches
+    ) + tensor.itemsize

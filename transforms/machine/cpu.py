@@ -66,6 +66,11 @@ class Cpu(Machine):
         return 32 if "avx2" in self.features else 16
 
     @property
+    def narrowest_masked(self) -> int:
+        """The bytes of the narrowest element that a load can mask."""
+        return 1 if "avx512bw" in self.features else 4
+
+    @property
     def converts_float16(self) -> bool:
         return "f16c" in self.features or "neon" in self.features
 

@@ -1,5 +1,7 @@
 """The paths that only large arrays take on a CPU, with the caches shrunk so that small ones take them."""
 
+import platform
+
 import numpy as np
 import pytest
 from fuzz.case import Array, check, shrunken_caches
@@ -53,3 +55,15 @@ def test_reductions_of_two_inputs_share_a_pass(swapped):
         return [y * (sums[0] + sums[1])]
 
     check(program, [Array("float32", (40, 300))] * 2, small_caches=True)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the baseline is for x86-64")
+@pytest.mark.parametrize("guard", ["before", "after"])
+@pytest.mark.parametrize(
+    "array", [Array("uint8", (9, 130), "normal"), Array("float16", (9, 70), "normal", steps=(-1, 1))]
+)
+def test_narrow_borders_load_whole_vectors_but_never_past_the_ends(array, guard):
+    def program(x):
+        return [np.roll(x, (1, -1), (0, 1)) + np.pad(x[:, :2:-1], ((0, 0), (2, 1)))]
+
+    check(program, [array], arch="x86-64-v2", guard=guard)

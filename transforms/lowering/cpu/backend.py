@@ -60,7 +60,7 @@ class CpuBackend:
         """They are passed in an array of any length."""
 
     def memory(self, indexer: Indexer) -> Memory:
-        return CpuMemory(indexer, self.machine.vector_bytes)
+        return CpuMemory(indexer, self.machine)
 
     def prefetcher(self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]]) -> Prefetch | None:
         return Prefetcher(emitter, nests, passes, self.machine)

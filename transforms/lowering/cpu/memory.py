@@ -8,16 +8,22 @@ from functools import partial
 from mlir import ir
 
 from fuser.dialects.algebra import Size
+from fuser.transforms.analysis.traffic import span_of
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import element_of, lanes_of
-from fuser.transforms.lowering.indexer import Guard
+from fuser.transforms.lowering.indexer import Guard, Indexer
 from fuser.transforms.lowering.memory import Memory, lowest_address
+from fuser.transforms.machine.cpu import Cpu
 
 NARROWEST_STREAMED = 16
 """Bytes: there is no streaming store of a shorter vector."""
 
 
 class CpuMemory(Memory):
+    def __init__(self, indexer: Indexer, cpu: Cpu) -> None:
+        super().__init__(indexer, cpu.vector_bytes)
+        self._cpu = cpu
+
     def _load_scattered(self, buffer: Buffer, address: Size) -> ir.Value:
         (first, step), lanes = self._indexer.across_lanes(address), self._indexer.lanes
         if lanes is None or step != 2 * buffer.itemsize:
@@ -27,6 +33,32 @@ class CpuMemory(Memory):
         return self._code.shuffle(low, high, [2 * k + (2 * k >= lanes) for k in range(lanes)])
 
     def _load_masked(self, buffer: Buffer, address: Size, guard: Guard) -> ir.Value:
+        """Elements too narrow for a mask would be loaded one by one.
+
+        So their vector is read whole wherever it lies between the ends of its input, as all but a few do.
+        """
+        lanes, (first, step) = self._indexer.lanes or 1, self._indexer.across_lanes(address)
+        contiguous = step in (buffer.itemsize, -buffer.itemsize)
+        if buffer.itemsize >= self._cpu.narrowest_masked or buffer.source is None or not contiguous:
+            return self._load_under_mask(buffer, address, guard)
+        code, start, (low, high) = self._code, lowest_address(first, step, lanes), span_of(buffer.source)
+        inside = self._indexer.condition((start - low, high - start - lanes * buffer.itemsize))
+        types = [code.type(buffer.stored_type, lanes)]
+
+        def whole() -> list[ir.Value]:
+            return [self._reversed(self._read(buffer, start, lanes), step)]
+
+        def at_an_end() -> list[ir.Value]:
+            return code.when(
+                self._indexer.anywhere(guard),
+                lambda: [self._load_under_mask(buffer, address, guard)],
+                lambda: [code.zero(buffer.stored_type, lanes)],
+                types,
+            )
+
+        return code.when(inside, whole, at_an_end, types)[0]
+
+    def _load_under_mask(self, buffer: Buffer, address: Size, guard: Guard) -> ir.Value:
         code, lanes = self._code, self._indexer.lanes or 1
         first, step = self._indexer.across_lanes(address)
         declared, zeros = code.type(buffer.stored_type, lanes), partial(code.zero, buffer.stored_type, lanes)
