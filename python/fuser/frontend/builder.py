@@ -97,6 +97,7 @@ class Builder:
         self._at_examples = Substitution(self._examples.get)
         self._requirements: dict[tuple[Size, str, Size], Requirement] = {}
         self._rules: dict[Tensor, list[Requirement]] = {}
+        self._arrays: dict[tuple[Any, ...], Value] = {}
         self._joined: dict[Size, frozenset[Size]] = {}
 
     def array_argument(self, dtype: DType, shape: Sequence[int], dynamic_axes: Collection[int] = ()) -> Value:
@@ -123,10 +124,11 @@ class Builder:
         return Value(self, argument, dtype)
 
     def constant(self, elements: Any, dtype: DType) -> Value:
-        """A number or an array, converted to `dtype` and copied into the program."""
+        """A number or an array, converted to `dtype` and copied into the program, once for all its uses."""
         with np.errstate(all="ignore"):
             array = np.asarray(elements).astype(dtype, copy=False)
-        return self.emit(dtype, Constant, array.tobytes(), array.shape, ELEMENT_TYPES[dtype])
+        value = self.emit(dtype, Constant, array.tobytes(), array.shape, ELEMENT_TYPES[dtype])
+        return self._arrays.setdefault((dtype, value.tensor.identity()), value) if array.ndim else value
 
     def size_value(self, size: Size) -> Value:
         """A size as data: an int64 of rank 0."""

@@ -100,3 +100,14 @@ def test_code_for_avx2_alone(name, tmp_path):
     assembly = output.read_text()
     assert "ymm" in assembly
     assert "zmm" not in assembly
+
+
+def test_a_captured_array_is_held_once_however_often_it_is_used():
+    table = sample(64, 64)
+
+    def repeated(x):
+        for _ in range(20):
+            x = np.minimum(x * table, 2)
+        return x
+
+    assert checked(repeated, sample(64, 64, seed=1)).ir().count('dense<"0x') == 1
