@@ -5,11 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from fuser.frontend import elementwise
-from fuser.frontend.numpy.registry import RULES
+from fuser.tools.function_list import with_current_table
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -28,13 +26,12 @@ def test_the_new_op_works():
     subprocess.run([sys.executable, "-c", "\n".join(examples)], check=True)
 
 
-def test_the_list_of_ops_is_complete():
-    table = (DOCS / "ops.md").read_text().split("| Kind | Functions |")[1].split("\n\n")[0]
-    listed = set(re.findall(r"`(\w+)`", table))
-    functions = {
-        rule.name
-        for function, rule in RULES.items()
-        if getattr(function, "__module__", "").startswith("numpy")
-    }
-    ufuncs = {ufunc.__name__ for ufunc in vars(np).values() if isinstance(ufunc, np.ufunc)}
-    assert listed == (functions - {"ufunc"}) | set(filter(elementwise.is_known, ufuncs)) | {"divmod"}
+def test_the_table_of_functions_is_current():
+    page = (DOCS / "ops.md").read_text()
+    assert page == with_current_table(page), "run: python -m fuser.tools.function_list docs/ops.md"
+
+
+def test_only_the_table_of_functions_is_generated():
+    page = with_current_table("Before.\n\n| Kind | Functions |\n|---|---|\n| Stale | `gone` |\n\nAfter.\n")
+    assert page.startswith("Before.\n\n| Kind") and page.endswith(" |\n\nAfter.\n") and "gone" not in page
+    assert all(f"`{name}`" in page for name in ("add", "concatenate", "linalg.norm"))
