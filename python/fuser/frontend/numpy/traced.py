@@ -46,7 +46,8 @@ COMPARISONS = {
 UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 # Methods that are the NumPy function of the same name.
-_METHODS = "all any argmax argmin clip max mean min prod ravel repeat round squeeze std sum swapaxes take var"
+_METHODS = """all any argmax argmin clip diagonal dot max mean min prod ravel repeat round searchsorted
+squeeze std sum swapaxes take trace var"""
 
 
 class Traced:
@@ -153,6 +154,14 @@ class TracedData(Traced):
     T = property(np.transpose)
     mT = property(np.matrix_transpose)
     device = "cpu"
+
+    @property
+    def flat(self) -> Any:
+        return call(np.flatiter, (self,), {})
+
+    @flat.setter
+    def flat(self, elements: Any) -> None:
+        self.flat[:] = elements
 
     def __getitem__(self, key: Any) -> Any:
         return call(operator.getitem, (self, key), {})

@@ -53,6 +53,9 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: 
         options.pop("dtype", None),
         options.pop("casting", "same_kind"),
     )
+    if ufunc in RULES:  # A generalized ufunc, such as `matmul`, has options of its own.
+        result = RULES[ufunc](inputs, {"dtype": dtype, "casting": casting, **options})
+        return result if out is None else _store(name, result, out[0], casting)
     refuse_options(name, **options)
     if ufunc is np.divmod:
         refuse_options(name, out=out)
