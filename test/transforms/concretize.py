@@ -7,8 +7,9 @@ import fuser
 
 # Extents that must agree become one symbol, and a guard says so.
 # CHECK-LABEL: func.func @equal_extents
-# CHECK:         "iterdomain.require"{{.*}}predicate = "eq"
 # CHECK:         %[[N:.*]] = "iterdomain.size"{{.*}}example = 9{{.*}}least = [2]
+# CHECK-NOT:     "iterdomain.size"
+# CHECK:         "iterdomain.require"{{.*}}predicate = "eq"
 # CHECK-NOT:     "iterdomain.size"
 # CHECK:         "iterdomain.view"(%arg0, %[[N]],
 # CHECK:         "iterdomain.view"(%arg1, %[[N]],
