@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 from fuser.errors import FuserTypeError, FuserValueError
 from fuser.frontend import RECORDING
 from fuser.frontend.cache import CacheInfo, ProgramCache
-from fuser.frontend.methods import BoundJitted, Method
+from fuser.frontend.methods import BoundJitted, Method, without_first_argument
 from fuser.frontend.source import Draft, ReadsMore, Source
 from fuser.program import Program, Target
 from fuser.runtime import dynamo
@@ -228,6 +228,16 @@ class Jitted(Compiled):
         from fuser.frontend.numpy.trace import Tracer
 
         return Tracer(self._function, self._name, self._parameters, bool(self._options.check_indices))
+
+    def _snapshot(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
+        """A Program for the arguments after the first, with all that it reads from the first built in."""
+        from fuser.frontend.examples import draft_for
+
+        _, call = self._program(args, kwargs)
+        held = call.structure.children[0].children[0].leaf_count()
+        dynamic = {slot for slot in self._cache.dynamism(call).slots(call) if slot[0] >= held}
+        draft = draft_for(call, *self._source().trace(call, dynamic))
+        return self._build(call, draft._replace(signature=without_first_argument(draft.signature, held)))
 
     @dynamo.untraced
     def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

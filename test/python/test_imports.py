@@ -1,6 +1,7 @@
 """Imports point one way: dialects, then transforms, then front ends and tools. The runtime stands apart."""
 
 import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -55,6 +56,32 @@ def test_imports_point_one_way(folder):
         if name.startswith(("fuser", "mlir")) and not name.startswith(MAY_IMPORT[folder])
     ]
     assert not wrong
+
+
+def modules():
+    """The file of each module, by the name that it is imported under."""
+    files = {}
+    for folder in "python/fuser", "dialects", "transforms", "tools":
+        package = Path("fuser", folder.removeprefix("python/fuser"))
+        for path in (ROOT / folder).rglob("*.py"):
+            name = ".".join((package / path.relative_to(ROOT / folder).with_suffix("")).parts)
+            files[name.removesuffix(".__init__")] = path
+    return files
+
+
+def test_there_is_no_circle():
+    """Imports inside functions, and those only for type checking, count too."""
+    files = modules()
+
+    def module_of(name):
+        return name if name in files else name.rpartition(".")[0]
+
+    graph = {
+        module: set(map(module_of, imported_names(path))) & files.keys() for module, path in files.items()
+    }
+    assert {"fuser.frontend.methods", "fuser.frontend.numpy.trace"} <= graph["fuser.jit"]
+    assert "fuser.dialects.tensor" in graph["fuser.dialects.function"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
 BELOW = {

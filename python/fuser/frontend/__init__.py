@@ -5,10 +5,7 @@
 """
 
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from fuser.frontend.numpy.recording import Recording
-
-RECORDING: "ContextVar[Recording | None]" = ContextVar("recording", default=None)
-"""The trace that this thread is in. It lives here so that a call can ask without importing the tracer."""
+RECORDING: ContextVar[Any] = ContextVar("recording", default=None)
+"""The `Recording` that this thread is in, or None. A call can ask without importing the tracer."""

@@ -8,21 +8,28 @@ import functools
 import os
 from collections.abc import Callable
 from types import MethodType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from fuser.errors import UnsupportedError
 from fuser.program import Program
 from fuser.runtime import dynamo
 from fuser.signature import Given, Parameters, Signature
 
-if TYPE_CHECKING:
-    from fuser.jit import Jitted
+
+class Unbound(Protocol):
+    """What a method needs of the jitted function."""
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+
+    def compile(self, /, *args: Any, **kwargs: Any) -> Program: ...
+
+    def _snapshot(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program: ...
 
 
 class Method:
     """A jitted function, bound to the instance that it was read from."""
 
-    def __init__(self, function: Jitted, instance: Any) -> None:
+    def __init__(self, function: Unbound, instance: Any) -> None:
         self.__func__, self.__self__ = function, instance
 
     @dynamo.entry_point
@@ -52,13 +59,13 @@ class Method:
 class BoundJitted(Method):
     """What `jit` makes of a bound method or a callable object, which is `wrapped`."""
 
-    def __init__(self, function: Jitted, instance: Any, wrapped: Callable[..., Any]) -> None:
+    def __init__(self, function: Unbound, instance: Any, wrapped: Callable[..., Any]) -> None:
         super().__init__(function, instance)
         self.__wrapped__, self.__doc__ = wrapped, function.__doc__
 
     def compile(self, /, *args: Any, **kwargs: Any) -> Program:
         args = self.__self__, *args
-        snapshot = functools.partial(_snapshot, self.__func__, args, kwargs)
+        snapshot = functools.partial(self.__func__._snapshot, args, kwargs)
         return _BoundProgram(self.__func__.compile(*args, **kwargs), self.__self__, snapshot)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -89,18 +96,7 @@ class _BoundProgram(Program):
         return self._snapshot().__reduce__()
 
 
-def _snapshot(jitted: Jitted, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
-    """A Program for the arguments after the first, with all that it reads from the first built in."""
-    from fuser.frontend.examples import draft_for
-
-    _, call = jitted._program(args, kwargs)
-    held = call.structure.children[0].children[0].leaf_count()
-    dynamic = {slot for slot in jitted._cache.dynamism(call).slots(call) if slot[0] >= held}
-    draft = draft_for(call, *jitted._source().trace(call, dynamic))
-    return jitted._build(call, draft._replace(signature=_without_first_argument(draft.signature, held)))
-
-
-def _without_first_argument(signature: Signature, leaf_count: int) -> Signature:
+def without_first_argument(signature: Signature, leaf_count: int) -> Signature:
     if any(isinstance(leaf, Given) for leaf in signature.result_leaves):
         raise UnsupportedError(
             f"cannot save {signature.name} apart from its object, since it changes or returns an argument"

@@ -44,7 +44,7 @@ class Recording:
 
 
 def current() -> Recording:
-    recording = RECORDING.get()
+    recording: Recording | None = RECORDING.get()
     if recording is None:
         raise leak_error()
     return recording
