@@ -8,6 +8,9 @@ from fuser.frontend import elementwise
 from fuser.frontend.builder import FLOAT32, INT64, Value, is_half
 from fuser.frontend.movement import expand_dims
 from fuser.frontend.primitives import cast
+from fuser.frontend.windows import combine_windows
+
+COMBINERS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
 
 
 def widened(x: Value) -> Value:
@@ -29,7 +32,7 @@ def reduce(x: Value, kind: str, axes: Sequence[int], keepdims: bool = False) -> 
         return x
     if x.kind == "b":
         kind = {"sum": "max", "prod": "min"}.get(kind, kind)
-    source = widened(x)
+    source = widened(x) if finds_position else combine_windows(widened(x), COMBINERS[kind], axes)
     unsigned = x.kind in "bu" and kind not in ("sum", "prod")
     dtype = INT64 if finds_position else source.dtype
     result = x.builder.emit(dtype, Reduce, source.tensor, tuple(axes), kind, unsigned)

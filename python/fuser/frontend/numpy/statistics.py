@@ -19,8 +19,6 @@ from fuser.frontend.numpy.registry import implements, refuse_options
 from fuser.frontend.numpy.ufuncs import compute
 from fuser.frontend.primitives import cast
 
-_COMBINERS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
-
 
 def _reduced_axes(name: str, x: Value, axis: Any) -> list[int]:
     if x.rank == 0 and axis is not None and not is_sequence(axis):
@@ -42,7 +40,7 @@ def _reduce(name: str, kind: str, x: Value, axis: Any, keepdims: Any, initial: A
             x = movement.pad(x, [(0, int(number in axes)) for number in range(x.rank)], start)
         _require_elements(name, x, axes)
     result = reductions.reduce(x, kind, axes, bool(keepdims))
-    return result if start is None else elementwise.apply(_COMBINERS[kind], start, result)
+    return result if start is None else elementwise.apply(reductions.COMBINERS[kind], start, result)
 
 
 def _require_elements(name: str, x: Value, axes: list[int]) -> None:
