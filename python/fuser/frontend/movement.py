@@ -13,7 +13,7 @@ from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.gather_ops import Gather
 from fuser.dialects.resize_ops import Concat, Pad, Slice
 from fuser.dialects.source_ops import Iota
-from fuser.dialects.view_ops import Permute, Reshape
+from fuser.dialects.view_ops import Permute, Reshape, Window
 from fuser.frontend import elementwise
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import BOOL, INT64, Builder, Value
@@ -23,6 +23,8 @@ from fuser.frontend.primitives import cast, where
 # Each clamped slice of a slice nests its extent deeper, and the algebra recurses on depth. Real programs stay
 # far below this; past it, the extent is specialized.
 _MAX_EXTENT_ATOMS = 48
+# In a batch of small matrices, slices are loaded as whole vectors.
+_LONGEST_SLICED_DIAGONAL = 4
 
 
 def with_axis(items: Sequence[Any], axis: int, *replacements: Any) -> tuple[Any, ...]:
@@ -103,6 +105,11 @@ def select(x: Value, axis: int, position: Size) -> Value:
 
 def flip(x: Value, axes: Sequence[int]) -> Value:
     return window(x, {axis: slice_span(x, axis, None, None, -1) for axis in axes})
+
+
+def sliding_windows(x: Value, axis: int, width: Size) -> Value:
+    """Each run of `width` positions of an axis, along a new last one."""
+    return x.derive(Window, (*with_axis(x.shape, axis, x.shape[axis] - width + 1), width), axis)
 
 
 def concatenate(pieces: Sequence[Value], axis: int) -> Value:
@@ -199,6 +206,14 @@ def take(table: Value, indices: Mapping[int, Value], place: int, *, clamp: bool 
     return _gather(table, positions, table_axes, tuple(range(place, place + rank)), clamp)
 
 
+def take_wrapped(vector: Value, positions: Value) -> Value:
+    """Looks up a vector that repeats without end. The result only broadcasts to the shape of `positions`."""
+    if vector.size == 1:
+        return vector
+    wrapped = elementwise.apply("remainder", positions, vector.builder.size_value(vector.size))
+    return take(vector, {0: wrapped}, 0, clamp=True)
+
+
 def take_along_axis(table: Value, indices: Value, axis: int) -> Value:
     """Looks up one axis, with an index for each element. The ranks are equal; the other axes broadcast."""
     joint: Shape = tuple(map(table.builder.joint_extent, table.shape, indices.shape))
@@ -206,6 +221,19 @@ def take_along_axis(table: Value, indices: Value, axis: int) -> Value:
     indices = broadcast_to(cast(indices, INT64), with_axis(joint, axis, indices.shape[axis]))
     axes = tuple(range(table.rank))
     return _gather(table, [indices], with_axis(axes, axis, -1), axes, clamp=False)
+
+
+def diagonal(x: Value, first: int, second: int, offset: Size = 0) -> Value:
+    """The elements at (i, i + offset) on two axes, which give way to a new last one."""
+    builder, starts = x.builder, {first: maximum(-offset, 0), second: maximum(offset, 0)}
+    count = maximum(minimum(*(x.shape[axis] - start for axis, start in starts.items())), 0)
+    if not isinstance(count, int) or not 0 < count <= _LONGEST_SLICED_DIAGONAL:
+        steps = iota(builder, count)
+        positions = {axis: elementwise.add(steps, builder.size_value(at)) for axis, at in starts.items()}
+        return take(x, positions, x.rank - 2, clamp=True)
+    shape = [*(extent for axis, extent in enumerate(x.shape) if axis not in starts), 1]
+    elements = (window(x, {axis: (at + i, 1, 1) for axis, at in starts.items()}) for i in range(count))
+    return concatenate([reshape(element, shape) for element in elements], x.rank - 2)
 
 
 def _gather(

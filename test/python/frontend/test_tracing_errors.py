@@ -61,7 +61,7 @@ INVALID = [
 
 UNSUPPORTED = [
     (lambda x, i: np.sort(x), "numpy.sort"),
-    (lambda x, i: x @ x.T, "matmul"),
+    (lambda x, i: np.tile(x, (40, 30)) @ np.tile(x.T, (30, 40)), "matmul: a large product"),
     (lambda x, i: x.cumsum(), "cumsum"),
     (lambda x, i: np.add.accumulate(x), "add.accumulate"),
     (lambda x, i: np.add(x, 1, out=x * 2, where=x > 0), "add: the option where"),

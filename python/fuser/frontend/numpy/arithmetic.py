@@ -8,10 +8,9 @@ import numpy as np
 
 from fuser import ops
 from fuser.errors import FuserValueError, UnsupportedError
-from fuser.frontend import elementwise, movement, primitives
+from fuser.frontend import elementwise, primitives
 from fuser.frontend.builder import BOOL, FLOAT64, Value
 from fuser.frontend.numpy.operands import (
-    along,
     as_dtype,
     as_int,
     as_operand,
@@ -133,10 +132,9 @@ def _isneginf(x: Any) -> Value:
     return compute(np.equal, x, -np.inf)
 
 
-@implements(np.outer)
-def _outer(a: Any, b: Any) -> Value:
-    column = movement.expand_dims(along("outer", a, None)[0], [1])
-    return compute(np.multiply, column, along("outer", b, None)[0])
+def as_array(operand: Any) -> Any:
+    """The operand as a traced array, for a function that is written with NumPy's own operators."""
+    return TracedArray(as_value(operand))
 
 
 def as_floats(operand: Any) -> Value:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fuser.dialects.algebra import Size, product
-from fuser.dialects.view_ops import Window
 from fuser.errors import FuserValueError, UnsupportedError
 from fuser.frontend import broadcasting, movement
 from fuser.frontend.builder import Value
@@ -165,8 +164,7 @@ def _sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Value:
     for along, width in zip(axes, widths):
         message = f"{name}: a window of {{lhs}} is longer than axis {along}, which has size {{rhs}}"
         windows.builder.require(width, "le", windows.shape[along], message)
-        starts = movement.with_axis(windows.shape, along, windows.shape[along] - width + 1)
-        windows = windows.derive(Window, (*starts, width), along)
+        windows = movement.sliding_windows(windows, along, width)
     return windows
 
 
