@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Set
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
+
+import numpy as np
 
 from fuser.dialects.algebra import Fact
 from fuser.dialects.function import sizes_in
 from fuser.dialects.requirement import Location, error_at
 from fuser.dialects.source_ops import Argument
 from fuser.dialects.tensor import topological
-from fuser.errors import FuserError, FuserValueError
+from fuser.errors import FuserError, FuserValueError, UnsupportedError
 from fuser.frontend import RECORDING
 from fuser.frontend.builder import Builder, Value
+from fuser.frontend.numpy.made import MadeArrays, Promise, Site
 from fuser.frontend.origins import is_tracer, is_users
+
+_WRITE_INTO_FIRST = (np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal)
 
 
 class Retrace(BaseException):
@@ -28,9 +33,12 @@ class Recording:
     What it asks of the next run is kept here and not in `Retrace`, because NumPy's C code may swallow that.
     """
 
-    def __init__(self, name: str, check_indices: bool, home: str | None) -> None:
-        self.builder = Builder(name, user_location, check_indices=check_indices)
+    def __init__(
+        self, name: str, check_indices: bool, home: str | None, made: MadeArrays | None = None
+    ) -> None:
+        self.builder = Builder(name, self._locate_op, check_indices=check_indices)
         self.home = home
+        self.made = made or MadeArrays()
         self.needed: set[tuple[int, int | None]] = set()
         """The arguments whose values Python code needs: a position, and an axis if it is an extent."""
         self.pinnable_arrays: set[int] = set()
@@ -41,6 +49,24 @@ class Recording:
         """For the id of each singleton among the arguments, a way to the proxy that has its attributes."""
         self.draws: dict[Hashable, FuserError] = {}
         """For each state that a generator was drawn from, the error to raise if it proves not to be fixed."""
+
+    def note_promise(self, site: Site, promise: Promise) -> None:
+        """Once a number is known, the sites that would take it go unnoticed. So a trial can find more."""
+        is_new = site not in self.made.promising
+        if is_new or promise != "is large":
+            self.made.promising[site] = promise
+        if is_new and self.made.trial:
+            self.give_up_trial()
+
+    def give_up_trial(self) -> NoReturn:
+        self.refusal = UnsupportedError("the trial of more stand-ins was given up")
+        raise Retrace
+
+    def _locate_op(self) -> Location | None:
+        self.made.op_count += 1
+        if self.made.trial and self.made.op_count > self.made.trial.most_ops:
+            self.give_up_trial()
+        return user_location()
 
 
 def current() -> Recording:
@@ -75,17 +101,54 @@ def leak_error() -> FuserError:
 def retrace_if_knowable(values: Iterable[Value]) -> None:
     """Starts again with plain values in place of the run-time ones, if `values` depend on no others."""
     recording = current()
-    needed: set[tuple[int, int | None]] = set()
-    for tensor in topological(value.tensor for value in values):
-        if isinstance(tensor, Argument):
-            if not tensor.scalar and tensor.position not in recording.pinnable_arrays:
-                return
-            needed.add((tensor.position, None))
-        facts = (leaf for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
-        needed.update((fact.argument, fact.axis if fact.kind == "extent" else None) for fact in facts)
+    needed = _arguments_behind(values, recording.pinnable_arrays)
     if needed:
         recording.needed |= needed
         raise Retrace
+    if needed is not None and recording.made.trial:
+        recording.give_up_trial()
+
+
+def follows_from_numbers(values: Iterable[Value]) -> bool:
+    """Whether they depend on run-time sizes or numbers, and on the elements of no array."""
+    return bool(_arguments_behind(values, frozenset()))
+
+
+def _arguments_behind(values: Iterable[Value], arrays: Set[int]) -> set[tuple[int, int | None]] | None:
+    """What must be known for `values` to be, or None if that takes an array that is not among `arrays`."""
+    needed: set[tuple[int, int | None]] = set()
+    for tensor in topological(value.tensor for value in values):
+        if isinstance(tensor, Argument):
+            if not tensor.scalar and tensor.position not in arrays:
+                return None
+            needed.add((tensor.position, None))
+        facts = (leaf for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
+        needed.update((fact.argument, fact.axis if fact.kind == "extent" else None) for fact in facts)
+    return needed
+
+
+def retrace_if_made(destinations: Iterable[Any], values: Iterable[Value] | None = None) -> None:
+    """Starts again with a stand-in for a plain array that is being written, if the function made it.
+
+    If the `values` that the write takes are only sizes and numbers, NumPy can be given those instead.
+    """
+    for array in destinations:
+        if type(array) is np.ndarray and array.flags.writeable and (site := current().made.origin(array)):
+            values = None if values is None else list(values)
+            if values is None or (values and not follows_from_numbers(values)):
+                current().made.wanted = site
+                raise Retrace
+            current().note_promise(site, "took a run-time number")
+
+
+def written_by(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    """The arguments that a NumPy function writes into."""
+    if function is np.ufunc:
+        _, method, inputs, options = args
+        return [inputs[0]] if method == "at" else list(options.get("out", ()))
+    if function in _WRITE_INTO_FIRST:
+        return [*args, *kwargs.values()][:1]
+    return [kwargs.get("out")]
 
 
 def user_location() -> Location | None:
