@@ -5,7 +5,7 @@ import math
 from mlir import ir
 
 from fuser.transforms.maths import coefficients
-from fuser.transforms.maths.lanes import Lanes, fma, polynomial, round_product, select
+from fuser.transforms.maths.lanes import Lanes, fma, polynomial, round_product, select, sum_and_error
 
 _LOG2_E = 1 / math.log(2)
 
@@ -27,6 +27,20 @@ def exp(x: Lanes) -> Lanes:
     x = x.at_least(lowest / _LOG2_E).at_most(highest / _LOG2_E)
     r, exponent = _reduce(x, 2 * x.bias)
     return _scale(x, r, polynomial(r, coefficients.EXP[x.width]), exponent)
+
+
+def exp_of_sum(high: Lanes, low: Lanes) -> Lanes:
+    """exp(high + low), where `low` is a rounding error. A result that a float holds comes out exact."""
+    lowest, highest = _exponent_range(high)
+    x = high.at_least(lowest / _LOG2_E).at_most(highest / _LOG2_E)
+    n, exponent = round_product(x, _LOG2_E, 2 * x.bias)
+    r = fma(n, -LN2[x.width][0], x)
+    r_low = fma(n, -LN2[x.width][1], select(x.equals(high), low, 0.0))
+    # exp(r) = (1 + r) + curve. Only the last addition rounds by as much as half an ulp.
+    leading, lost = sum_and_error(x.like(1.0), r)
+    curve = r * r * polynomial(r, coefficients.EXPM1[x.width])
+    inner, outer = _factors(x, exponent)
+    return (leading + (fma(r_low, leading + curve, lost) + curve)) * inner * outer
 
 
 def exp2(x: Lanes) -> Lanes:
@@ -97,9 +111,13 @@ def _scale(x: Lanes, r: Lanes, p: Lanes, exponent: Lanes) -> Lanes:
 
     Only the last product can overflow or be denormal, so those cases need no branch and round once.
     """
-    outer = select(x.bits() < 0, x.like(2.0**-_SPLIT), 2.0**_SPLIT)
-    inner = ((exponent << x.fraction_bits) - outer.bits()).as_float()
+    inner, outer = _factors(x, exponent)
     return fma(inner * r, p, inner) * outer
+
+
+def _factors(x: Lanes, exponent: Lanes) -> tuple[Lanes, Lanes]:
+    outer = select(x.bits() < 0, x.like(2.0**-_SPLIT), 2.0**_SPLIT)
+    return ((exponent << x.fraction_bits) - outer.bits()).as_float(), outer
 
 
 def _scaled_expm1(x: Lanes, shift: int) -> Lanes:

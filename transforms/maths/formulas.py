@@ -31,6 +31,7 @@ _VECTOR_ROUTINES: dict[str, Formula] = {
     "math.log2": logarithm.log2,
     "math.log10": logarithm.log10,
     "math.log1p": logarithm.log1p,
+    "math.powf": logarithm.pow_float64,
 }
 _FLOAT32_VECTOR_ROUTINES: dict[str, Formula] = {
     "math.powf": logarithm.pow_float32,
@@ -40,7 +41,6 @@ _TRIGONOMETRIC = {"math.sin": trigonometric.sin, "math.cos": trigonometric.cos, 
 
 _LIBM = {
     "arith.remf": "fmod",
-    "math.powf": "pow",
     **{
         f"math.{name}": name
         for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh", "cbrt", "erfc")

@@ -179,6 +179,17 @@ def fma(a: Lanes, b: Operand, c: Operand) -> Lanes:
     return a.apply("math.fma", b, c)
 
 
+def sum_and_error(larger: Lanes, smaller: Lanes) -> tuple[Lanes, Lanes]:
+    """The rounded sum, and exactly what the rounding lost. `larger` may also be zero."""
+    total = larger + smaller
+    return total, smaller - (total - larger)
+
+
+def product_and_error(a: Lanes, b: Operand) -> tuple[Lanes, Lanes]:
+    product = a * b
+    return product, fma(a, b, -product)
+
+
 def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
     """Lowest coefficient first.
 

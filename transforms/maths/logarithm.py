@@ -6,8 +6,8 @@ import numpy as np
 from mlir import ir
 
 from fuser.transforms.maths import coefficients
-from fuser.transforms.maths.exponential import LN2, exp2
-from fuser.transforms.maths.lanes import Lanes, fma, polynomial, select
+from fuser.transforms.maths.exponential import LN2, exp2, exp_of_sum
+from fuser.transforms.maths.lanes import Lanes, fma, polynomial, product_and_error, select, sum_and_error
 
 # By float width: each constant rounded, and what that rounding lost.
 _LOG2_E = {32: (1.4426950216293335, 1.925963033500011e-08), 64: (1.4426950408889634, 2.0355273740931033e-17)}
@@ -19,6 +19,9 @@ _LOG10_2 = {
     32: (0.3010300099849701, -1.432098883924482e-08),
     64: (0.3010299956639812, -2.8037281277851704e-18),
 }
+
+_TWO_THIRDS = 0.6666666666666666, 3.700743415417188e-17
+_ATANH_TAIL = [2 / power for power in range(5, 25, 2)]  # For |s| < 0.172 the next term is below 2^-66.
 
 
 def log(x: Lanes) -> Lanes:
@@ -50,9 +53,40 @@ def log10(x: Lanes) -> Lanes:
 
 
 def pow_float32(x: Lanes, y: Lanes) -> Lanes:
-    """Works in float64, because y magnifies the error of log2 x. Special values are those of C's `pow`."""
+    """Works in float64, because y magnifies the error of log2 x."""
     base, exponent = (value.cast("arith.extf", ir.F64Type.get()) for value in (abs(x), y))
-    magnitude = exp2(exponent * log2(base)).cast("arith.truncf", x.element)
+    return _signed_power(x, y, exp2(exponent * log2(base)).cast("arith.truncf", x.element))
+
+
+def pow_float64(x: Lanes, y: Lanes) -> Lanes:
+    """y log x may reach 745, so log x is needed to ten more bits than a float has."""
+    high, low = _log_in_two_parts(abs(x))
+    product, lost = product_and_error(y, _with_special_values(abs(x), high))
+    return _signed_power(x, y, exp_of_sum(product, fma(y, low, lost)))
+
+
+def _log_in_two_parts(x: Lanes) -> tuple[Lanes, Lanes]:
+    """log(1 + r) = 2 s + 2/3 s^3 + 2/5 s^5 + ... with s = r / (2 + r). Two terms keep their errors."""
+    k, r = _reduce(x)
+    divisor, divisor_low = sum_and_error(r.like(2.0), r)
+    inverse = 1.0 / divisor
+    s = r * inverse
+    s_low = fma(-s, divisor_low, fma(-s, divisor, r)) * inverse
+    square, square_low = product_and_error(s, s)
+    cube, cube_low = product_and_error(s, square)
+    cubic, cubic_low = product_and_error(cube, _TWO_THIRDS[0])
+    cubic_low = fma(fma(s, square_low, cube_low), _TWO_THIRDS[0], fma(cube, _TWO_THIRDS[1], cubic_low))
+    # The series has the slope 2 / (1 - s^2).
+    small = fma(s_low + s_low, fma(square, square, square) + 1.0, cubic_low)
+    series, series_low = sum_and_error(s + s, cubic)
+    octaves, octaves_low = product_and_error(k, LN2[64][0])
+    total, total_low = sum_and_error(octaves, series)
+    small = fma(k, LN2[64][1], octaves_low) + (small + series_low + total_low)
+    return sum_and_error(total, fma(cube * square, polynomial(square, _ATANH_TAIL), small))
+
+
+def _signed_power(x: Lanes, y: Lanes, magnitude: Lanes) -> Lanes:
+    """x^y from |x|^y. Special values are those of C's `pow`."""
     is_whole = y.apply("math.floor").equals(y)
     half = y * 0.5
     is_odd = is_whole & half.apply("math.floor").differs(half)
