@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fuser.transforms.maths import elementary, exponential, logarithm, trigonometric
+from fuser.transforms.maths import arctangent, elementary, exponential, logarithm, trigonometric
 from fuser.transforms.maths.lanes import Formula, Lanes
 from fuser.transforms.maths.routines import Routines
 
@@ -27,6 +27,8 @@ _VECTOR_ROUTINES: dict[str, Formula] = {
     "math.cosh": exponential.cosh,
     "math.tanh": exponential.tanh,
     "math.erf": exponential.erf,
+    "math.atan": arctangent.atan,
+    "math.atan2": arctangent.atan2,
     "math.log": logarithm.log,
     "math.log2": logarithm.log2,
     "math.log10": logarithm.log10,
@@ -41,10 +43,7 @@ _TRIGONOMETRIC = {"math.sin": trigonometric.sin, "math.cos": trigonometric.cos, 
 
 _LIBM = {
     "arith.remf": "fmod",
-    **{
-        f"math.{name}": name
-        for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh", "cbrt", "erfc")
-    },
+    **{f"math.{name}": name for name in ("asin", "acos", "asinh", "acosh", "atanh", "cbrt", "erfc")},
 }
 
 # The ops that libdevice computes with more than an instruction or two.
