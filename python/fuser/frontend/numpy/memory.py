@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fuser.dialects.requirement import Location
 from fuser.errors import UnsupportedError
-from fuser.frontend.numpy.recording import fail, refuse, user_location
+from fuser.frontend.numpy.recording import fail, refuse, retrace_if_made, user_location
 
 NEVER_WRITTEN = "arguments and captured arrays are never written; use `x = x + y`, or write to x.copy()"
 
@@ -44,6 +44,7 @@ class CapturedMemory(Memory):
         self._array, self._elements = array, array.tobytes()
 
     def note_write(self) -> None:
+        retrace_if_made([self._array])
         raise fail(UnsupportedError, NEVER_WRITTEN)
 
     def check_read(self, version: int) -> None:

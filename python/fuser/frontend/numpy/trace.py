@@ -17,9 +17,11 @@ from fuser.frontend.dynamism import Dynamism, Slot, is_integer
 from fuser.frontend.examples import draft_for
 from fuser.frontend.numpy import randomness
 from fuser.frontend.numpy.interception import intercepted
+from fuser.frontend.numpy.made import MadeArrays
 from fuser.frontend.numpy.recording import Recording, Retrace
 from fuser.frontend.numpy.results import collect_results
 from fuser.frontend.numpy.stand_ins import StandIns
+from fuser.frontend.numpy.trials import best_run
 from fuser.frontend.origins import installed_package
 from fuser.frontend.source import Draft, ReadsMore
 from fuser.signature import Call, Parameters, Pinned, Signature
@@ -34,6 +36,7 @@ class _Run(NamedTuple):
     dynamic: Set[Slot]
     draws: dict[Hashable, FuserError]
     stirred_generator: str | None
+    made: MadeArrays
 
     def constants(self) -> list[Any]:
         arrays = [
@@ -68,9 +71,18 @@ class Tracer:
         run = self._attempt(call, dynamic)
         if isinstance(run, _Failure):
             run = self._with_values(call, run)
+            dynamic = run.dynamic
         if run.draws or run.stirred_generator:
             self._refuse_noise(call, run)
+        run = best_run(run, functools.partial(self._trial, call, dynamic))
         return run.function, run.signature
+
+    def _trial(self, call: Call, dynamic: Set[Slot], made: MadeArrays) -> _Run | None:
+        try:
+            run = self._attempt(call, dynamic, made)
+        except FuserError:
+            return None
+        return run if isinstance(run, _Run) else None
 
     def _with_values(self, call: Call, failure: _Failure) -> _Run:
         """Gives the function every value that it can have, then takes back each kind that it can spare."""
@@ -94,20 +106,21 @@ class Tracer:
         if second.stirred_generator and second.constants() != first.constants():
             raise randomness.noise_error(f"{self.name} draws from {second.stirred_generator}, which")
 
-    def _attempt(self, call: Call, dynamic: Set[Slot]) -> _Run | _Failure:
-        """Runs the function until it has been given each value that it asked for."""
+    def _attempt(self, call: Call, dynamic: Set[Slot], made: MadeArrays | None = None) -> _Run | _Failure:
+        """Runs the function until it has been given each value, and each stand-in, that it asked for."""
+        made = made or MadeArrays()
         while True:
             # In a context of its own, the recording ends however the run does.
-            outcome = copy_context().run(self._run, call, dynamic)
+            outcome = copy_context().run(self._run, call, dynamic, made)
             if isinstance(outcome, _Run | _Failure):
                 return outcome
-            dynamic = dynamic - outcome
+            dynamic, made = dynamic - outcome, made.for_next_run(has_more_values=bool(outcome))
 
-    def _run(self, call: Call, dynamic: Set[Slot]) -> _Run | _Failure | set[Slot]:
+    def _run(self, call: Call, dynamic: Set[Slot], made: MadeArrays) -> _Run | _Failure | set[Slot]:
         """One run. It may end with the slots whose values the next must have."""
         namespace = self._namespace
         recording = Recording(
-            self.name, self.check_indices, installed_package(namespace.get("__file__") or "")
+            self.name, self.check_indices, installed_package(namespace.get("__file__") or ""), made
         )
         RECORDING.set(recording)
         stand_ins = StandIns(recording, call, dynamic)
@@ -123,7 +136,7 @@ class Tracer:
             raise recording.refusal
         if stand_ins.unread:
             raise ReadsMore(stand_ins.unread)
-        if recording.needed:
+        if recording.needed or made.wanted:
             return {(stand_ins.passed[position], axis) for position, axis in recording.needed}
         if failure:
             return failure
@@ -132,7 +145,7 @@ class Tracer:
             self.name, self.parameters, call.structure, entries, results.structure, results.leaves
         )
         function = recording.builder.finish(results.values)
-        return _Run(function, signature, dynamic, recording.draws, stirred_generator())
+        return _Run(function, signature, dynamic, recording.draws, stirred_generator(), made)
 
     @functools.cached_property
     def _namespace(self) -> dict[str, Any]:

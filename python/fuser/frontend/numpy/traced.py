@@ -12,7 +12,15 @@ from fuser.errors import FuserError, FuserTypeError, FuserValueError, TracedValu
 from fuser.frontend import RECORDING
 from fuser.frontend.builder import DType, Value
 from fuser.frontend.numpy.memory import CapturedMemory, Memory
-from fuser.frontend.numpy.recording import current, fail, leak_error, library_function, retrace_if_knowable
+from fuser.frontend.numpy.recording import (
+    current,
+    fail,
+    leak_error,
+    library_function,
+    retrace_if_knowable,
+    retrace_if_made,
+    written_by,
+)
 from fuser.frontend.numpy.registry import RULES, Gives
 from fuser.signature import flatten
 
@@ -77,6 +85,7 @@ class Traced:
 
 def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Traces one call of a NumPy function."""
+    retrace_if_made(written_by(function, args, kwargs), _values_among(args, kwargs))
     try:
         rule = RULES.get(function)
         if rule is None:
@@ -84,9 +93,13 @@ def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = rule(args, kwargs)
     except UnsupportedError:
         # NumPy would have done this by itself, had the sizes and numbers been plain ones.
-        retrace_if_knowable(leaf.value for leaf in flatten((args, kwargs))[0] if isinstance(leaf, Traced))
+        retrace_if_knowable(_values_among(args, kwargs))
         raise
     return _wrap(result, rule.gives, rule.first_argument(args, kwargs))
+
+
+def _values_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Value]:
+    yield from (leaf.value for leaf in flatten((args, kwargs))[0] if isinstance(leaf, Traced))
 
 
 def _wrap(result: Any, gives: Gives, source: Any) -> Any:
