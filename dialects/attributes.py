@@ -69,7 +69,7 @@ def has_kind(value: Any, kind: AttributeKind) -> bool:
     if kind in ("integers", "strings"):
         item: AttributeKind = "integer" if kind == "integers" else "string"
         return isinstance(value, tuple) and all(has_kind(part, item) for part in value)
-    return type(value) is {"string": str, "integer": int, "flag": bool, "optional integer": int}[kind]
+    return type(value) is {"string": str, "integer": int, "flag": bool}[kind.removeprefix("optional ")]
 
 
 def scalar_attribute(constant: Constant) -> ir.Attribute:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 Constraint = Literal["tensor", "id", "index", "any"]
-AttributeKind = Literal["string", "integer", "integers", "strings", "flag", "optional integer"]
+AttributeKind = Literal[
+    "string", "integer", "integers", "strings", "flag", "optional integer", "optional string"
+]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from fuser.dialects.tensor import Tensor, Use, common_shape
     "gather",
     {"table": "tensor", "indices...": "tensor"},
     {"result": "tensor"},
-    {"table_axes": "integers", "index_axes": "integers", "clamp": "flag"},
+    {"table_axes": "integers", "index_axes": "integers", "clamp": "flag", "failure": "optional string"},
 )
 @dataclass(eq=False, repr=False)
 class Gather(Tensor):
@@ -26,6 +26,9 @@ class Gather(Tensor):
     `index_axes` are the result axes that the index tensors span. For each axis of the table, `table_axes`
     gives the result axis that it follows, or -1 if the next index tensor supplies it. A negative index counts
     from the end. One that is out of range is an error, or with `clamp` takes the nearest end.
+
+    A front end checks data by looking up an index that is out of range where the data is bad. `failure` is
+    then what to raise, in the form `ValueError: message`.
 
         %rows = "iterdomain.gather"(%table, %ids) {table_axes = [-1, 1], index_axes = [0]}
             : (tensor<50x8xf32>, tensor<3xi64>) -> tensor<3x8xf32>
@@ -36,6 +39,7 @@ class Gather(Tensor):
     table_axes: tuple[int, ...]
     index_axes: tuple[int, ...]
     clamp: bool = False
+    failure: str | None = None
 
     @property
     def looked_up(self) -> list[int]:
@@ -95,12 +99,15 @@ class Gather(Tensor):
         table_axes: tuple[int, ...],
         index_axes: tuple[int, ...],
         clamp: bool,
+        failure: str | None,
     ) -> Gather:
-        return cls(table, indices, table_axes, index_axes, clamp)
+        return cls(table, indices, table_axes, index_axes, clamp, failure)
 
     def spelling(self) -> Spelling:
         attributes = {"table_axes": self.table_axes, "index_axes": self.index_axes, "clamp": self.clamp}
-        return Spelling("iterdomain.gather", (self.table, *self.indices), attributes)
+        return Spelling(
+            "iterdomain.gather", (self.table, *self.indices), attributes | {"failure": self.failure}
+        )
 
 
 class Lookup(Atom):

@@ -209,7 +209,7 @@ class _Reader:
         return self._types[declared]
 
     def _attribute(self, op: ir.Operation, name: str, kind: AttributeKind) -> Any:
-        if kind == "optional integer" and name not in op.attributes:
+        if kind.startswith("optional ") and name not in op.attributes:
             return None
         value = from_attribute(op.attributes[name]) if name in op.attributes else False
         if not has_kind(value, kind):

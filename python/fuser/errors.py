@@ -35,6 +35,14 @@ class FuserOverflowError(FuserError, OverflowError):
     """A Python integer does not fit the dtype that it is used with."""
 
 
+class FuserZeroDivisionError(FuserError, ZeroDivisionError):
+    """Weights sum to zero."""
+
+
+class FuserRuntimeError(FuserError, RuntimeError):
+    """An argument is invalid, in one of the few ways for which NumPy raises a RuntimeError."""
+
+
 class FuserMemoryError(FuserError, MemoryError):
     """A buffer could not be allocated."""
 
@@ -52,3 +60,10 @@ class DeviceError(FuserError, RuntimeError):
 
 GUARD_ERRORS = {"value": FuserValueError, "index": FuserIndexError, "overflow": FuserOverflowError}
 """What a failed guard raises, by its name in the IR and in a launch plan."""
+
+DATA_ERRORS = {
+    "ValueError": FuserValueError,
+    "TypeError": FuserTypeError,
+    "ZeroDivisionError": FuserZeroDivisionError,
+}
+"""What a kernel's check raises in place of an `IndexError`, by the name that its message starts with."""

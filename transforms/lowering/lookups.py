@@ -30,7 +30,10 @@ class LookupChecker:
     @property
     def messages(self) -> tuple[str, ...]:
         text = "gather: index {{index}} is out of bounds for axis {} with size {{extent}}"
-        return tuple(located(text.format(gather.looked_up[n]), gather.location) for gather, n in self._checks)
+        return tuple(
+            located(gather.failure or text.format(gather.looked_up[n]), gather.location)
+            for gather, n in self._checks
+        )
 
     def position(self, lookup: Lookup, raw: ir.Value, predicate: Predicate) -> ir.Value:
         """The index with a negative one wrapped, clamped into the table."""

@@ -4,7 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from fuser.errors import GUARD_ERRORS, FuserIndexError, FuserMemoryError, FuserOverflowError, FuserValueError
+from fuser.errors import (
+    DATA_ERRORS,
+    GUARD_ERRORS,
+    FuserError,
+    FuserIndexError,
+    FuserMemoryError,
+    FuserOverflowError,
+    FuserValueError,
+)
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.plan import ALIGNMENT, Compute, Launch, Plan, Require
 
@@ -133,8 +141,11 @@ def lifetimes(plan: Plan) -> tuple[list[list[int]], list[list[int]]]:
     return born, dead
 
 
-def index_error(index_checks: Sequence[str], check: int, index: int, extent: int) -> FuserIndexError:
+def index_error(index_checks: Sequence[str], check: int, index: int, extent: int) -> FuserError:
     """The error that three status words report."""
     known = 1 <= check <= len(index_checks)
     message = index_checks[check - 1] if known else "index {index} is out of bounds for size {extent}"
+    kind, _, reason = message.partition(": ")
+    if kind in DATA_ERRORS:
+        return DATA_ERRORS[kind](reason)
     return FuserIndexError(message.replace("{index}", str(index)).replace("{extent}", str(extent)))

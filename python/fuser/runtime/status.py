@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from fuser.errors import FuserIndexError
+from fuser.errors import FuserError
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.evaluation import index_error
 from fuser.runtime.plan import Launch, Parameter, Plan
@@ -29,7 +29,7 @@ class Status(NamedTuple):
     def is_flagged(self) -> bool:
         return bool(self.words[_CHECK])
 
-    def take_error(self, index_checks: Sequence[str]) -> FuserIndexError | None:
+    def take_error(self, index_checks: Sequence[str]) -> FuserError | None:
         """Clears the report and gives it, unless a kernel is still writing it.
 
         The index 0 is out of range only for an empty axis, so it too can mean that a word has not arrived.
@@ -78,7 +78,8 @@ class DeferredChecks:
             if status.is_flagged:
                 wait()
                 if error := status.take_error(index_checks):
-                    raise FuserIndexError(f"an earlier call clamped an index: {error}")
+                    what = "clamped an index" if isinstance(error, IndexError) else "was given bad data"
+                    raise type(error)(f"an earlier call {what}: {error}")
 
 
 class Checks:
