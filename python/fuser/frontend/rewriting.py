@@ -1,4 +1,4 @@
-"""Makes a copy of some code that consults hooks before it calls, indexes, compares or reads an attribute.
+"""Makes a copy of some code that consults hooks before it calls, indexes, compares or uses an attribute.
 
 NumPy hands `table + x` over to a traced `x`, but Python offers no such protocol for `table[x]`, `type(x)` or
 `rng.normal()`. The copy runs with the function's own globals and closure, and with the user's own objects,
@@ -17,6 +17,10 @@ from bytecode import BinaryOp, Bytecode, Instr
 _CALLEE_FIRST = sys.version_info >= (3, 13)
 _ATTRIBUTE_ACCESSES = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR")
 _METHOD_FLAGGED = ("LOAD_ATTR", "LOAD_SUPER_ATTR")
+_CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
+_COMPUTING = (*_CALLS, "BINARY_OP", "COMPARE_OP", "UNARY_NEGATIVE", "UNARY_INVERT")
+# What these take can never be written to, so it needs no hook. Most of a Python loop's results go to one.
+_CONSUMING = ("POP_TOP", "POP_JUMP", "TO_BOOL", "BINARY_OP", "BINARY_SUBSCR", "COMPARE_OP")
 _CALL_PREFIXES = ("KW_NAMES", "PRECALL")
 # A comprehension or a decorator is called just after one of these, with its argument in the callee's slot.
 _IMPLICIT_CALLS = ("GET_ITER", "GET_AITER", "MAKE_FUNCTION", "CALL")
@@ -39,7 +43,10 @@ class Hooks:
     callee: Hook
     receiver: Hook
     subscript: Hook
+    destination: Hook
     identity_test: Hook
+    outcome: Hook
+    """It is given the result of a call or an operator in a list, so that it can drop the last reference."""
 
 
 def rewrite(code: CodeType, hooks: Hooks) -> CodeType:
@@ -57,6 +64,7 @@ def rewrite(code: CodeType, hooks: Hooks) -> CodeType:
         if isinstance(item.arg, CodeType):
             item.arg = rewrite(item.arg, hooks)
         steps = [*_call_hook(items, position, previous, hooks), *_with_operand_hook(item, hooks)]
+        steps += _outcome_hook(items, position, hooks)
         for step in steps:
             step.location = item.location
         listing.extend(steps)
@@ -70,7 +78,7 @@ def _call_hook(items: list[Any], position: int, previous: str, hooks: Hooks) -> 
     while call.name in _CALL_PREFIXES:
         position += 1
         call = items[position]
-    if previous in _CALL_PREFIXES or call.name not in ("CALL", "CALL_KW", "CALL_FUNCTION_EX"):
+    if previous in _CALL_PREFIXES or call.name not in _CALLS:
         return
     if call.name == "CALL_FUNCTION_EX":
         operands = 1 + (call.arg if call.require_arg() else 1)
@@ -84,15 +92,29 @@ def _call_hook(items: list[Any], position: int, previous: str, hooks: Hooks) -> 
     yield from _to_top(depth)
 
 
+def _outcome_hook(items: list[Any], position: int, hooks: Hooks) -> list[Instr]:
+    item = items[position]
+    if item.name not in _COMPUTING or _is_subscript(item):
+        return []
+    if getattr(items[position + 1], "name", "").startswith(_CONSUMING):
+        return []
+    return [Instr("BUILD_LIST", 1), *_apply(hooks.outcome)]
+
+
 def _with_operand_hook(item: Instr, hooks: Hooks) -> Iterator[Instr]:
     if item.name == "BINARY_SLICE":
         yield Instr("BUILD_SLICE", 2)
         item = _subscript()
+    elif item.name == "STORE_SLICE":
+        yield Instr("BUILD_SLICE", 2)
+        item = Instr("STORE_SUBSCR")
     if item.name in _ATTRIBUTE_ACCESSES:
         yield from _apply(hooks.receiver)
     elif item.name == "IS_OP":
         yield from _apply_to_pair(hooks.identity_test)
-    elif (item.name, item.arg) == (_subscript().name, _subscript().arg):
+    elif item.name == "STORE_SUBSCR":
+        yield from _apply_to_pair(hooks.destination)
+    elif _is_subscript(item):
         yield from _apply_to_pair(hooks.subscript)
     yield from _without_method_shortcut(item)
 
@@ -113,6 +135,10 @@ def _subscript() -> Instr:
     if sys.version_info >= (3, 14):
         return Instr("BINARY_OP", BinaryOp.SUBSCR)
     return Instr("BINARY_SUBSCR")
+
+
+def _is_subscript(item: Instr) -> bool:
+    return (item.name, item.arg) == (_subscript().name, _subscript().arg)
 
 
 def _to_top(depth: int) -> list[Instr]:

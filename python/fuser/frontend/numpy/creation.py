@@ -1,4 +1,4 @@
-"""Functions that make arrays. NumPy only hands over those without an array operand when given `like=`."""
+"""Functions that make arrays. Those without an array operand come by `like=`, or through `makers.py`."""
 
 from __future__ import annotations
 
@@ -11,17 +11,27 @@ from fuser.dialects.algebra import ceildiv, maximum
 from fuser.errors import FuserTypeError, FuserValueError
 from fuser.frontend import elementwise, movement
 from fuser.frontend.broadcasting import broadcast_to
-from fuser.frontend.builder import FLOAT64, Value
+from fuser.frontend.builder import FLOAT64, DType, Value
 from fuser.frontend.numpy.numbers import python_int
-from fuser.frontend.numpy.operands import as_dtype, as_int, as_shape, as_size, as_value, convert
+from fuser.frontend.numpy.operands import (
+    as_dtype,
+    as_int,
+    as_shape,
+    as_size,
+    as_value,
+    asking_numpy,
+    convert,
+    has_traced,
+)
 from fuser.frontend.numpy.recording import builder, fail
 from fuser.frontend.numpy.registry import implements
 from fuser.frontend.numpy.traced import TracedArray, TracedScalar, view_of
 from fuser.frontend.primitives import cast, compare, where
+from fuser.runtime.dtypes import DTYPES
 
 
 @implements(np.full, gives="array")
-def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Value:
+def _full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Value:
     fill = as_value(fill_value) if dtype is None else convert("full", fill_value, as_dtype("full", dtype))
     return broadcast_to(fill, as_shape("full", shape))
 
@@ -41,7 +51,7 @@ def _filled_like(number: int) -> Callable[..., Value]:
     return lambda a, dtype=None, *, shape=None: _full_like(a, number, dtype, shape=shape)
 
 
-implements(np.zeros, np.empty, gives="array")(_filled(0))
+implements(np.zeros, np.empty, np.ndarray, gives="array")(_filled(0))
 implements(np.ones, gives="array")(_filled(1))
 implements(np.zeros_like, np.empty_like, gives="array")(_filled_like(0))
 implements(np.ones_like, gives="array")(_filled_like(1))
@@ -60,14 +70,28 @@ def _imag(val: Any) -> Any:
     return TracedArray(zeros).read_only(FuserValueError, "imag: the assignment's destination is read-only")
 
 
+def _elements_as(name: str, a: Any, dtype: DType) -> Value:
+    """NumPy converts each item of a list by itself, and refuses a Python number that does not fit."""
+    if isinstance(a, list | tuple) and has_traced(a):
+        return movement.concatenate(
+            [movement.expand_dims(_elements_as(name, item, dtype), [0]) for item in a], 0
+        )
+    if dtype.kind in "iu" and a.__class__ is float:
+        with asking_numpy(name):
+            return convert(name, int(a), dtype)
+    if isinstance(a, list | tuple):
+        with asking_numpy(name):
+            a = np.array(a, dtype)
+    return convert(name, a, dtype)
+
+
 @implements(np.array, gives="array")
 def _array(
     a: Any, dtype: Any = None, *, copy: bool | None = True, order: str | None = None, ndmin: Any = 0
 ) -> Any:
-    x = as_value(a)
-    converted = x if dtype is None else cast(x, as_dtype("array", dtype))
-    result = movement.expand_dims(converted, range(as_int("array", ndmin) - x.rank))
-    if copy or converted is not x or not isinstance(a, np.ndarray):
+    x = as_value(a) if dtype is None else _elements_as("array", a, as_dtype("array", dtype))
+    result = movement.expand_dims(x, range(as_int("array", ndmin) - x.rank))
+    if copy or not isinstance(a, np.ndarray) or x.dtype != a.dtype:
         return result
     if order not in (None, "K") or not isinstance(a, TracedArray):
         # Whether NumPy would copy depends on strides. As a view, a write to either spoils the other.
@@ -85,10 +109,30 @@ def _ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return _array(a, dtype, copy=None, order="C", ndmin=1)
 
 
+@implements(np.asfortranarray, gives="array")
+def _asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return _array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+def _scalar_type(dtype: DType) -> Callable[..., Any]:
+    """`np.float32(x)` is `np.asarray(x, np.float32)`, except that it gives a scalar for rank 0."""
+
+    def make(a: Any) -> Any:
+        array = _asarray(a, dtype)
+        return array.value if isinstance(array, TracedArray) and array.ndim == 0 else array
+
+    return make
+
+
+for _dtype in DTYPES.values():
+    implements(_dtype.type)(_scalar_type(_dtype))
+
+
 @implements(np.arange)
 def _arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -> Value:
     bounds = (0, start, step) if stop is None else (start, stop, step)
-    if not all(isinstance(bound, int | np.integer) for bound in bounds):
+    # With a uint64 among the bounds, NumPy counts in floats.
+    if not all(isinstance(bound, int | np.integer) and not isinstance(bound, np.uint64) for bound in bounds):
         return as_value(np.arange(*bounds, dtype=dtype))
     first, end, stride = as_size("arange", bounds[0]), as_size("arange", bounds[1]), as_int("arange", step)
     if stride == 0:
@@ -131,3 +175,8 @@ implements(np.tril)(_triangle("tril", "le"))
 implements(np.triu)(_triangle("triu", "ge"))
 implements(np.tri)(_pattern("tri", "le"))
 implements(np.eye)(_pattern("eye", "eq"))
+
+
+@implements(np.identity)
+def _identity(n: Any, dtype: Any = None) -> Value:
+    return _pattern("identity", "eq")(n, dtype=dtype)

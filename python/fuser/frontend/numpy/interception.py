@@ -18,6 +18,7 @@ import numpy as np
 
 from fuser.frontend import RECORDING
 from fuser.frontend.numpy import randomness
+from fuser.frontend.numpy.makers import MAKERS, Destination, outcome
 from fuser.frontend.numpy.numbers import TracedNumber
 from fuser.frontend.numpy.operands import captured, has_traced
 from fuser.frontend.numpy.proxies import Proxy, original_of
@@ -46,8 +47,8 @@ def intercepted(callee: Any) -> Any:
         return MethodType(intercepted(callee.__func__), callee.__self__)
     if kind is functools.partial:
         return kind(intercepted(callee.func), *callee.args, **callee.keywords)
-    if kind is BuiltinMethodType and type(callee.__self__) is np.ndarray and callee.__name__ == "take":
-        return functools.partial(_take, callee.__self__)
+    if kind is BuiltinMethodType and type(callee.__self__) is np.ndarray and callee.__name__ in _METHODS:
+        return functools.partial(_METHODS[callee.__name__], callee.__self__)
     if kind is CachedFunction:  # It keeps its arguments and its result, so neither may hold a stand-in.
         return lambda *args, **options: callee(*map(_real, args), **{k: _real(v) for k, v in options.items()})
     if hasattr(kind, "__fuser_inline__"):  # A jitted function becomes part of the one that calls it.
@@ -98,6 +99,23 @@ def _subscript(operands: tuple[Any, Any]) -> tuple[Any, Any]:
     return _table(container, key), key
 
 
+def _destination(operands: tuple[Any, Any]) -> tuple[Any, Any]:
+    container, key = operands
+    if RECORDING.get() is None:
+        return operands
+    if isinstance(method := getattr(type(container), "__setitem__", None), FunctionType):
+        return _Setter(MethodType(_twin(method), container)), key
+    return Destination(container) if type(container) is np.ndarray else container, key
+
+
+class _Setter:
+    def __init__(self, method: Callable[[Any, Any], None]) -> None:
+        self._method = method
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._method(key, value)
+
+
 def _table(container: Any, key: Any) -> Any:
     """A plain array as a traced one, if the key has a traced part."""
     if type(container) not in (np.ndarray, np.memmap) or container.dtype not in DTYPES.values():
@@ -136,6 +154,17 @@ def _type(*args: Any, **options: Any) -> Any:
     return type(*args, **options)
 
 
+def _eval(source: Any, /, globals: Any = None, locals: Any = None) -> Any:
+    if globals is None:
+        caller = sys._getframe(1)
+        globals, locals = caller.f_globals, caller.f_locals if locals is None else locals
+    if isinstance(source, str):
+        source = compile(source.lstrip(" \t"), "<string>", "eval", dont_inherit=True)
+    return eval(
+        _rewritten(source, source.co_filename) if type(source) is CodeType else source, globals, locals
+    )
+
+
 def _real(value: Any) -> Any:
     return original_of(value) if issubclass(type(value), Proxy) else value
 
@@ -148,14 +177,22 @@ def _with_first(hook: Callable[[Any], Any], function: Callable[..., Any]) -> Cal
     return lambda first, /, *args, **options: function(hook(first), *args, **options)
 
 
-_HOOKS = Hooks(*map(Hook, (intercepted, _receiver, _subscript, _identity_test)))
+_HOOKS = Hooks(*map(Hook, (intercepted, _receiver, _subscript, _destination, _identity_test, outcome)))
+_METHODS: dict[str, Callable[..., Any]] = {
+    "take": _take,
+    "fill": lambda array, value: Destination(array).fill(value),
+    "dot": np.dot,
+}
 _REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(type): _type,
     id(id): lambda value: id(_real(value)),
     id(hasattr): _hasattr,
+    id(eval): _eval,
     id(vars): lambda *owner: vars(_receiver(*owner)) if owner else sys._getframe(1).f_locals,
     id(np.take): _take,
     id(operator.getitem): lambda *operands: operator.getitem(*_subscript(operands)),
+    id(operator.setitem): lambda owner, key, value: operator.setitem(*_destination((owner, key)), value),
+    **{id(function): maker for function, maker in MAKERS.items()},
     **{id(access): _with_first(_receiver, access) for access in (getattr, setattr, delattr)},
     **{id(caller): _with_first(intercepted, caller) for caller in (map, filter, functools.reduce)},
 }

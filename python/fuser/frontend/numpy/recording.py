@@ -33,12 +33,10 @@ class Recording:
     What it asks of the next run is kept here and not in `Retrace`, because NumPy's C code may swallow that.
     """
 
-    def __init__(
-        self, name: str, check_indices: bool, home: str | None, made: MadeArrays | None = None
-    ) -> None:
+    def __init__(self, name: str, check_indices: bool, home: str | None, made: MadeArrays) -> None:
         self.builder = Builder(name, self._locate_op, check_indices=check_indices)
         self.home = home
-        self.made = made or MadeArrays()
+        self.made = made
         self.needed: set[tuple[int, int | None]] = set()
         """The arguments whose values Python code needs: a position, and an axis if it is an extent."""
         self.pinnable_arrays: set[int] = set()
