@@ -21,12 +21,20 @@ def standardized(x):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
 
 
-@pytest.mark.parametrize("length", [50_001, 65_536])
-def test_a_long_row_is_divided_between_registers_and_shared_memory(length):
+@pytest.mark.parametrize(("length", "arch"), [(50_001, "sm_80"), (53_248, "sm_80"), (65_536, "sm_90")])
+def test_a_long_row_is_divided_between_registers_and_shared_memory(length, arch):
     x = normal(2, length)
-    program = compiled_and_checked(standardized, x, target="sim")
+    program = compiled_and_checked(standardized, x, target="sim", arch=arch)
     assert "staged all but the first" in program.explain()
     assert program.profile(x).requested_bytes == 2 * x.nbytes
+    assert assemble(program.kernels[0].ptx, arch).spill_bytes == 0
+
+
+@pytest.mark.parametrize("length", [57_000, 65_536])
+def test_a_row_that_would_spill_is_read_again(length):
+    """Code for sm_80 must fit the 99 KiB of later GPUs, which with the registers is too little for these."""
+    program = compiled_and_checked(standardized, normal(2, length), target="sim")
+    assert "staged" not in program.explain()
     assert assemble(program.kernels[0].ptx, "sm_80").spill_bytes == 0
 
 
