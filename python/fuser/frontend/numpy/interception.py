@@ -22,7 +22,8 @@ from fuser.frontend.numpy.makers import MAKERS, Destination, outcome
 from fuser.frontend.numpy.numbers import TracedNumber
 from fuser.frontend.numpy.operands import captured, has_traced
 from fuser.frontend.numpy.proxies import Proxy, original_of
-from fuser.frontend.numpy.traced import Traced
+from fuser.frontend.numpy.registry import RULES, Undispatched
+from fuser.frontend.numpy.traced import Traced, call
 from fuser.frontend.origins import installed_package, is_foundation, is_tracer
 from fuser.frontend.rewriting import Hook, Hooks, rewrite
 from fuser.runtime.dtypes import DTYPES
@@ -30,6 +31,8 @@ from fuser.signature.objects import CachedFunction
 
 # These are too large to copy, and do their work in C.
 _LEFT_ALONE = ("torch", "jax", "jaxlib")
+# An array's methods do not dispatch on their arguments, but the functions of these names do.
+_FUNCTIONS = ("dot", "searchsorted", "clip")
 
 
 def intercepted(callee: Any) -> Any:
@@ -42,13 +45,15 @@ def intercepted(callee: Any) -> Any:
     if kind in (FunctionType, MethodType, BuiltinMethodType):
         randomness.note_call(callee)
     if kind is FunctionType:
-        return _twin(callee)
+        return _by_rule(callee) or _twin(callee)
     if kind is MethodType:
         return MethodType(intercepted(callee.__func__), callee.__self__)
     if kind is functools.partial:
         return kind(intercepted(callee.func), *callee.args, **callee.keywords)
     if kind is BuiltinMethodType and type(callee.__self__) is np.ndarray and callee.__name__ in _METHODS:
         return functools.partial(_METHODS[callee.__name__], callee.__self__)
+    if kind is BuiltinMethodType and type(callee.__self__) is np.ndarray and callee.__name__ in _FUNCTIONS:
+        return functools.partial(_method_of_plain_array, callee)
     if kind is CachedFunction:  # It keeps its arguments and its result, so neither may hold a stand-in.
         return lambda *args, **options: callee(*map(_real, args), **{k: _real(v) for k, v in options.items()})
     if hasattr(kind, "__fuser_inline__"):  # A jitted function becomes part of the one that calls it.
@@ -58,6 +63,22 @@ def intercepted(callee: Any) -> Any:
     if callable(callee) and isinstance(kind.__call__, FunctionType):
         return MethodType(_twin(kind.__call__), callee)
     return callee
+
+
+def _by_rule(function: FunctionType) -> Callable[..., Any] | None:
+    """A library's function that does not dispatch may still have a rule, under its package and its name."""
+    key = Undispatched(str(function.__module__).partition(".")[0], function.__qualname__)
+    if key not in RULES:
+        return None
+    return lambda *args, **options: (
+        call(key, args, options) if has_traced([*args, *options.values()]) else function(*args, **options)
+    )
+
+
+def _method_of_plain_array(method: Any, /, *args: Any, **options: Any) -> Any:
+    if has_traced([*args, *options.values()]):
+        return getattr(np, method.__name__)(method.__self__, *args, **options)
+    return method(*args, **options)
 
 
 def _construct(kind: type, /, *args: Any, **options: Any) -> Any:

@@ -57,6 +57,14 @@ class Rule:
         return tuple(declared), np.inf if inspect.Parameter.VAR_POSITIONAL in kinds else positional
 
 
+@dataclass(frozen=True)
+class Undispatched:
+    """Names a function of a package that fuser does not import, and that does not hand its calls over."""
+
+    package: str
+    __name__: str
+
+
 RULES: dict[Any, Rule] = {}
 
 

@@ -68,6 +68,11 @@ class Traced:
     def value(self) -> Value:
         raise NotImplementedError
 
+    @property
+    def _parts(self) -> tuple[Value, ...]:
+        """The values that it is made of. A stand-in with several, such as `x[mask]`, has no one `value`."""
+        return (self.value,)
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return call(np.ufunc, (ufunc, method, inputs, options), {})
 
@@ -99,7 +104,9 @@ def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
 
 
 def _values_among(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[Value]:
-    yield from (leaf.value for leaf in flatten((args, kwargs))[0] if isinstance(leaf, Traced))
+    yield from (
+        part for leaf in flatten((args, kwargs))[0] if isinstance(leaf, Traced) for part in leaf._parts
+    )
 
 
 def _wrap(result: Any, gives: Gives, source: Any) -> Any:
