@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from fuser.dialects.algebra import Size, product
 from fuser.dialects.compute_ops import Reduce, Welford
 from fuser.frontend import elementwise
 from fuser.frontend.builder import FLOAT32, INT64, Value, is_half
-from fuser.frontend.movement import expand_dims
-from fuser.frontend.primitives import cast
+from fuser.frontend.movement import expand_dims, squeeze
+from fuser.frontend.primitives import cast, where
 from fuser.frontend.windows import combine_windows
 
 COMBINERS = {"sum": "add", "prod": "multiply", "max": "maximum", "min": "minimum"}
@@ -59,9 +61,34 @@ def welford(x: Value, axes: Sequence[int], keepdims: bool = False) -> tuple[Valu
 def var_mean(x: Value, axes: Sequence[int], ddof: Value, keepdims: bool = False) -> tuple[Value, Value]:
     """The variance and mean of floats. Halves give float32. `ddof` is an int64 or float64 of rank 0."""
     centre, deviations, _ = welford(x, axes, keepdims)
-    freedom = elementwise.subtract(cast(x.builder.size_value(count(x, axes)), ddof.dtype), ddof)
+    return _variance(deviations, x.builder.size_value(count(x, axes)), ddof), centre
+
+
+def count_where(chosen: Value, axes: Sequence[int], keepdims: bool = False) -> Value:
+    """How many are true. It is an int32 wherever that is enough, since vectors hold twice as many."""
+    fits = chosen.builder.decide(count(chosen, axes), "lt", 2**31)
+    return reduce(cast(chosen, np.dtype(np.int32) if fits else INT64), "sum", axes, keepdims)
+
+
+def var_mean_where(
+    x: Value, chosen: Value, axes: Sequence[int], ddof: Value, keepdims: bool = False
+) -> tuple[Value, Value]:
+    """As `var_mean`, of the elements at which `chosen`, of the same shape, is true."""
+    wide, number = widened(x), count_where(chosen, axes, keepdims=True)
+
+    def total(terms: Value) -> Value:
+        return reduce(where(chosen, terms, wide.like(0)), "sum", axes, keepdims=True)
+
+    centre = elementwise.divide(total(wide), cast(number, wide.dtype))
+    deviations = total(elementwise.apply("square", elementwise.subtract(wide, centre)))
+    dropped = [] if keepdims else axes
+    return squeeze(_variance(deviations, number, ddof), dropped), squeeze(centre, dropped)
+
+
+def _variance(deviations: Value, number: Value, ddof: Value) -> Value:
+    freedom = elementwise.subtract(cast(number, ddof.dtype), ddof)
     divisor = cast(elementwise.apply("maximum", freedom, freedom.like(0)), deviations.dtype)
-    return elementwise.divide(deviations, divisor), centre
+    return elementwise.divide(deviations, divisor)
 
 
 def softmax(x: Value, axes: Sequence[int]) -> Value:

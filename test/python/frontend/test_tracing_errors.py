@@ -65,7 +65,7 @@ UNSUPPORTED = [
     (lambda x, i: x.cumsum(), "cumsum"),
     (lambda x, i: np.add.accumulate(x), "add.accumulate"),
     (lambda x, i: np.add(x, 1, out=x * 2, where=x > 0), "add: the option where"),
-    (lambda x, i: x.mean(where=x > 0), "mean: the option where"),
+    (lambda x, i: x.var(mean=x.mean()), "var: the option mean"),
     (lambda x, i: np.pad(x, 1, "median"), "pad: .*median"),
     (lambda x, i: x[x > 0], "mask"),
     (lambda x, i: np.where(x > 0), "where: .*one argument"),

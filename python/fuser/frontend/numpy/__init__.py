@@ -2,13 +2,21 @@
 
 # Importing these registers the NumPy functions that they implement.
 from fuser.frontend.numpy import arithmetic as arithmetic
+from fuser.frontend.numpy import averages as averages
+from fuser.frontend.numpy import calculus as calculus
+from fuser.frontend.numpy import choices as choices
 from fuser.frontend.numpy import convolutions as convolutions
 from fuser.frontend.numpy import creation as creation
 from fuser.frontend.numpy import diagonals as diagonals
 from fuser.frontend.numpy import einsum as einsum
+from fuser.frontend.numpy import flat as flat
+from fuser.frontend.numpy import grids as grids
 from fuser.frontend.numpy import indexing as indexing
 from fuser.frontend.numpy import joining as joining
+from fuser.frontend.numpy import masks as masks
+from fuser.frontend.numpy import nan_statistics as nan_statistics
 from fuser.frontend.numpy import products as products
+from fuser.frontend.numpy import searching as searching
 from fuser.frontend.numpy import shapes as shapes
 from fuser.frontend.numpy import statistics as statistics
 from fuser.frontend.numpy import ufuncs as ufuncs

@@ -132,6 +132,14 @@ def _isneginf(x: Any) -> Value:
     return compute(np.equal, x, -np.inf)
 
 
+@implements(np.sinc)
+def _sinc(x: Any) -> Value:
+    angle = np.pi * as_array(x)
+    # The sine of a small enough angle is the angle itself.
+    nonzero = np.where(angle == 0, np.finfo(angle.dtype).eps, angle)
+    return as_value(np.sin(nonzero) / nonzero)
+
+
 def as_array(operand: Any) -> Any:
     """The operand as a traced array, for a function that is written with NumPy's own operators."""
     return TracedArray(as_value(operand))

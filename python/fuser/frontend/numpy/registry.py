@@ -34,15 +34,24 @@ class Rule:
     memory with the first argument.
     """
 
-    name: str
+    function: Any
     build: Callable[..., Any]
     gives: Gives
 
+    @property
+    def name(self) -> str:
+        return str(self.function.__name__)
+
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        names, positional = self._parameters
+        given = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+        for override in OVERRIDES:
+            if (result := override(self.function, args, given)) is not NotImplemented:
+                return result
+        names, positional, takes_any_option = self._parameters
         if len(args) > positional:
             raise fail(UnsupportedError, f"{self.name}: only {positional} positional arguments are supported")
-        given = {name: value for name, value in kwargs.items() if value is not np._NoValue}
+        if takes_any_option:
+            return self.build(*args, **given)
         refuse_options(self.name, **{name: value for name, value in given.items() if name not in names})
         return self.build(*args, **{name: value for name, value in given.items() if name in names})
 
@@ -50,11 +59,12 @@ class Rule:
         return args[0] if args else kwargs.get(self._parameters[0][0])
 
     @cached_property
-    def _parameters(self) -> tuple[tuple[str, ...], float]:
+    def _parameters(self) -> tuple[tuple[str, ...], float, bool]:
         declared = inspect.signature(self.build).parameters
         kinds = [parameter.kind for parameter in declared.values()]
         positional = sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
-        return tuple(declared), np.inf if inspect.Parameter.VAR_POSITIONAL in kinds else positional
+        most = np.inf if inspect.Parameter.VAR_POSITIONAL in kinds else positional
+        return tuple(declared), most, inspect.Parameter.VAR_KEYWORD in kinds
 
 
 @dataclass(frozen=True)
@@ -67,10 +77,16 @@ class Undispatched:
 
 RULES: dict[Any, Rule] = {}
 
+OVERRIDES: list[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]] = []
+"""Each sees a function and its arguments before the rule does, and traces the call or gives NotImplemented.
+
+They serve stand-ins that are not one `Value`, such as `x[mask]`, by calling functions on their parts.
+"""
+
 
 def implements(*functions: Any, gives: Gives = "computed") -> Callable[[_Function], _Function]:
     def register(build: _Function) -> _Function:
-        RULES.update((function, Rule(function.__name__, build, gives)) for function in functions)
+        RULES.update((function, Rule(function, build, gives)) for function in functions)
         return build
 
     return register

@@ -34,13 +34,17 @@ def _reduce(name: str, kind: str, x: Value, axis: Any, keepdims: Any, initial: A
         neutral = x.like(kind == "prod") if kind in ("sum", "prod") else start
         if neutral is None:
             raise fail(FuserValueError, f"{name}: has no identity, so `where` needs an `initial`")
-        x = primitives.where(broadcast_to(convert(name, where, BOOL), x.shape), x, neutral)
+        x = primitives.where(_chosen(name, x, where), x, neutral)
     if kind in ("max", "min"):
         if start is not None:
             x = movement.pad(x, [(0, int(number in axes)) for number in range(x.rank)], start)
         _require_elements(name, x, axes)
     result = reductions.reduce(x, kind, axes, bool(keepdims))
     return result if start is None else elementwise.apply(reductions.COMBINERS[kind], start, result)
+
+
+def _chosen(name: str, x: Value, where: Any) -> Value:
+    return broadcast_to(convert(name, where, BOOL), x.shape)
 
 
 def _require_elements(name: str, x: Value, axes: list[int]) -> None:
@@ -114,18 +118,22 @@ implements(np.argmin)(_position("argmin"))
 
 
 @implements(np.mean)
-def _mean(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False) -> Value:
+def _mean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: Any = False, *, where: Any = True
+) -> Value:
     refuse_options("mean", out=out)
     x = as_floats(a) if dtype is None else cast(as_value(a), as_dtype("mean", dtype))
     axes = as_axes("mean", axis, x.rank)
-    if x.kind == "f":
-        return reductions.mean(x, axes, bool(keepdims))
-    total = reductions.reduce(x, "sum", axes, bool(keepdims))
-    return cast(compute(np.divide, total, x.builder.size_value(reductions.count(x, axes))), x.dtype)
+    if where is True:
+        count = x.builder.size_value(reductions.count(x, axes))
+    else:
+        count = reductions.count_where(_chosen("mean", x, where), axes, bool(keepdims))
+    total = _reduce("mean", "sum", reductions.widened(x), axes, keepdims, None, where)
+    return cast(compute(np.divide, total, cast(count, total.dtype) if x.kind == "f" else count), x.dtype)
 
 
 def _moments(
-    name: str, a: Any, axis: Any, dtype: Any, ddof: Any, keepdims: Any
+    name: str, a: Any, axis: Any, dtype: Any, ddof: Any, keepdims: Any, where: Any = True
 ) -> tuple[Value, Value, DType]:
     """The variance and the mean, still in float32 for halves, and the dtype to give them in."""
     x = as_floats(a)
@@ -137,7 +145,10 @@ def _moments(
         raise fail(FuserTypeError, f"{name}: ddof must be a number")
     correction = cast(correction, FLOAT64 if correction.kind == "f" else INT64)
     x = cast(x, wanted) if wanted.itemsize > x.dtype.itemsize else x
-    return *reductions.var_mean(x, as_axes(name, axis, x.rank), correction, bool(keepdims)), wanted
+    axes = as_axes(name, axis, x.rank)
+    if where is True:
+        return *reductions.var_mean(x, axes, correction, bool(keepdims)), wanted
+    return *reductions.var_mean_where(x, _chosen(name, x, where), axes, correction, bool(keepdims)), wanted
 
 
 def _spread(name: str) -> Callable[..., Value]:
@@ -149,11 +160,12 @@ def _spread(name: str) -> Callable[..., Value]:
         ddof: Any = 0,
         keepdims: Any = False,
         *,
+        where: Any = True,
         correction: Any = None,
     ) -> Value:
         refuse_options(name, out=out)
         variance, _, wanted = _moments(
-            name, a, axis, dtype, ddof if correction is None else correction, keepdims
+            name, a, axis, dtype, ddof if correction is None else correction, keepdims, where
         )
         return cast(elementwise.apply("sqrt", variance) if name == "std" else variance, wanted)
 
