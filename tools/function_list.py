@@ -11,16 +11,17 @@ from pathlib import Path
 
 import numpy as np
 
-from fuser.frontend import elementwise
-from fuser.frontend.numpy.registry import RULES
+from fuser.frontend import elementwise, special
+from fuser.frontend.numpy.registry import RULES, Undispatched
 
 _HEADING = "| Kind | Functions |\n|---|---|\n"
+_TITLES = {"Scipy special": "`scipy.special`", "Nan statistics": "Skipping NaN"}
 _TABLE = re.compile(re.escape(_HEADING) + r"(\|.*\n)*")
 
 
 def with_current_table(page: str) -> str:
     rows = (
-        f"| {kind} | {' '.join(f'`{name}`' for name in sorted(names))} |\n"
+        f"| {_TITLES.get(kind, kind)} | {' '.join(f'`{name}`' for name in sorted(names))} |\n"
         for kind, names in _names_by_kind().items()
     )
     updated, count = _TABLE.subn(_HEADING + "".join(rows), page)
@@ -32,7 +33,7 @@ def with_current_table(page: str) -> str:
 def _names_by_kind() -> dict[str, set[str]]:
     """A function's kind is the name of the module that implements it."""
     ufuncs = {value.__name__ for value in vars(np).values() if isinstance(value, np.ufunc)}
-    kinds: dict[str, set[str]] = {}
+    kinds: dict[str, set[str]] = {"Scipy special": set(special.NAMES)}
     for function, rule in RULES.items():
         if name := _spelling(function):
             module = rule.build.__module__.rpartition(".")[2]
@@ -42,7 +43,9 @@ def _names_by_kind() -> dict[str, set[str]]:
 
 def _spelling(function: object) -> str | None:
     """What follows `np.`, or None for the registry's entries that stand for an operator or a method."""
-    name = getattr(function, "__name__", "")
+    name: str = getattr(function, "__name__", "")
+    if isinstance(function, Undispatched):
+        return name
     places = {"": np, "linalg.": np.linalg, "lib.stride_tricks.": np.lib.stride_tricks}
     found = (prefix + name for prefix, module in places.items() if getattr(module, name, None) is function)
     return None if isinstance(function, type) else next(found, None)

@@ -41,7 +41,7 @@ def is_known(name: str) -> bool:
     return any((name, kind) in _FORMULAS for kind in "biuf")
 
 
-def _define(names: str, kinds: str, formula: Formula | str) -> None:
+def define(names: str, kinds: str, formula: Formula | str) -> None:
     for name in names.split():
         for kind in kinds:
             _FORMULAS[name, kind] = partial(primitive, formula) if isinstance(formula, str) else formula
@@ -50,7 +50,7 @@ def _define(names: str, kinds: str, formula: Formula | str) -> None:
 def _formula(names: str, kinds: str) -> Callable[[Formula], Formula]:
     """Defines ops for the kinds of dtype: bool, signed, unsigned or float. A half is rounded only once."""
 
-    def define(formula: Formula) -> Formula:
+    def register(formula: Formula) -> Formula:
         @wraps(formula)
         def rounded_once(*operands: Value) -> Value:
             dtype = operands[0].dtype
@@ -58,10 +58,10 @@ def _formula(names: str, kinds: str) -> Callable[[Formula], Formula]:
                 return formula(*operands)
             return cast(formula(*(_widened(operand) for operand in operands)), dtype)
 
-        _define(names, kinds, rounded_once)
+        define(names, kinds, rounded_once)
         return formula
 
-    return define
+    return register
 
 
 def _widened(x: Value) -> Value:
@@ -82,61 +82,61 @@ def _is(predicate: str, x: Value, number: float) -> Value:
 
 
 for _name, _predicate in COMPARISONS.items():
-    _define(_name, "biuf", partial(compare, _predicate))
+    define(_name, "biuf", partial(compare, _predicate))
 for _name in "sqrt rsqrt cbrt exp exp2 expm1 log log2 log10 log1p erf erfc copysign floor ceil trunc".split():  # noqa: SIM905
-    _define(_name, "f", f"math.{_name}")
+    define(_name, "f", f"math.{_name}")
 for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
-    _define(_name, "f", f"math.{_name}")
-    _define(f"arc{_name}", "f", f"math.a{_name}")
+    define(_name, "f", f"math.{_name}")
+    define(f"arc{_name}", "f", f"math.a{_name}")
 for _name in ("isnan", "isinf", "isfinite"):
-    _define(_name, "f", partial(primitive, f"math.{_name}", dtype=BOOL))
+    define(_name, "f", partial(primitive, f"math.{_name}", dtype=BOOL))
 
-_define("add", "f", "arith.addf")
-_define("add", "iu", "arith.addi")
-_define("subtract", "f", "arith.subf")
-_define("subtract", "iu", "arith.subi")
-_define("multiply", "f", "arith.mulf")
-_define("multiply", "iu", "arith.muli")
-_define("divide", "f", "arith.divf")
-_define("fmod", "f", "arith.remf")
-_define("fmod", "i", "arith.remsi")
-_define("fmod remainder", "u", "arith.remui")
-_define("negative", "f", "arith.negf")
-_define("negative", "iu", lambda x: subtract(x.like(0), x))
-_define("absolute fabs", "f", "math.absf")
-_define("absolute", "i", "math.absi")
-_define("absolute", "bu", lambda x: x)
-_define("positive conjugate", "biuf", lambda x: x)
-_define("square", "biuf", lambda x: multiply(x, x))
-_define("reciprocal", "f", lambda x: divide(x.like(1), x))
-_define("rint", "f", "math.roundeven")
-_define("floor ceil trunc rint", "biu", lambda x: x)
-_define("arctan2", "f", "math.atan2")
-_define("maximum", "f", "arith.maximumf")
-_define("minimum", "f", "arith.minimumf")
-_define("fmax", "f", "arith.maxnumf")
-_define("fmin", "f", "arith.minnumf")
-_define("maximum fmax", "i", "arith.maxsi")
-_define("minimum fmin", "i", "arith.minsi")
-_define("maximum fmax", "u", "arith.maxui")
-_define("minimum fmin", "u", "arith.minui")
-_define("add maximum fmax", "b", _or)
-_define("multiply minimum fmin", "b", _and)
-_define("bitwise_and", "biu", _and)
-_define("bitwise_or", "biu", _or)
-_define("bitwise_xor", "biu", _xor)
-_define("invert", "biu", lambda x: _xor(x, x.like(-1)))
-_define("bitwise_count", "iu", lambda x: cast(primitive("math.ctpop", apply("absolute", x)), np.dtype("u1")))
-_define("logical_and", "biuf", lambda a, b: _and(cast(a, BOOL), cast(b, BOOL)))
-_define("logical_or", "biuf", lambda a, b: _or(cast(a, BOOL), cast(b, BOOL)))
-_define("logical_xor", "biuf", lambda a, b: _xor(cast(a, BOOL), cast(b, BOOL)))
-_define("logical_not", "biuf", lambda x: _is("eq", x, 0))
-_define("isnan isinf", "biu", lambda x: broadcast_to(x.builder.constant(False, BOOL), x.shape))
-_define("isfinite", "biu", lambda x: broadcast_to(x.builder.constant(True, BOOL), x.shape))
-_define("signbit", "f", lambda x: _is("lt", bitcast(x, np.dtype(f"i{x.dtype.itemsize}")), 0))
-_define("signbit", "biu", lambda x: _is("lt", x, 0))
-_define("sign", "bu", lambda x: apply("minimum", x, x.like(1)))
-_define("sign", "i", lambda x: apply("maximum", apply("minimum", x, x.like(1)), x.like(-1)))
+define("add", "f", "arith.addf")
+define("add", "iu", "arith.addi")
+define("subtract", "f", "arith.subf")
+define("subtract", "iu", "arith.subi")
+define("multiply", "f", "arith.mulf")
+define("multiply", "iu", "arith.muli")
+define("divide", "f", "arith.divf")
+define("fmod", "f", "arith.remf")
+define("fmod", "i", "arith.remsi")
+define("fmod remainder", "u", "arith.remui")
+define("negative", "f", "arith.negf")
+define("negative", "iu", lambda x: subtract(x.like(0), x))
+define("absolute fabs", "f", "math.absf")
+define("absolute", "i", "math.absi")
+define("absolute", "bu", lambda x: x)
+define("positive conjugate", "biuf", lambda x: x)
+define("square", "biuf", lambda x: multiply(x, x))
+define("reciprocal", "f", lambda x: divide(x.like(1), x))
+define("rint", "f", "math.roundeven")
+define("floor ceil trunc rint", "biu", lambda x: x)
+define("arctan2", "f", "math.atan2")
+define("maximum", "f", "arith.maximumf")
+define("minimum", "f", "arith.minimumf")
+define("fmax", "f", "arith.maxnumf")
+define("fmin", "f", "arith.minnumf")
+define("maximum fmax", "i", "arith.maxsi")
+define("minimum fmin", "i", "arith.minsi")
+define("maximum fmax", "u", "arith.maxui")
+define("minimum fmin", "u", "arith.minui")
+define("add maximum fmax", "b", _or)
+define("multiply minimum fmin", "b", _and)
+define("bitwise_and", "biu", _and)
+define("bitwise_or", "biu", _or)
+define("bitwise_xor", "biu", _xor)
+define("invert", "biu", lambda x: _xor(x, x.like(-1)))
+define("bitwise_count", "iu", lambda x: cast(primitive("math.ctpop", apply("absolute", x)), np.dtype("u1")))
+define("logical_and", "biuf", lambda a, b: _and(cast(a, BOOL), cast(b, BOOL)))
+define("logical_or", "biuf", lambda a, b: _or(cast(a, BOOL), cast(b, BOOL)))
+define("logical_xor", "biuf", lambda a, b: _xor(cast(a, BOOL), cast(b, BOOL)))
+define("logical_not", "biuf", lambda x: _is("eq", x, 0))
+define("isnan isinf", "biu", lambda x: broadcast_to(x.builder.constant(False, BOOL), x.shape))
+define("isfinite", "biu", lambda x: broadcast_to(x.builder.constant(True, BOOL), x.shape))
+define("signbit", "f", lambda x: _is("lt", bitcast(x, np.dtype(f"i{x.dtype.itemsize}")), 0))
+define("signbit", "biu", lambda x: _is("lt", x, 0))
+define("sign", "bu", lambda x: apply("minimum", x, x.like(1)))
+define("sign", "i", lambda x: apply("maximum", apply("minimum", x, x.like(1)), x.like(-1)))
 
 
 def _sign(x: Value) -> Value:
@@ -144,7 +144,7 @@ def _sign(x: Value) -> Value:
     return where(_is("gt", x, 0), x.like(1), where(_is("lt", x, 0), x.like(-1), zero_or_nan))
 
 
-_define("sign", "f", _sign)
+define("sign", "f", _sign)
 
 
 @_formula("heaviside", "f")
@@ -207,9 +207,9 @@ def _exact_log2(x: Value) -> int | None:
     return number.bit_length() - 1 if number and number > 0 and number.bit_count() == 1 else None
 
 
-_define("trunc_divide", "i", partial(_integer_quotient, "arith.divsi"))
-_define("trunc_divide", "u", partial(_integer_quotient, "arith.divui"))
-_define("trunc_divide", "f", lambda a, b: apply("trunc", divide(a, b)))
+define("trunc_divide", "i", partial(_integer_quotient, "arith.divsi"))
+define("trunc_divide", "u", partial(_integer_quotient, "arith.divui"))
+define("trunc_divide", "f", lambda a, b: apply("trunc", divide(a, b)))
 
 
 @_formula("floor_divide", "iu")
@@ -291,6 +291,6 @@ def _shift(op: str, x: Value, count: Value) -> Value:
     )
 
 
-_define("left_shift", "iu", partial(_shift, "arith.shli"))
-_define("right_shift", "i", partial(_shift, "arith.shrsi"))
-_define("right_shift", "u", partial(_shift, "arith.shrui"))
+define("left_shift", "iu", partial(_shift, "arith.shli"))
+define("right_shift", "i", partial(_shift, "arith.shrsi"))
+define("right_shift", "u", partial(_shift, "arith.shrui"))

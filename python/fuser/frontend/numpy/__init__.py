@@ -16,6 +16,7 @@ from fuser.frontend.numpy import joining as joining
 from fuser.frontend.numpy import masks as masks
 from fuser.frontend.numpy import nan_statistics as nan_statistics
 from fuser.frontend.numpy import products as products
+from fuser.frontend.numpy import scipy_special as scipy_special
 from fuser.frontend.numpy import searching as searching
 from fuser.frontend.numpy import shapes as shapes
 from fuser.frontend.numpy import statistics as statistics
