@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from fuser.frontend import elementwise, special
-from fuser.frontend.numpy.registry import RULES, Undispatched
+from fuser.frontend.numpy.registry import RULES
 
 _HEADING = "| Kind | Functions |\n|---|---|\n"
 _TITLES = {"Scipy special": "`scipy.special`", "Nan statistics": "Skipping NaN"}
@@ -35,8 +35,8 @@ def _names_by_kind() -> dict[str, set[str]]:
     ufuncs = {value.__name__ for value in vars(np).values() if isinstance(value, np.ufunc)}
     kinds: dict[str, set[str]] = {"Scipy special": set(special.NAMES)}
     for function, rule in RULES.items():
-        if name := _spelling(function):
-            module = rule.build.__module__.rpartition(".")[2]
+        module = rule.build.__module__.rpartition(".")[2]
+        if name := rule.name if module == "scipy_special" else _spelling(function):
             kinds.setdefault(module.replace("_", " ").capitalize(), set()).add(name)
     return {"Ufuncs": {"divmod", *filter(elementwise.is_known, ufuncs)}, **dict(sorted(kinds.items()))}
 
@@ -44,8 +44,6 @@ def _names_by_kind() -> dict[str, set[str]]:
 def _spelling(function: object) -> str | None:
     """What follows `np.`, or None for the registry's entries that stand for an operator or a method."""
     name: str = getattr(function, "__name__", "")
-    if isinstance(function, Undispatched):
-        return name
     places = {"": np, "linalg.": np.linalg, "lib.stride_tricks.": np.lib.stride_tricks}
     found = (prefix + name for prefix, module in places.items() if getattr(module, name, None) is function)
     return None if isinstance(function, type) else next(found, None)

@@ -95,6 +95,11 @@ _special("xlogy")(partial(_zero_times_anything, logarithm="log"))
 _special("xlog1py")(partial(_zero_times_anything, logarithm="log1p"))
 
 
+@_special("entr")
+def _entr(x: Value) -> Value:
+    return _where(_less(x, 0), -math.inf, _where(_equal(x, 0), 0, _mul(_neg(x), _log(x))))
+
+
 @_special("ndtr")
 def _ndtr(x: Value) -> Value:
     a = _apply("minimum", _abs(x), _NORMAL_TAIL_IS_ZERO)

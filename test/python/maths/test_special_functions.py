@@ -24,7 +24,7 @@ def test_special_values(dtype):
         """
         sp.expit(x), sp.log_expit(x), sp.logit(x), sp.ndtr(np.where(x == -10, 0, x)), sp.erfinv(x)
         sp.gammaln(np.where((abs(x) < 1e-30) & (x != 0), 1, x))
-        sp.xlogy(x[:, None], x), sp.xlog1py(x[:, None], x)
+        sp.xlogy(x[:, None], x), sp.xlog1py(x[:, None], x), sp.entr(x)
         """,
         sp=sp,
     )

@@ -2,6 +2,7 @@
 
 # Importing these registers the NumPy functions that they implement.
 from fuser.frontend.numpy import arithmetic as arithmetic
+from fuser.frontend.numpy import array_api as array_api
 from fuser.frontend.numpy import averages as averages
 from fuser.frontend.numpy import calculus as calculus
 from fuser.frontend.numpy import choices as choices

@@ -187,18 +187,27 @@ def _count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Value:
 
 
 @implements(np.linalg.norm)
-def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Value:
+def _vector_or_matrix_norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Value:
+    return _norm(x, ord, axis, keepdims, as_vector=len(as_axes("norm", axis, as_value(x).rank)) == 1)
+
+
+def _norm(x: Any, ord: Any, axis: Any, keepdims: Any, *, as_vector: bool) -> Value:
     value = as_value(x)
     value = value if value.dtype.kind == "f" else cast(value, FLOAT64)
     axes = as_axes("norm", axis, value.rank)
     wide = reductions.widened(value)
-    if ord is None or (len(axes), ord) in ((1, 2), (2, "fro")):
+    if ord is None or (as_vector and ord == 2) or (not as_vector and (len(axes), ord) == (2, "fro")):
         squares = reductions.reduce(elementwise.multiply(wide, wide), "sum", axes, bool(keepdims))
         return cast(elementwise.apply("sqrt", squares), value.dtype)
-    if len(axes) == 1 and ord in (1, np.inf):
+    if as_vector and ord in (1, np.inf):
         magnitudes = elementwise.apply("absolute", value)
         return (_sum if ord == 1 else _max)(magnitudes, axes, keepdims=keepdims, initial=0)
     raise fail(UnsupportedError, f"norm: ord={ord} over {len(axes)} axes is not supported")
+
+
+@implements(np.linalg.vector_norm)
+def _vector_norm(x: Any, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Value:
+    return _norm(x, ord, axis, keepdims, as_vector=True)
 
 
 @implements(ops.welford)
