@@ -89,6 +89,7 @@ def _run(op, *args, **kwargs):
     device = kwargs.get("device") or next(tensor.device for tensor in tensors if tensor.is_cuda)
     gpu = next((each.index for each in (device, *(x.device for x in tensors)) if each.type == "cuda"), 0)
     mutates = op._schema.is_mutable
+    outs = [parameter.name for parameter in op._schema.arguments if parameter.is_out]
     if "device" in kwargs:
         kwargs["device"] = torch.device("cpu")
 
@@ -98,6 +99,7 @@ def _run(op, *args, **kwargs):
 
     def compute():
         host_args, host_kwargs = tree_map_only(torch.Tensor, lambda x: _on_host(x, mutates), (args, kwargs))
+        host_kwargs |= {name: host_kwargs[name].clone() for name in outs}  # The op may resize these.
         return (op.overloadpacket if has_number else op)(*host_args, **host_kwargs)
 
     if "empty" in op.__name__:
@@ -105,10 +107,12 @@ def _run(op, *args, **kwargs):
     if _queue(gpu).graph is None:
         _queue(gpu).run()
     computed = compute()
-    if mutates:
-        results = kwargs.get("out", args[0] if args else None)
-        if isinstance(results, torch.Tensor) and results.shape != computed.shape:
-            results.data = _allocate(computed, gpu)
+    if mutates and all(each.alias_info for each in op._schema.returns):  # Batch norm's results are new.
+        written = tuple(kwargs[name] for name in outs) or args[:1]
+        for result, value in zip(written, tree_leaves(computed)):
+            if isinstance(result, torch.Tensor) and result.shape != value.shape:
+                result.data = _allocate(value, gpu)
+        results = written if len(written) > 1 else written[0]
     elif device.type == "cuda":
         results = tree_map_only(torch.Tensor, lambda like: _allocate(like, gpu), computed)
     else:
