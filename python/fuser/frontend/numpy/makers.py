@@ -50,12 +50,14 @@ def _make(function: Any, fills: bool, /, *args: Any, **options: Any) -> Any:
     if recording is None or options.get("like") is not None or not (traced or fills):
         return function(*args, **options)
     site = current_site(recording.home)
-    if (site and recording.made.traces(site)) or (traced and _takes_elements(recording, site, traced)):
+    if site is None:  # A library would get further with a stand-in, only to fail in words of its own.
+        return function(*args, **options)
+    if recording.made.traces(site) or _takes_elements(recording, site, traced):
         return call(function, args, options)
-    if site and traced:
+    if traced:
         recording.note_promise(site, "took a run-time number")
     array = function(*args, **options)
-    if site and fills and array.nbytes >= LARGE_BYTES:
+    if fills and array.nbytes >= LARGE_BYTES:
         recording.note_promise(site, "is large")
     return array
 
@@ -68,7 +70,7 @@ def _traced_among(items: Any) -> Iterator[Traced]:
             yield from _traced_among(item)
 
 
-def _takes_elements(recording: Recording, site: Site | None, operands: list[Traced]) -> bool:
+def _takes_elements(recording: Recording, site: Site, operands: list[Traced]) -> bool:
     """Otherwise they are sizes and numbers, whose values NumPy can be given."""
     data = [operand for operand in operands if not isinstance(operand, int)]
     if not data:
@@ -77,8 +79,7 @@ def _takes_elements(recording: Recording, site: Site | None, operands: list[Trac
         return True
     if follows_from_numbers(operand.value for operand in data):
         return False
-    if site:
-        recording.made.given_elements.add(site)
+    recording.made.given_elements.add(site)
     return True
 
 
