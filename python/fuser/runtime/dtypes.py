@@ -14,6 +14,12 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "bfloat16": np.dtype(ml_dtypes.bfloat16),
 }
 
+PART_DTYPES: dict[np.dtype[Any], np.dtype[Any]] = {
+    np.dtype("complex64"): DTYPES["float32"],
+    np.dtype("complex128"): DTYPES["float64"],
+}
+"""A complex NumPy array is passed and returned as a real one, whose last axis holds the two parts."""
+
 # `dtype.name` is computed in Python on every access, which takes longer than a small kernel.
 _CANONICAL = {dtype: dtype for dtype in DTYPES.values()}
 
@@ -28,6 +34,10 @@ def supported_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
             f"dtype {dtype.str} has a non-native byte order; pass x.astype(x.dtype.newbyteorder('='))"
         )
     raise unsupported_dtype(dtype.name)
+
+
+def is_complex_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype in PART_DTYPES
 
 
 def unsupported_dtype(name: str) -> UnsupportedError:

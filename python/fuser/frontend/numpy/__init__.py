@@ -6,6 +6,7 @@ from fuser.frontend.numpy import array_api as array_api
 from fuser.frontend.numpy import averages as averages
 from fuser.frontend.numpy import calculus as calculus
 from fuser.frontend.numpy import choices as choices
+from fuser.frontend.numpy import complex_functions as complex_functions
 from fuser.frontend.numpy import convolutions as convolutions
 from fuser.frontend.numpy import creation as creation
 from fuser.frontend.numpy import diagonals as diagonals

@@ -140,6 +140,16 @@ def _sinc(x: Any) -> Value:
     return as_value(np.sin(nonzero) / nonzero)
 
 
+@implements(np.angle)
+def _angle(z: Any, deg: Any = False) -> Value:
+    angle = compute(np.arctan2, 0, as_value(z))
+    return compute(np.multiply, angle, 180 / np.pi) if deg else angle
+
+
+implements(np.iscomplexobj)(lambda x: False)
+implements(np.isrealobj)(lambda x: True)
+
+
 def as_array(operand: Any) -> Any:
     """The operand as a traced array, for a function that is written with NumPy's own operators."""
     return TracedArray(as_value(operand))
