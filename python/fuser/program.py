@@ -15,7 +15,7 @@ from fuser.errors import FuserError, FuserTypeError, FuserValueError, Unsupporte
 from fuser.runtime import dynamo
 from fuser.runtime.arrays import ArrayView
 from fuser.runtime.artifact import Artifact, Kernel
-from fuser.runtime.dtypes import DTYPES
+from fuser.runtime.dtypes import DTYPES, is_complex_array
 from fuser.runtime.evaluation import Sizes, generate_evaluator
 from fuser.runtime.memo import MISS, Candidate, Memo, could_match
 from fuser.runtime.plan import Argument
@@ -238,6 +238,7 @@ class Program:
 
     def _mismatch(self, position: int, expected: str, leaf: Any, array: ArrayView | None) -> str:
         given = f"{type(leaf).__name__} {leaf!r}" if array is None else f"{array.dtype}{list(array.shape)}"
+        given = f"{leaf.dtype}{list(leaf.shape)}" if is_complex_array(leaf) else given
         name = self._signature.leaf_names()[position]
         return f"{self._signature.name} was compiled for {name} {expected}, but got {given}"
 
@@ -264,7 +265,8 @@ def _spell(argument: Argument) -> str:
 
 def _fits(entry: Passed, argument: Argument, leaf: Any, array: ArrayView | None) -> bool:
     if array is not None:
-        return array.dtype is DTYPES.get(argument.dtype) and len(array.shape) == argument.rank
+        is_alike = array.dtype is DTYPES.get(argument.dtype) and len(array.shape) == argument.rank
+        return is_alike and entry == Passed.like(leaf, array)
     if not isinstance(leaf, int | float | np.generic):
         return False
     if entry.type != "scalar":
@@ -272,6 +274,10 @@ def _fits(entry: Passed, argument: Argument, leaf: Any, array: ArrayView | None)
     if argument.dtype == "bool":
         return isinstance(leaf, bool | np.bool)
     return "float" in argument.dtype or isinstance(leaf, int | np.integer | np.bool)
+
+
+def _has_form(leaf: Returned, rank: int) -> bool:
+    return {"array": True, "complex_array": rank > 0, "complex_scalar": rank == 1}.get(leaf.form, rank == 0)
 
 
 def _validate_pairing(artifact: Artifact, signature: Signature, target: str) -> None:
@@ -284,8 +290,9 @@ def _validate_pairing(artifact: Artifact, signature: Signature, target: str) -> 
         [child.container for child in signature.arguments.children] == [tuple, dict]
         and len(signature.arguments.paths()) == len(signature.argument_leaves)
         and len(signature.results.paths()) == len(signature.result_leaves)
-        and [leaf.type == "array" for leaf in passed] == [a.rank is not None for a in plan.arguments]
+        and [leaf.type in ("array", "complex_array") for leaf in passed]
+        == [a.rank is not None for a in plan.arguments]
         and len(returned) == len(plan.results)
-        and all(leaf.form == "array" or not plan.buffers[r].shape for leaf, r in zip(returned, plan.results))
+        and all(_has_form(leaf, len(plan.buffers[r].shape)) for leaf, r in zip(returned, plan.results))
     ):
         raise FuserValueError(f"the signature of {signature.name} does not match its launch plan")

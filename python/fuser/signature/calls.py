@@ -11,6 +11,7 @@ import numpy as np
 
 from fuser.errors import FuserValueError, UnsupportedError
 from fuser.runtime.arrays import ArrayView, describe
+from fuser.runtime.dtypes import PART_DTYPES, is_complex_array
 from fuser.signature.flattening import Flattener
 from fuser.signature.objects import Readings, is_array
 from fuser.signature.structure import Repeated, Structure
@@ -113,12 +114,14 @@ class Call:
 
 
 def describe_leaf(parts: Flattener, number: int) -> ArrayView | None:
-    """An object may hold NumPy values that no kernel can read. Those count by their value."""
+    """Complex scalars count by their value. So does what an object holds, if no kernel can read it."""
     leaf = parts.leaves[number]
     if not (isinstance(leaf, np.generic) or is_array(leaf)):
         return None
+    if isinstance(leaf, np.generic) and leaf.dtype in PART_DTYPES:
+        return None
     try:
-        return describe(leaf)
+        return describe(leaf[..., None].view(PART_DTYPES[leaf.dtype]) if is_complex_array(leaf) else leaf)
     except UnsupportedError:
         if number in parts.held and isinstance(leaf, np.ndarray | np.generic):
             return None

@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fuser.errors import FuserTypeError
+from fuser.errors import FuserTypeError, UnsupportedError
 from fuser.runtime.arrays import ArrayView
+from fuser.runtime.dtypes import is_complex_array
 from fuser.signature.calls import Call, Parameters
 from fuser.signature.flattening import ALIASES, readings_in
 from fuser.signature.objects import Readings
@@ -24,8 +25,8 @@ _Maker = Callable[[Sequence[Any], Any], Any]
 class Passed:
     """A leaf that is the plan's next argument.
 
-    `type` is "array"; "int", "float" or "bool" for Python's own; a dtype's name for a NumPy scalar, with
-    "numpy." before it; or "scalar" for any number of the argument's kind or a lower one.
+    `type` is "array" or "complex_array"; "int", "float" or "bool" for Python's own; a dtype's name for a
+    NumPy scalar, with "numpy." before it; or "scalar" for any number of the argument's kind or a lower one.
     """
 
     type: str
@@ -34,7 +35,7 @@ class Passed:
     def like(cls, leaf: Any, array: ArrayView | None) -> "Passed":
         """The entry that accepts leaves of the same type as this one."""
         if array is not None:
-            return cls("array")
+            return cls("complex_array" if is_complex_array(leaf) else "array")
         if isinstance(leaf, np.generic):
             return cls(f"numpy.{leaf.dtype.name}")
         for number in (bool, int, float):
@@ -50,7 +51,7 @@ class Returned:
     Where results are not NumPy arrays, "numpy_scalar" gives a rank-0 array.
     """
 
-    form: Literal["array", "numpy_scalar", "python_scalar"] = "array"
+    form: Literal["array", "numpy_scalar", "python_scalar", "complex_array", "complex_scalar"] = "array"
 
 
 @dataclass(frozen=True)
@@ -115,10 +116,19 @@ class Signature:
             return lambda results, given: find(given)
         if leaf.form == "array":
             return lambda results, given: results[position]
+        if leaf.form in ("complex_array", "complex_scalar"):
+            return lambda results, given: _as_complex(results[position], leaf)
         return lambda results, given: _as_scalar(results[position], leaf)
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _as_complex(pairs: Any, leaf: Returned) -> Any:
+    if not isinstance(pairs, np.ndarray):
+        raise UnsupportedError("a complex result needs NumPy arrays as arguments; return its .real and .imag")
+    array = pairs.view(np.result_type(pairs.dtype, np.complex64)).reshape(pairs.shape[:-1])
+    return array[()] if leaf.form == "complex_scalar" else array
 
 
 def _as_scalar(result: Any, leaf: Returned) -> Any:

@@ -189,7 +189,7 @@ def test_identity():
             lambda v: next(iter(v.values())),
             lambda v: v.move_to_end("a"),
         ),
-        (X * 1j, abs, lambda value: value.fill(2j)),
+        (X.astype(np.longdouble), lambda value: value.astype(float), lambda value: value.fill(2)),
         (X + 1, np.cumsum, lambda value: value.fill(2)),
         (X + 1, lambda value: 1 if value[0] > 1 else 2, lambda value: value.fill(2)),
     ],

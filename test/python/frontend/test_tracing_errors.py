@@ -73,8 +73,7 @@ UNSUPPORTED = [
     (lambda x, i: 1 if x.sum() > 0 else 2, "`if`"),
     (lambda x, i: float(x[0, 0]), r"float\(\)"),
     (lambda x, i: np.exp([x, x]), "conversion to a NumPy array"),
-    (lambda x, i: x.astype(np.complex64), "complex64"),
-    (lambda x, i: x * 1j, "complex128"),
+    (lambda x, i: x.astype(np.clongdouble), "complex"),
     (lambda x, i: x + np.ma.ones(4), "masked"),
     (lambda x, i: x.strides, "strides"),
     (lambda x, i: operator.iadd(x, 1), "never written"),
@@ -114,7 +113,7 @@ def test_unsupported(function, pattern, dynamic):
     [
         (np.ma.ones(3), "masked"),
         (np.ones(3, ">f4"), "byte order"),
-        (np.ones(3, complex), "complex128"),
+        (np.ones(3, np.clongdouble), "complex"),
         (np.ones(3, object), "object"),
         (iter([1, 2]), "list_iterator cannot be read through an argument"),
         (memoryview(b""), "memoryview cannot be read through an argument"),

@@ -62,8 +62,7 @@ def test_results_are_shared_where_numpy_knows_no_dlpack_versions(monkeypatch):
     [
         (lambda: np.ma.array([1.0]), "masked arrays"),
         (lambda: np.ones(2, ">f4"), "byte order"),
-        (lambda: np.ones(2, np.complex64), "complex64"),
-        (lambda: np.complex128(1), "complex128"),
+        (lambda: np.ones(2, np.clongdouble), "complex"),
         (lambda: np.ones(2, object), "object"),
         (lambda: np.ones(2, "M8[s]"), "datetime64"),
         (lambda: torch.ones(2, dtype=torch.complex64), "complex64"),

@@ -18,6 +18,7 @@ import numpy as np
 
 from fuser.frontend import RECORDING
 from fuser.frontend.numpy import randomness
+from fuser.frontend.numpy.complex_arrays import ComplexArray
 from fuser.frontend.numpy.makers import MAKERS, Destination, outcome
 from fuser.frontend.numpy.numbers import TracedNumber
 from fuser.frontend.numpy.operands import captured, has_traced
@@ -26,7 +27,7 @@ from fuser.frontend.numpy.registry import RULES, Undispatched
 from fuser.frontend.numpy.traced import Traced, call
 from fuser.frontend.origins import installed_package, is_foundation, is_tracer
 from fuser.frontend.rewriting import Hook, Hooks, rewrite
-from fuser.runtime.dtypes import DTYPES
+from fuser.runtime.dtypes import DTYPES, is_complex_array
 from fuser.signature.objects import CachedFunction
 
 # These are too large to copy, and do their work in C.
@@ -139,11 +140,15 @@ class _Setter:
 
 def _table(container: Any, key: Any) -> Any:
     """A plain array as a traced one, if the key has a traced part."""
-    if type(container) not in (np.ndarray, np.memmap) or container.dtype not in DTYPES.values():
+    if type(container) not in (np.ndarray, np.memmap):
         return container
     items = key if type(key) is tuple else (key,)
     parts = [(item.start, item.stop) if type(item) is slice else item for item in items]
-    return captured(container) if has_traced(parts) else container
+    if not has_traced(parts):
+        return container
+    if is_complex_array(container):
+        return ComplexArray(captured(container.real), captured(container.imag))
+    return captured(container) if container.dtype in DTYPES.values() else container
 
 
 def _take(a: Any, indices: Any, *args: Any, **options: Any) -> Any:

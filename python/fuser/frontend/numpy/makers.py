@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from fuser.errors import TracedValueError
 from fuser.frontend import RECORDING
+from fuser.frontend.numpy.complex_arrays import is_complex, joined, parts_of
 from fuser.frontend.numpy.made import Site, current_site, owner_of
 from fuser.frontend.numpy.operands import as_value
 from fuser.frontend.numpy.recording import (
@@ -28,7 +29,7 @@ from fuser.frontend.numpy.recording import (
 )
 from fuser.frontend.numpy.traced import Traced, TracedArray, call
 from fuser.frontend.numpy.trials import LARGE_BYTES
-from fuser.runtime.dtypes import DTYPES
+from fuser.runtime.dtypes import DTYPES, PART_DTYPES
 
 # These never read an array that they are given, or only to repeat it.
 _FILLERS = (
@@ -36,7 +37,7 @@ _FILLERS = (
     *(np.zeros_like, np.ones_like, np.empty_like, np.full_like),
 )
 _CONVERSIONS = (np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray)
-_DTYPES = frozenset(DTYPES.values())
+_DTYPES = frozenset([*DTYPES.values(), *PART_DTYPES])
 
 _NOT_MADE = (
     "a traced value is being written into a plain array that the function did not make, or that something "
@@ -75,9 +76,9 @@ def _takes_elements(recording: Recording, site: Site, operands: list[Traced]) ->
     data = [operand for operand in operands if not isinstance(operand, int)]
     if not data:
         return False
-    if site in recording.made.given_elements or any(isinstance(operand, TracedArray) for operand in data):
+    if site in recording.made.given_elements or any(isinstance(operand, np.ndarray) for operand in data):
         return True
-    if follows_from_numbers(operand.value for operand in data):
+    if follows_from_numbers(part for operand in data for part in operand._parts):
         return False
     recording.made.given_elements.add(site)
     return True
@@ -85,7 +86,7 @@ def _takes_elements(recording: Recording, site: Site, operands: list[Traced]) ->
 
 MAKERS: dict[Any, Callable[..., Any]] = {
     function: functools.partial(_make, function, function in _FILLERS)
-    for function in (*_FILLERS, *_CONVERSIONS, *(dtype.type for dtype in DTYPES.values()))
+    for function in (*_FILLERS, *_CONVERSIONS, *(dtype.type for dtype in _DTYPES))
 }
 """What to call in place of each."""
 
@@ -111,13 +112,16 @@ def _could_be_traced(array: Any) -> bool:
     )
 
 
-def _take_over(box: list[Any]) -> TracedArray:
+def _take_over(box: list[Any]) -> Any:
     """Whoever else held the array would miss the writes to its stand-in, so it must die when dropped."""
-    value, memory = as_value(box[0]), weakref.ref(owner_of(box[0]))
+    memory = weakref.ref(owner_of(box[0]))
+    stand_in = (
+        joined(*parts_of(box[0], box[0].dtype)) if is_complex(box[0]) else TracedArray(as_value(box[0]))
+    )
     box.clear()
     if memory() is not None:
         raise fail(TracedValueError, _NOT_MADE)
-    return TracedArray(value)
+    return stand_in
 
 
 @dataclass(slots=True)
@@ -139,7 +143,7 @@ class Destination:
         traced = list(_traced_among(operands))
         if not traced or self.array.dtype not in _DTYPES or not self.array.flags.writeable:
             return
-        values = [operand.value for operand in traced if not isinstance(operand, int)]
+        values = [part for operand in traced if not isinstance(operand, int) for part in operand._parts]
         retrace_if_made([self.array], values)
         if values and current_site(current().home):
             retrace_if_knowable(values)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fuser.errors import FuserTypeError, UnsupportedError
 from fuser.frontend.builder import Value
+from fuser.frontend.numpy.complex_arrays import is_complex, to_pairs
 from fuser.frontend.numpy.numbers import TracedNumber
 from fuser.frontend.numpy.operands import as_value
 from fuser.frontend.numpy.proxies import Proxy
@@ -42,6 +43,9 @@ def collect_results(name: str, returned: Any, stand_ins: StandIns) -> Results:
         path, kind = stand_ins.path_of(leaf), type(leaf)
         # A returned array is always fresh. One that is only moved from one attribute to another stays itself.
         if issubclass(kind, Traced | np.ndarray) and (verb == "returned" or path is None):
+            if is_complex(leaf):
+                values.append(to_pairs(leaf))
+                return Returned("complex_array" if isinstance(leaf, np.ndarray) else "complex_scalar")
             values.append(as_value(leaf))
             if isinstance(leaf, TracedNumber):
                 return Returned("python_scalar")

@@ -15,16 +15,17 @@ from fuser.dialects.algebra import Expr
 from fuser.errors import FuserTypeError, UnsupportedError
 from fuser.frontend.builder import FLOAT64
 from fuser.frontend.dynamism import Slot, is_integer
+from fuser.frontend.numpy.complex_arrays import from_pairs
 from fuser.frontend.numpy.interception import intercepted
 from fuser.frontend.numpy.memory import ArgumentMemory
 from fuser.frontend.numpy.numbers import TracedFloat, TracedInt
 from fuser.frontend.numpy.proxies import Proxy, make_proxy, writes_to
 from fuser.frontend.numpy.randomness import noise_error
 from fuser.frontend.numpy.recording import Recording, fail, refuse
-from fuser.frontend.numpy.traced import TracedArray, TracedScalar
+from fuser.frontend.numpy.traced import TracedArray, TracedData, TracedScalar
 from fuser.frontend.primitives import cast
 from fuser.runtime.arrays import ArrayView
-from fuser.runtime.dtypes import supported_dtype
+from fuser.runtime.dtypes import is_complex_array, supported_dtype
 from fuser.signature import Call, Passed, Pinned, Structure
 from fuser.signature.calls import can_pin, describe_leaf
 from fuser.signature.flattening import ALIASES
@@ -188,12 +189,14 @@ class StandIns:
         self._copies.append((copy, pinned))
         return copy
 
-    def _array(self, number: int, array: ArrayView) -> TracedArray:
+    def _array(self, number: int, array: ArrayView) -> TracedData:
         if can_pin(self._parts, number, array):
             self._recording.pinnable_arrays.add(len(self.passed) - 1)
-        axes = [axis for axis in range(len(array.shape)) if (number, axis) in self._dynamic]
+        is_complex = is_complex_array(self._parts.leaves[number])
+        axes = [axis for axis in range(len(array.shape) - is_complex) if (number, axis) in self._dynamic]
         value = self._recording.builder.array_argument(array.dtype, array.shape, axes)
-        return TracedArray(value, ArgumentMemory())
+        stand_in = TracedArray(value, ArgumentMemory())
+        return from_pairs(stand_in) if is_complex else stand_in
 
     def _number(self, leaf: Any) -> Any:
         builder = self._recording.builder

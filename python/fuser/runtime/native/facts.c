@@ -114,9 +114,24 @@ static bool put_members(Facts *facts, PyObject *value, int depth) {
   return fits && put(facts, END);
 }
 
+// As `describe_leaf` sees it: with a last axis for the two parts.
+static bool put_complex_array(Facts *facts, PyArrayObject *array, Leaf *leaf) {
+  int64_t shape[NPY_MAXDIMS + 1], strides[NPY_MAXDIMS + 1];
+  int rank = PyArray_NDIM(array);
+  for (int axis = 0; axis < rank; axis++) {
+    shape[axis] = PyArray_DIM(array, axis);
+    strides[axis] = PyArray_STRIDE(array, axis);
+  }
+  shape[rank] = 2;
+  strides[rank] = PyArray_ITEMSIZE(array) / 2;
+  return put_layout(facts, (uint64_t)PyArray_TYPE(array), rank + 1, shape, strides, 1, leaf, PyArray_DATA(array));
+}
+
 static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf, int depth) {
   if (PyArray_CheckExact(value)) {
     PyArrayObject *array = (PyArrayObject *)value;
+    if (PyArray_ISCOMPLEX(array))
+      return PyArray_ISNOTSWAPPED(array) && put_complex_array(facts, array, leaf);
     return PyArray_ISNOTSWAPPED(array) &&
            put_layout(facts, (uint64_t)PyArray_TYPE(array), PyArray_NDIM(array), (int64_t *)PyArray_DIMS(array),
                       (int64_t *)PyArray_STRIDES(array), 1, leaf, PyArray_DATA(array));
