@@ -8,9 +8,11 @@ from typing import Any
 
 from fuser.dialects.algebra import greatest
 from fuser.dialects.algebra.indices import in_range, unproven
+from fuser.dialects.loop_ops import Carried
 from fuser.dialects.resize_ops import Concat, Pad, Slice, conform
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor, View
+from fuser.dialects.update_ops import Update
 from fuser.dialects.view_ops import Broadcast, Permute, Reshape
 
 MAX_FLATTENED_PIECES = 32
@@ -18,7 +20,7 @@ MAX_FLATTENED_PIECES = 32
 
 
 def fold(tensor: Tensor) -> Tensor:
-    if 0 in tensor.shape:
+    if 0 in tensor.shape and not isinstance(tensor, Carried):
         return Undefined(tensor.shape, tensor.dtype, location=tensor.location)
     while True:
         rewrites = (rewrite(tensor) for kind, rewrite in _REWRITES if isinstance(tensor, kind))
@@ -113,6 +115,21 @@ def _fold_concat(concat: Concat) -> Tensor | None:
     return None if tuple(pieces) == concat.pieces else Concat(tuple(pieces), concat.axis)
 
 
+def _fold_update(update: Update) -> Tensor | None:
+    earlier = update.target
+    if 0 in update.value.shape:
+        return earlier
+    if update.value.shape == update.shape:
+        return update.value
+    if isinstance(earlier, Update) and _window(earlier) == _window(update):
+        return replace(update, target=earlier.target)
+    return None
+
+
+def _window(update: Update) -> tuple[Any, ...]:
+    return update.starts, update.steps, update.value.shape
+
+
 _REWRITES: list[tuple[Any, Callable[[Any], Tensor | None]]] = [
     (Slice | Reshape | Permute | Broadcast, _drop_identity),
     (Slice | Reshape | Permute, _move_splat),
@@ -122,4 +139,5 @@ _REWRITES: list[tuple[Any, Callable[[Any], Tensor | None]]] = [
     (Slice, _slice_inside_operand),
     (Pad, _fold_pad),
     (Concat, _fold_concat),
+    (Update, _fold_update),
 ]

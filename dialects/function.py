@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
-from fuser.dialects.algebra import Fact, Size, Symbol, leaves
+from fuser.dialects.algebra import Fact, Size, Symbol
 from fuser.dialects.algebra.indices import Shape
-from fuser.dialects.compute_ops import Elementwise
 from fuser.dialects.declaration import Callee, Spelling, spell
 from fuser.dialects.lazy import lazy
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.schedule_ops import Launch, Loops
 from fuser.dialects.source_ops import Argument, Scalar, Strided
-from fuser.dialects.tensor import Tensor, topological
+from fuser.dialects.tensor import Tensor, sizes_in, topological
+from fuser.dialects.update_ops import Store
 
 
 @dataclass(eq=False)
@@ -23,7 +24,8 @@ class Function:
 
     An `index` argument is `Fact("integer", position, 0)`. `definitions` gives the value of each symbol in
     terms of the arguments. `attributes` are those of the op, without their `iterdomain.` prefix; among them,
-    `unsigned_results` lists the results that hold unsigned integers.
+    `unsigned_results` lists the results that hold unsigned integers. `written` lists the arguments that the
+    function changes: its last results are not returned, but are what those arguments must hold afterwards.
     """
 
     name: str
@@ -33,6 +35,7 @@ class Function:
     definitions: dict[Symbol, Size] = field(default_factory=dict)
     views: list[Strided] = field(default_factory=list)
     loops: dict[Tensor, Loops] = field(default_factory=dict)
+    stores: list[Store] = field(default_factory=list)
     launch: Launch | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     location: Location | None = None
@@ -53,6 +56,37 @@ class Function:
     def kernels(self) -> list[Function]:
         """The kernels that compute, in launch order: the members of a horizontal kernel stand in for it."""
         return [kernel for call in self.calls() for kernel in call.kernel.kernels() or [call.kernel]]
+
+    @property
+    def written(self) -> dict[int, Tensor]:
+        """For the position of each argument that it changes, the result that is stored there."""
+        positions = self.attributes.get("written", ())
+        return dict(zip(positions, self.results[len(self.results) - len(positions) :]))
+
+    @property
+    def returned(self) -> list[Tensor]:
+        return self.results[: len(self.results) - len(self.attributes.get("written", ()))]
+
+    def store_of(self, number: int) -> Store | None:
+        return next((store for store in self.stores if store.result == number), None)
+
+    @property
+    def overwrites(self) -> bool:
+        """Of a kernel: whether it, or a member of it, stores into an argument."""
+        return any(kernel.stores for kernel in (self, *self.kernels()))
+
+    def is_unchanged(self, number: int) -> bool:
+        """Whether a result goes into an argument, and is that argument."""
+        positions = [None] * len(self.returned) + list(self.written)
+        return (position := positions[number]) is not None and self.results[number] is self.parameter(
+            position
+        )
+
+    def parameter(self, position: int) -> Argument | Strided:
+        """A tensor argument as the ops know it: through its view, if it has one."""
+        argument = self.arguments[position]
+        assert isinstance(argument, Argument)
+        return next((view for view in self.views if view.argument is argument), argument)
 
     def noting(self, *notes: str) -> Function:
         """With more for `explain()` to say. No pass reads a note."""
@@ -95,7 +129,8 @@ class Function:
         return self if all(old is tensor for old, tensor in new.items()) else self.with_tensors(new)
 
     def with_kernels(self, change: Callable[[Function], Function]) -> Function:
-        """Replaces the kernel of each call, in launch order."""
+        """Replaces the kernel of each call, in launch order. One that several calls share changes once."""
+        change = cache(change)
 
         def call_anew(_: Tensor, tensor: Tensor) -> Tensor:
             if isinstance(tensor, Call) and (kernel := change(tensor.kernel)) is not tensor.kernel:
@@ -126,15 +161,6 @@ class Function:
             results=[new[result] for result in self.results],
             loops={moved.tensor: moved for moved in loops},
         )
-
-
-def sizes_in(tensor: Tensor) -> frozenset[Any]:
-    """The facts and symbols that an op mentions."""
-
-    def flatten(value: Any) -> list[Any]:
-        return [part for item in value for part in flatten(item)] if isinstance(value, tuple) else [value]
-
-    return leaves(*tensor.shape, *(() if isinstance(tensor, Elementwise) else flatten(tensor.identity())))
 
 
 @dataclass(eq=False, repr=False)

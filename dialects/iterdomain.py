@@ -12,6 +12,7 @@ from fuser.dialects import (
     resize_ops,
     schedule_ops,
     source_ops,
+    update_ops,
     view_ops,
 )
 
@@ -23,5 +24,6 @@ __all__ = [
     "resize_ops",
     "schedule_ops",
     "source_ops",
+    "update_ops",
     "view_ops",
 ]

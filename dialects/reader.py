@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -17,6 +17,7 @@ from fuser.dialects.algebra import (
     Symbol,
     ceildiv,
     choose,
+    compare,
     least,
     leaves,
     maximum,
@@ -29,12 +30,14 @@ from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, Elementwis
 from fuser.dialects.context import diagnostic, location_of
 from fuser.dialects.declaration import DECLARATIONS, AttributeKind
 from fuser.dialects.function import Call, Function
+from fuser.dialects.loop_ops import Carried, Loop, in_every_iteration, new_counter
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.resize_ops import conform
 from fuser.dialects.schedule_ops import Launch, Loops
 from fuser.dialects.screening import MAX_NESTING
 from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
 from fuser.dialects.tensor import MAX_RANK, Tensor
+from fuser.dialects.update_ops import Store, Update
 from fuser.dialects.upgrade import upgrade_attributes, upgrade_kernel
 from fuser.dialects.view_ops import Broadcast
 from fuser.errors import FuserError, FuserValueError, IRError, UnsupportedError
@@ -45,6 +48,11 @@ MAX_AXIS_STEPS = 256
 MAX_FACTORS = 4096
 """In a product of sizes, multiplied out. Squaring a sum over and over would never finish."""
 
+_WHILE_FORM = (
+    "scf.while: the state must start with an unused index that counts from 0, and end with a tensor<i1>, "
+    "which the first region only extracts and tests"
+)
+
 FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
     "kernel": "flag",
     "schedule": "string",
@@ -53,6 +61,7 @@ FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
     "frame_axes": "integers",
     "unsigned_arguments": "integers",
     "unsigned_results": "integers",
+    "written": "integers",
 }
 _INDEX_ARITHMETIC: dict[str, Callable[[Size, Size], Size]] = {
     "arith.addi": lambda a, b: a + b,
@@ -160,6 +169,7 @@ class _Reader:
     def __init__(self, callee: Callable[[str], Function], numbers: dict[Symbol, int]) -> None:
         self._callee, self._numbers = callee, numbers
         self._meanings: dict[ir.Value, Any] = {}
+        self._loop_count = 0
         self._steps: dict[int, int] = {}
         self._depths: dict[Size, int] = {}
         self._types: dict[ir.Type, tuple[tuple[int | None, ...] | None, str]] = {}
@@ -174,13 +184,55 @@ class _Reader:
             if len(block.operations) > MAX_OPS:
                 raise UnsupportedError(f"func.func: the function is over the limit of {MAX_OPS} ops")
             self._read_signature(op, block)
-        for child in block.operations:
+        self._read_ops(block.operations)
+        if "kernel" in self._function.attributes:
+            upgrade_kernel(self._function)
+        with _reporting(self._function.location):
+            _check_destinations(self._function)
+        return self._function
+
+    def _read_ops(self, ops: Iterable[ir.OpView]) -> None:
+        for child in ops:
             self._location = location_of(child.location)
             with _reporting(self._location):
                 self._read_op(child.operation)
-        if "kernel" in self._function.attributes:
-            upgrade_kernel(self._function)
-        return self._function
+
+    def _read_loop(self, op: ir.Operation, operands: list[Any]) -> list[Any]:
+        location, counter, function = self._location, new_counter(self._loop_count), self._function
+        self._loop_count += 1
+        body = op.regions[len(op.regions) - 1].blocks[0]
+        position, *arguments = body.arguments
+        *ops, last = body.operations
+        if op.name == "scf.while":
+            _check_while(op, operands)
+            count, initial, first, step = None, operands[1:], 0, 1
+        else:
+            first, stop, step, *initial = operands
+            if not isinstance(position.type, ir.IndexType) or not isinstance(step, int) or step < 1:
+                raise UnsupportedError(
+                    "scf.for: the bounds must be indices, and the step a positive constant"
+                )
+            count = ceildiv(stop - first, step)
+        if not all(isinstance(entry, Tensor) for entry in initial):
+            raise UnsupportedError(f"{op.name}: the state must be tensors and scalar elements")
+        self._meanings[position] = first + step * counter
+        known = len(function.requirements)
+        is_named = bool(ops) and ops[0].operation.name == "iterdomain.size" and ops[0].operands[0] == position
+        self._read_ops(ops[:is_named])
+        name = self._meanings[ops[0].result] if is_named else counter
+        state = tuple(Carried(entry, name, n, location=location) for n, entry in enumerate(initial))
+        self._meanings.update(zip(arguments, state))
+        self._read_ops(ops[is_named:])
+        yields = [self._meanings[operand] for operand in last.operands]
+        if count is None and yields.pop(0) != name + 1:
+            raise UnsupportedError(_WHILE_FORM)
+        inside = function.requirements[known:]
+        function.requirements[known:] = (
+            r for each in inside for r in in_every_iteration(each, {name: count})
+        )
+        self._location = location
+        finals = Loop(name, count, state, tuple(yields), location=location).finals()
+        return [None] * (count is None) + list(finals)
 
     def _read_signature(self, op: ir.Operation, block: ir.Block) -> None:
         attributes = self._function.attributes
@@ -221,6 +273,8 @@ class _Reader:
         results = list(op.results)
         if op.name in DECLARATIONS:
             meaning = self._read_declared(op, operands)
+        elif op.name in ("scf.for", "scf.while"):
+            meaning = self._read_loop(op, operands)
         elif any(isinstance(value.type, ir.IndexType) for value in (*results, *op.operands)[:2]) and (
             op.name.startswith("arith.") or op.name == "tensor.dim"
         ):
@@ -299,6 +353,9 @@ class _Reader:
             return self._define(meaning.symbol, meaning.value)
         elif isinstance(meaning, Requirement):
             function.requirements.append(replace(meaning, location=self._location))
+            return ()
+        elif isinstance(meaning, Store):
+            function.stores.append(meaning)
             return ()
         elif isinstance(meaning, Launch):
             function.launch = meaning
@@ -397,6 +454,39 @@ class _Reader:
         if not all(symbol in self._function.definitions for symbol in kernel.definitions):
             raise FuserValueError(f"func.call: @{kernel.name} names a size that its caller does not have")
         return Call(kernel, tuple(operands), location=self._location).outputs()
+
+
+def _check_while(op: ir.Operation, operands: list[Any]) -> None:
+    test = op.regions[0].blocks[0]
+    ops, state = [child.operation for child in test.operations], list(test.arguments)
+    if not (
+        [child.name for child in ops] == ["tensor.extract", "scf.condition"]
+        and list(ops[0].operands) == state[-1:]
+        and list(ops[1].operands) == [ops[0].result, *state]
+        and operands[0] == 0
+        and not list(op.results[0].uses)
+    ):
+        raise UnsupportedError(_WHILE_FORM)
+
+
+def _check_destinations(function: Function) -> None:
+    """Of the results that go into arguments."""
+    written = function.attributes.get("written", ())
+    if len(set(written)) < len(written) or len(written) > len(function.results):
+        raise FuserValueError(
+            f"iterdomain.written: {list(written)} needs distinct arguments, and a result each"
+        )
+    for position, result in function.written.items():
+        argument = function.arguments[position] if position in range(len(function.arguments)) else None
+        if not isinstance(argument, Argument) or argument.scalar:
+            raise FuserValueError(f"iterdomain.written: argument {position} is not a tensor")
+        differ = (compare("eq", *extents) is False for extents in zip(argument.shape, result.shape))
+        if (argument.dtype, argument.rank) != (result.dtype, result.rank) or any(differ):
+            raise FuserValueError(f"iterdomain.written: argument {position} cannot hold {result!r}")
+    for store in function.stores:
+        if store.result not in range(len(function.results)):
+            raise FuserValueError(f"store: there is no result {store.result}")
+        Update(store.destination, function.results[store.result], store.starts, store.steps)
 
 
 def _bounded_product(a: Size, b: Size) -> Size:

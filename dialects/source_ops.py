@@ -111,8 +111,8 @@ def declared_shape(position: int, shape: Shape) -> Shape:
 
 def layout_of(tensor: Tensor) -> tuple[Shape, int]:
     """The strides in bytes and the alignment of a tensor that is in memory."""
-    if isinstance(tensor, Strided):
-        return tensor.strides, tensor.alignment
+    if isinstance(home := tensor.home, Strided):
+        return home.strides, home.alignment
     return dense_strides(tensor.shape, tensor.itemsize), FULL_ALIGNMENT
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
-from fuser.dialects.algebra import Expr, Size, product, variables
+from fuser.dialects.algebra import Expr, Size, leaves, product, variables
 from fuser.dialects.algebra.indices import Index, Predicate, Prover, Shape, in_range
 from fuser.dialects.declaration import Spelling
 from fuser.dialects.lazy import lazy
@@ -35,6 +35,7 @@ class Tensor:
     - Its shape: `infer`, `rules` for sizes that are not known yet, and `concretized` once they are.
     - How it indexes its operands: `uses`, with `only_moves`, `shifts` and `nests_indices`.
     - Where its elements are: `in_memory`, `needs_tile`, and for a reduction `reduced_axes`.
+    - If the host carries it out, what memory it needs: `stored_operands`, `taken_over` and `home`.
     - What it costs: `computes` and `cost`.
     """
 
@@ -114,8 +115,23 @@ class Tensor:
 
     @property
     def in_memory(self) -> bool:
-        """Whether it is in memory, or a scalar parameter, before any kernel runs."""
+        """Whether it is in memory, or a scalar parameter, with no kernel of its own."""
         return False
+
+    @property
+    def stored_operands(self) -> tuple[Tensor, ...]:
+        """Of an op that the host carries out between kernels: what must be in memory for it."""
+        return ()
+
+    @property
+    def taken_over(self) -> tuple[Tensor, ...]:
+        """The operands whose memory it overwrites."""
+        return ()
+
+    @property
+    def home(self) -> Tensor:
+        """The first tensor to have had its memory, which decides the layout."""
+        return self
 
     @property
     def needs_tile(self) -> bool:
@@ -258,6 +274,15 @@ def _field_names(tensor: Tensor) -> tuple[str, ...]:
     if type(tensor) not in _FIELD_NAMES:
         _FIELD_NAMES[type(tensor)] = tuple(member.name for member in fields(tensor) if not member.kw_only)
     return _FIELD_NAMES[type(tensor)]
+
+
+def sizes_in(tensor: Tensor) -> frozenset[Any]:
+    """The facts and symbols that an op mentions."""
+
+    def flatten(value: Any) -> list[Any]:
+        return [part for item in value for part in flatten(item)] if isinstance(value, tuple) else [value]
+
+    return leaves(*tensor.shape, *(() if tensor.computes else flatten(tensor.identity())))
 
 
 def common_shape(tensors: Sequence[Tensor]) -> Shape:

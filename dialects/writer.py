@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from mlir import ir
@@ -13,6 +14,7 @@ from fuser.dialects.axis_ops import Axis, Root
 from fuser.dialects.compute_ops import PREDICATES, Elementwise, Welford
 from fuser.dialects.declaration import Spelling, spell
 from fuser.dialects.function import Call, Function, Output
+from fuser.dialects.loop_ops import Carried, Final, Loop, Nesting, is_counter
 from fuser.dialects.requirement import Location
 from fuser.dialects.resize_ops import conform
 from fuser.dialects.source_ops import Argument, Constant, Definition, Scalar, SizeValue, Undefined
@@ -57,6 +59,10 @@ class Writer:
 
     def __init__(self, function: Function, module: ir.Block, private: bool = False) -> None:
         self.function = function
+        nesting = Nesting(function.tensors())
+        self._scopes: dict[Size | None, list[Tensor]] = {}
+        for tensor in function.tensors():
+            self._scopes.setdefault(nesting.scope(tensor), []).append(tensor)
         self._values: dict[Any, ir.Value] = {}
         self._types: dict[Any, ir.Type] = {}
         self._locations: dict[Location | None, ir.Location] = {}
@@ -87,9 +93,9 @@ class Writer:
 
     def write_body(self) -> None:
         self.write_guards()
-        for tensor in self.function.tensors():
-            if tensor.operands and not isinstance(tensor, Call):
-                self.value(tensor)
+        self._write_scope(None)
+        for store in self.function.stores:
+            self.write(store.spelling())
         for loops in self.function.loops.values():
             self.locate(loops.location or loops.tensor.location)
             self.write(loops.spelling())
@@ -98,9 +104,54 @@ class Writer:
             self.write(self.function.launch.spelling())
         self.write(spell("func.return", *self.function.results, results=()))
 
+    def _write_scope(self, counter: Size | None) -> None:
+        for tensor in self._scopes.get(counter, ()):
+            if isinstance(tensor, Loop):
+                self._write_loop(tensor)
+            elif tensor.operands and not isinstance(tensor, Call | Carried | Final):
+                self.value(tensor)
+
+    def _write_loop(self, loop: Loop) -> None:
+        self.locate(loop.location)
+        initial = [self.value(carried.initial) for carried in loop.state]
+        types = [value.type for value in initial]
+        if loop.count is None:  # The counter is then one more entry of the state.
+            op = self._create("scf.while", [self._index, *types], [self.value(0), *initial], {}, regions=2)
+            with self._region(op.regions[0], [self._index, *types]) as state:
+                condition = self._create("tensor.extract", [ir.Type.parse("i1")], state[-1:], {}).result
+                self._create("scf.condition", [], [condition, *state], {})
+        else:
+            limits = [self.value(limit) for limit in (0, loop.count, 1)]
+            op = self._create("scf.for", types, [*limits, *initial], {}, regions=1)
+        with self._region(op.regions[len(op.regions) - 1], [self._index, *types]) as (position, *state):
+            counter = loop.counter
+            self._values[self.function.definitions[counter] if isinstance(counter, Symbol) else counter] = (
+                position
+            )
+            self.value(counter)
+            self._values.update(zip(loop.state, state))
+            self._write_scope(counter)
+            advanced = [self.value(counter + 1)] if loop.count is None else []
+            yields = [self._as_type(self.value(new), old) for new, old in zip(loop.yields, types)]
+            self._create("scf.yield", [], [*advanced, *yields], {})
+        self._values.update(zip(map(_key, loop.finals()), list(op.results)[loop.count is None :]))
+
+    @contextmanager
+    def _region(self, region: ir.Region, types: list[ir.Type]) -> Iterator[list[ir.Value]]:
+        """Gives the arguments of a new block, and writes into it. What is written there stays unseen."""
+        block = region.blocks.append(*types, arg_locs=[self._location] * len(types))
+        outside = self._point, self._values
+        self._point, self._values = ir.InsertionPoint(block), self._values.copy()
+        yield list(block.arguments)
+        self._point, self._values = outside
+
+    def _as_type(self, value: ir.Value, wanted: ir.Type) -> ir.Value:
+        return value if value.type == wanted else self._create("tensor.cast", [wanted], [value], {}).result
+
     def write_guards(self) -> None:
-        for symbol in self.function.definitions:  # First and in order, as the reader numbers them so.
-            self.value(symbol)
+        for symbol, value in self.function.definitions.items():  # First and in order, as they are numbered.
+            if not is_counter(value):
+                self.value(symbol)
         for requirement in self.function.requirements:
             self.locate(requirement.location)
             self.write(requirement.spelling())
@@ -149,9 +200,16 @@ class Writer:
         )
 
     def _create(
-        self, name: str, types: Sequence[ir.Type], operands: Sequence[ir.Value], attributes: dict[str, Any]
+        self,
+        name: str,
+        types: Sequence[ir.Type],
+        operands: Sequence[ir.Value],
+        attributes: dict[str, Any],
+        regions: int = 0,
     ) -> ir.Operation:
-        return ir.Operation.create(name, types, operands, attributes, loc=self._location, ip=self._point)
+        return ir.Operation.create(
+            name, types, operands, attributes, regions=regions, loc=self._location, ip=self._point
+        )
 
     def _argument_type(self, argument: Argument | Fact) -> ir.Type:
         scalar = isinstance(argument, Argument) and argument.scalar
@@ -230,4 +288,4 @@ def _key(meaning: Any) -> Any:
     """Values that one op defines together, and equal constants, are found by what they are."""
     if isinstance(meaning, Scalar) and isinstance(meaning.tensor, Constant):
         return Scalar, meaning.tensor.identity()
-    return (meaning.identity(), meaning.copy) if isinstance(meaning, Welford | Output) else meaning
+    return (meaning.identity(), meaning.copy) if isinstance(meaning, Welford | Output | Final) else meaning

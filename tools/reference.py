@@ -29,6 +29,7 @@ _FAMILIES = {
     "resize_ops": "Resizes",
     "view_ops": "Views",
     "gather_ops": "Gathers",
+    "update_ops": "Writes",
     "compute_ops": "Reductions",
     "source_ops": "Arguments and sizes",
     "requirement": "Guards",
@@ -48,6 +49,15 @@ fuser-opt examples/scheduled.mlir --fuse --schedule=target=sm_80 --propagate-sch
 A program is a `func.func` of one block. It takes tensors, scalars and `index` values, and returns tensors.
 `iterdomain` ops are written in MLIR's generic form, and `!id` is short for `!iterdomain.id`, the type of
 an axis. An operand or result marked `...` is variadic. A `flag` is a unit attribute, false when absent."""
+
+
+_LOOPS = """\
+A loop's state is tensors that keep their shapes. `scf.for` has `index` bounds and a positive constant step.
+An `scf.while` has an `index` first in its state, which counts from 0, and a `tensor<i1>` last, which its
+first region only extracts and tests. Positions may depend on a loop's index, and shapes may not.
+
+With `iterdomain.written = [2, 0]`, a function's last two results are not returned. They are what arguments 2
+and 0 hold after the call."""
 
 
 def reference() -> str:
@@ -87,6 +97,7 @@ def _upstream() -> Iterator[str]:
         ),
         ("On `index` values", _names(INDEX_OPS)),
         ("Making tensors", _names(["arith.constant", "tensor.empty", "tensor.splat", "tensor.cast"])),
+        ("Loops", _names(["scf.for", "scf.while"])),
         ("Between scalars and rank 0", _names(["tensor.from_elements", "tensor.extract"])),
         (
             "Function attributes",
@@ -94,6 +105,7 @@ def _upstream() -> Iterator[str]:
         ),
     ]
     yield _table(["Kind", "Supported"], rows)
+    yield _LOOPS
 
 
 def _passes() -> Iterator[str]:

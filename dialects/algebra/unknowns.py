@@ -24,17 +24,20 @@ class Leaf(Atom):
 class Fact(Leaf):
     """Something read from an argument, about which nothing is assumed yet.
 
-    A stride is in bytes. A misalignment and an integer have axis 0.
+    A stride is in bytes. A misalignment and an integer have axis 0. A counter is no argument's: it has the
+    number of its loop in that place.
     """
 
-    kind: Literal["extent", "stride", "misalignment", "integer"]
+    kind: Literal["extent", "stride", "misalignment", "integer", "counter"]
     argument: int
     axis: int
 
     def _interval(self) -> Interval:
-        return (0 if self.kind in ("extent", "misalignment") else -math.inf), math.inf
+        return (0 if self.kind in ("extent", "misalignment", "counter") else -math.inf), math.inf
 
     def _spelled(self) -> str:
+        if self.kind == "counter":
+            return f"iteration{self.argument}"
         suffix = {"extent": f".shape[{self.axis}]", "stride": f".strides[{self.axis}]", "integer": ""}
         return f"arg{self.argument}{suffix.get(self.kind, '.' + self.kind)}"
 

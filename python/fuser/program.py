@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 
 from fuser.errors import FuserError, FuserTypeError, FuserValueError, UnsupportedError
-from fuser.runtime import dynamo
+from fuser.runtime import dynamo, writing
 from fuser.runtime.arrays import ArrayView
 from fuser.runtime.artifact import Artifact, Kernel
 from fuser.runtime.dtypes import DTYPES, is_complex_array
@@ -81,7 +81,11 @@ class Program:
         Each of those goes to the first Program of the `family` that accepts it, or else to this one.
         """
         arguments, sizes = self._accept(call)
-        results = self._load().run(arguments, sizes)
+        try:
+            results = self._load().run(arguments, sizes)
+        finally:
+            for position in self._artifact.plan.written:
+                writing.note_write(call.leaves[self._signature.passed_leaves[position]])
         if memo is not None and (runner := self._runner(call)):
             from fuser.runtime.native_plan import encode_sizes
 
@@ -186,7 +190,8 @@ class Program:
         return None if self._executable is None else self._executable.runner(arrays)
 
     def _candidate(self, runner: "_native.Runner | None") -> Candidate:
-        return Candidate(self._signature, self._artifact.plan.arguments, self._native_plan, runner)
+        plan = self._artifact.plan
+        return Candidate(self._signature, plan.arguments, plan.written, self._native_plan, runner)
 
     @functools.cached_property
     def _native_plan(self) -> "_native.Plan":
@@ -205,7 +210,29 @@ class Program:
     def _accept(self, call: Call) -> tuple[list[Any], Sizes]:
         """The plan's arguments and the sizes that follow from them. Raises if any assumption is broken."""
         arguments = self._arguments(call, Pinned.matches)
+        for position in self._artifact.plan.written:
+            self._check_written(call, arguments, position)
         return arguments, self._evaluate(arguments)
+
+    def _check_written(self, call: Call, arguments: list[Any], position: int) -> None:
+        signature, array = self._signature, arguments[position]
+
+        def name(argument: int) -> str:
+            return signature.leaf_names()[signature.passed_leaves[argument]]
+
+        if reason := writing.why_unwritable(call.leaves[signature.passed_leaves[position]], array):
+            raise FuserValueError(f"{signature.name} writes to {name(position)}: {reason}")
+        for other, view in enumerate(arguments):
+            if (other, position) in signature.twins:
+                if not writing.are_one_view(array, view):
+                    raise FuserValueError(
+                        f"{signature.name} was compiled for {name(position)} and {name(other)} as one array"
+                    )
+            elif other != position and isinstance(view, ArrayView) and writing.overlap(array, view):
+                raise FuserValueError(
+                    f"{signature.name} writes to {name(position)}, which overlaps {name(other)} in memory; "
+                    "pass a copy of one, or pass the whole array and slice it in the function"
+                )
 
     def _arguments(self, call: Call, matches: Callable[[Pinned, Any], bool]) -> list[Any]:
         signature = self._signature
@@ -293,6 +320,10 @@ def _validate_pairing(artifact: Artifact, signature: Signature, target: str) -> 
         and [leaf.type in ("array", "complex_array") for leaf in passed]
         == [a.rank is not None for a in plan.arguments]
         and len(returned) == len(plan.results)
+        and all(
+            0 <= twin < len(passed) and plan.arguments[twin].rank is not None for twin, _ in signature.twins
+        )
+        and all(first in plan.written for _, first in signature.twins)
         and all(_has_form(leaf, len(plan.buffers[r].shape)) for leaf, r in zip(returned, plan.results))
     ):
         raise FuserValueError(f"the signature of {signature.name} does not match its launch plan")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from fuser.dialects.algebra import (
     NEGATIONS,
@@ -23,7 +24,12 @@ from fuser.dialects.algebra import (
     substitute,
     terms_of,
 )
+from fuser.dialects.loop_ops import Counts, in_every_iteration
 from fuser.dialects.requirement import Requirement, assumption
+from fuser.errors import UnsupportedError
+
+_FIRST_COUNTER = 1 << 30
+"""The counters' symbols come after all others, as they do in the IR."""
 
 
 class Assumptions:
@@ -33,20 +39,30 @@ class Assumptions:
     again until nothing is new.
     """
 
-    def __init__(self, examples: Mapping[Fact, int]) -> None:
-        self.examples = examples
+    def __init__(self, examples: Mapping[Fact, int], counts: Counts) -> None:
+        self.examples: dict[Any, int] = dict.fromkeys(counts, 0)
+        self.examples.update(examples)
+        self._counts = counts
         self.lessons = 0
         self._guards: dict[tuple[Size, str, Size], Requirement] = {}
         self._known: dict[Atom, Size] = {}
         self._definitions: list[Size] = []
+        self._counters: list[Size] = []
         self.resolve = Substitution(self._resolve_atom)
+        for number, counter in enumerate(counts):
+            assert isinstance(counter, Fact)
+            self._counters.append(counter)
+            self.bind(counter, Symbol(_FIRST_COUNTER + number, f"i{number}", 0, 0))
 
     @property
     def guards(self) -> list[Requirement]:
         return list(self._guards.values())
 
     def definition(self, symbol: Symbol) -> Size:
-        return self._definitions[symbol.number]
+        number = symbol.number
+        return (
+            self._definitions[number] if number < _FIRST_COUNTER else self._counters[number - _FIRST_COUNTER]
+        )
 
     def value(self, size: Size) -> int:
         return example(substitute(size, self.examples))
@@ -62,13 +78,17 @@ class Assumptions:
         self.lessons += 1
         self.resolve = Substitution(self._resolve_atom)
 
+    def _varies(self, size: Size) -> bool:
+        """Whether it changes from one iteration of a loop to the next."""
+        return bool(self._counts) and not leaves(self._in_facts(size)).isdisjoint(self._counts)
+
     def _in_facts(self, size: Size) -> Size:
         return Substitution(lambda atom: self.definition(atom) if isinstance(atom, Symbol) else None)(size)
 
     def _resolve_atom(self, atom: Atom) -> Size | None:
         if atom in self._known:
             return self.resolve(self._known[atom])
-        if isinstance(atom, Choice) and atom.predicate in ("eq", "ne"):
+        if isinstance(atom, Choice) and atom.predicate in ("eq", "ne") and not self._varies(atom):
             # This is how broadcasting is spelled, so it decides structure. Other choices stay for run time.
             holds = self.decide(atom.lhs, atom.predicate, atom.rhs, "a size")
             return self.resolve(atom.if_true if holds else atom.if_false)
@@ -79,6 +99,12 @@ class Assumptions:
 
     def require(self, requirement: Requirement) -> None:
         """Raises the requirement's error if the example breaks it, and otherwise guards it."""
+        if self._counts:
+            requirement = requirement.with_sizes(self._in_facts)
+        for each in in_every_iteration(requirement, self._counts) if self._counts else [requirement]:
+            self._require(each)
+
+    def _require(self, requirement: Requirement) -> None:
         at_example = requirement.with_sizes(self.value)
         if not at_example.holds():
             raise at_example.failure()
@@ -96,6 +122,8 @@ class Assumptions:
 
     def extent(self, size: Size, subject: str) -> Size:
         """Decides whether an extent is 0, 1 or more. Only in the last case does it stay a run-time value."""
+        if self._varies(size):
+            raise UnsupportedError(f"{subject} changes from one iteration of a loop to the next")
         value = self.value(size)
         self.decide(size, *(("ge", 2) if value > 1 else ("eq", value)), subject)
         return self.resolve(size) if value > 1 else value

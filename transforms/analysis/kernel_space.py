@@ -27,7 +27,7 @@ class KernelSpace(Space):
         index = frame_variables(frame.shape)
         roots = list(frame.roots(index))
         survey = Survey(self.order, roots)
-        stores = (Access.of(root, "store") for root in roots)
+        stores = (Access.of(root, "store", kernel.store_of(number)) for number, root in enumerate(roots))
         limits = (limit for number in range(len(roots)) for limit in frame.place(number, index)[1])
         origins = [at for tile in survey.tiles.values() for at in tile.origin]
         # The rows come first, so that their divisions are the ones that refinement removes.

@@ -6,6 +6,7 @@ from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor
+from fuser.dialects.update_ops import Store, Update
 from fuser.dialects.view_ops import Reshape
 
 
@@ -25,8 +26,8 @@ def expect_fused(name: str, function: Function) -> None:
     expect_concrete(name, function)
     for tensor in function.tensors():
         is_host_op = isinstance(tensor, Call | Output | Undefined) or _is_relabelled_output(tensor)
-        if not is_host_op and (
-            tensor in function.results or (tensor.operands and tensor not in function.views)
+        if not (is_host_op or tensor.stored_operands) and (
+            tensor in function.returned or (tensor.operands and tensor not in function.views)
         ):
             where = tensor.location or function.location
             raise diagnostic(f"--{name} found {tensor.name} outside a kernel; run --fuse first", where)
@@ -45,8 +46,28 @@ def expect_unscheduled(name: str, function: Function) -> None:
             raise diagnostic(f"--{name} must run before {later}", call.kernel.location)
 
 
-def expect_scheduled(name: str, function: Function) -> None:
+def expect_bufferized(name: str, function: Function) -> None:
     expect_fused(name, function)
+    for update in (tensor for tensor in function.tensors() if isinstance(tensor, Update)):
+        if not (isinstance(update.value, Output) and _is_stored(update.value, update.target, update)):
+            message = f"--{name} found an update that no kernel stores; run --bufferize first"
+            raise diagnostic(message, update.location or function.location)
+
+
+def _is_stored(output: Output, target: Tensor, update: Update) -> bool:
+    call, kernel = output.call, output.call.kernel
+    parameters = (
+        kernel.parameter(position) for position, passed in enumerate(call.inputs) if passed is target
+    )
+    if isinstance(member := kernel.results[output.number], Output):
+        return any(_is_stored(member, parameter, update) for parameter in parameters)
+    return any(
+        Store(each, update.starts, update.steps, output.number) in kernel.stores for each in parameters
+    )
+
+
+def expect_scheduled(name: str, function: Function) -> None:
+    expect_bufferized(name, function)
     for kernel in function.kernels():
         if "schedule" not in kernel.attributes:
             raise diagnostic(

@@ -20,6 +20,7 @@ from fuser.dialects.algebra.indices import Index, dense_strides, offset
 from fuser.dialects.gather_ops import lookups_in
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import Tensor, Use
+from fuser.dialects.update_ops import Store
 from fuser.transforms.analysis.demands import Demands, Wanted, reduced_index
 from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import is_frame_variable
@@ -37,15 +38,19 @@ class Access:
     weight: int
     kind: str
     """Either "load" or "store" in global memory, or "tile" for a load from a block's own."""
+    store: Store | None = None
+    """Where it goes, if not into a buffer of its own."""
 
     @staticmethod
-    def of(use: Use, kind: str) -> Access:
+    def of(use: Use, kind: str, store: Store | None = None) -> Access:
         tensor = use.tensor
         loops = in_order(leaf for leaf in variables(*use.at) if isinstance(leaf, Variable))
         count = points(loops, use.predicate)
         if not lookups_in(*use.at):
             count = min(count, example(tensor.size))
-        return Access(tensor, use.at, _address(tensor, use.at, kind), count * tensor.itemsize, kind)
+        return Access(
+            tensor, use.at, _address(tensor, use.at, kind, store), count * tensor.itemsize, kind, store
+        )
 
     @property
     def itemsize(self) -> int:
@@ -64,10 +69,12 @@ class Access:
 
     def renamed(self, rename: Substitution) -> Access:
         index = tuple(map(rename, self.index))
-        return replace(self, index=index, address=_address(self.tensor, index, self.kind))
+        return replace(self, index=index, address=_address(self.tensor, index, self.kind, self.store))
 
 
-def _address(tensor: Tensor, index: Index, kind: str) -> Size:
+def _address(tensor: Tensor, index: Index, kind: str, store: Store | None) -> Size:
+    if store is not None:
+        return store.address(index)
     dense = dense_strides(tensor.shape, tensor.itemsize)
     return offset(index, layout_of(tensor)[0] if kind == "load" else dense)
 

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from fuser.dialects.algebra import Size, choose, common_factor, example, maximum, minimum, total
+from fuser.dialects.function import Function
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.machine.model import Machine
 
 
-def bypasses_cache(results: Iterable[Tensor], machine: Machine) -> Size:
+def bypasses_cache(launch: Function, machine: Machine) -> Size:
     """1 if a launch's results are to be written past the cache, else 0. It may be known only at run time."""
-    if machine.streaming_bytes is None:
+    if machine.streaming_bytes is None or launch.overwrites:
         return 0
-    return choose("ge", total(result.nbytes for result in results), machine.streaming_bytes, 1, 0)
+    return choose("ge", total(result.nbytes for result in launch.results), machine.streaming_bytes, 1, 0)
 
 
 def describe_traffic(space: KernelSpace) -> str:

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import gc
-import hashlib
 import logging
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fuser import disk_cache
-from fuser.dialects.algebra import Atom, Expr
+from fuser.dialects.fingerprint import fingerprint
 from fuser.dialects.function import Function
-from fuser.dialects.tensor import Tensor
 from fuser.runtime.artifact import Artifact
 from fuser.transforms.analysis.argument_facts import Facts, format_facts
 from fuser.transforms.machine.names import machine_named
@@ -37,9 +35,11 @@ def pipeline_for(facts: Sequence[Facts], target: str) -> tuple[str, ...]:
     return (
         f"--concretize=args={format_facts(facts)}" if facts else "--concretize",
         "--simplify",
+        f"--unroll-loops{option}",
         f"--decompose-reductions{option}",
         f"--fuse{option}",
         f"--recompute{option}",
+        "--bufferize",
         "--fuse-horizontal",
         f"--schedule{option}",
         "--propagate-schedule",
@@ -60,7 +60,7 @@ def compile_function(function: Function, facts: Sequence[Facts], target: str) ->
         write_module(module.operation, [function])
         return module
 
-    return _compile(_fingerprint(function), build, pipeline_for(facts, target), target)
+    return _compile(fingerprint(function), build, pipeline_for(facts, target), target)
 
 
 def compile_text(text: str, facts: Sequence[Facts], target: str, options: Sequence[str] = ()) -> Artifact:
@@ -132,30 +132,3 @@ def _collection_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _fingerprint(function: Function) -> bytes:
-    """A digest of all that the function's IR would say, made without loading MLIR."""
-    digest = hashlib.sha256()
-    numbers: dict[Tensor, int] = {}
-    sizes: dict[Expr, str] = {}
-
-    def spelled(value: Any) -> Any:
-        if isinstance(value, tuple | list):
-            return [spelled(part) for part in value]
-        if isinstance(value, Expr):
-            if value not in sizes:
-                parts = (type(value).__name__, value.fields) if isinstance(value, Atom) else value.terms
-                sizes[value] = hashlib.sha256(ascii(spelled(parts)).encode()).hexdigest()
-            return sizes[value]
-        if isinstance(value, bytes):
-            return hashlib.sha256(value).hexdigest()
-        return f"%{numbers[value]}" if isinstance(value, Tensor) else value
-
-    for tensor in (*(a for a in function.arguments if isinstance(a, Tensor)), *function.tensors()):
-        numbers.setdefault(tensor, len(numbers))
-        digest.update(ascii((spelled(tensor.identity()), tensor.location)).encode())
-    requirements = [tuple(vars(requirement).values()) for requirement in function.requirements]
-    rest = spelled([function.arguments, function.results, requirements])
-    digest.update(ascii((function.name, rest, function.attributes)).encode())
-    return digest.digest()

@@ -8,6 +8,7 @@ from textwrap import wrap
 
 from fuser.dialects.algebra import Fact
 from fuser.dialects.function import Call, Function, Output
+from fuser.dialects.loop_ops import Final, Loop
 from fuser.dialects.reader import read_module
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Argument, Constant, Strided
@@ -74,6 +75,11 @@ class _Drawing:
             elif isinstance(tensor, Call):
                 inputs = [passed(value) if isinstance(value, Tensor) else None for value in tensor.inputs]
                 outputs[tensor] = self._kernel(tensor.kernel, inputs)
+            elif isinstance(tensor, Final):
+                nodes[tensor] = nodes[tensor.carried]
+            elif isinstance(tensor, Loop):
+                for old, new in zip(tensor.state, tensor.yields):
+                    self._edge(nodes[new], nodes[old])
             elif _is_literal(tensor) and tensor not in function.results:
                 nodes[tensor] = None
             else:

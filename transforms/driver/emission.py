@@ -7,10 +7,11 @@ from dataclasses import replace
 from mlir import ir
 
 from fuser.dialects.context import diagnostic, location_of
-from fuser.dialects.function import Function
+from fuser.dialects.function import Call, Function
 from fuser.dialects.module import Module
 from fuser.dialects.reader import code_units
 from fuser.runtime.artifact import Artifact, Kernel
+from fuser.runtime.plan import Action, Compute, Plan
 from fuser.transforms.driver.launch_plan import launch_plan
 from fuser.transforms.lowering.module import lowered_for
 from fuser.transforms.machine.cpu import Cpu
@@ -45,8 +46,8 @@ def emit_text(module: ir.Operation, form: str) -> str:
 def emit_artifact(module: Module, traced_ir: str, pipeline: tuple[str, ...]) -> Artifact:
     machine, units = _machine(module.operation()), code_units(module.operation())
     (host,) = module.hosts()
-    plan = launch_plan(host)
-    schedules = (call.kernel.attributes["schedule"] for call in host.calls())
+    plan, calls = launch_plan(host)
+    schedules = (call.kernel.attributes["schedule"] for call in calls)
     kernels = tuple(Kernel(launch.kernel, name, None) for launch, name in zip(plan.launches, schedules))
     artifact = Artifact(
         plan=plan,
@@ -56,7 +57,7 @@ def emit_artifact(module: Module, traced_ir: str, pipeline: tuple[str, ...]) -> 
         cpu_features=(),
         traced_ir=traced_ir,
         pipeline=pipeline,
-        explanation=_explain(host, machine),
+        explanation=_explain(host, machine, plan, calls),
     )
     if isinstance(machine, Cpu):
         from fuser.transforms.codegen.cpu import emit_object
@@ -72,13 +73,29 @@ def emit_artifact(module: Module, traced_ir: str, pipeline: tuple[str, ...]) -> 
     return replace(artifact, kernels=tuple(replace(k, ptx=texts[k.name]) for k in kernels), arch=machine.name)
 
 
-def _explain(host: Function, machine: Machine) -> str:
-    calls = host.calls()
+def _explain(host: Function, machine: Machine, plan: Plan, calls: list[Call]) -> str:
     lines = [f"{host.name}: {len(calls)} kernel{'s' * (len(calls) != 1)} for {machine.name}"]
     lines += ["Bytes are for the sizes of the call that it was compiled for."] if host.definitions else []
-    for call in calls:
-        launch, attributes = call.kernel.launch, call.kernel.attributes
-        assert launch is not None
-        lines.append(f"{launch.code}: {attributes['schedule']} schedule")
-        lines += (f"  {note}" for note in call.kernel.notes)
+    depth = 0
+    for action in plan.actions:
+        lines += ("  " * depth + line for line in _describe(action, plan, calls))
+        depth += (action.op in ("for", "while")) - (action.op == "end")
     return "\n".join(lines)
+
+
+def _describe(action: Action, plan: Plan, calls: list[Call]) -> list[str]:
+    match action.op:
+        case "launch":
+            kernel = calls[action.operands[0]].kernel
+            title = f"{plan.launches[action.operands[0]].kernel}: {kernel.attributes['schedule']} schedule"
+            return [title, *(f"  {note}" for note in kernel.notes)]
+        case "for":
+            count = plan.steps[action.operands[1]]
+            if isinstance(count, Compute) and count.op == "constant":
+                return [f"loop, {count.operands[0]:,} times:"]
+            return ["loop, as often as the call's sizes say:"]
+        case "while":
+            return ["loop, while its condition holds:"]
+        case "swap":
+            return ["two buffers change places"]
+    return []

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Quotient, Remainder, Size, Symbol
+from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Call, Function, Output
+from fuser.dialects.loop_ops import Loop, in_every_iteration, is_counter
 from fuser.dialects.requirement import Requirement, assumption, located
 from fuser.dialects.source_ops import Argument, Constant, Strided, layout_of, numpy_name
 from fuser.dialects.tensor import Tensor, is_float
-from fuser.dialects.view_ops import Reshape
+from fuser.dialects.update_ops import Update
 from fuser.runtime import plan
+from fuser.transforms.analysis.dependences import Dependences, unreshaped
 
 
-def launch_plan(host: Function) -> plan.Plan:
-    return _Planner(host).plan
+def launch_plan(host: Function) -> tuple[plan.Plan, list[Call]]:
+    """The plan, and the call that each of its launches is."""
+    planner = _Planner(host)
+    return planner.plan, planner.calls
 
 
 class _Planner:
@@ -23,27 +28,76 @@ class _Planner:
         self._buffers: list[plan.Buffer] = []
         self._outputs: dict[tuple[Call, int], int] = {}
         self._constants: dict[bytes, int] = {}
-        calls = host.calls()
+        self._launches: list[plan.Launch] = []
+        self._control: list[plan.Action] = []
+        self._swapped: dict[int, set[int]] = {}
+        self.calls: list[Call] = []
+        dependences = Dependences(host)
+        self._scopes = dependences.by_scope()
+        self._targets = {t.value.identity(): t.target for t in host.tensors() if isinstance(t, Update)}
+        kernels = dict.fromkeys(call.kernel for call in host.calls())
         # The ops' own rules go first, as their messages say most.
         for requirement in (
             *host.requirements,
             *self._assumptions(),
-            *(r for c in calls for r in c.kernel.requirements),
+            *(requirement for kernel in kernels for requirement in kernel.requirements),
         ):
-            self._require(requirement)
-        results = [self._result(number, result) for number, result in enumerate(host.results)]
-        launches = tuple(map(self._launch, calls))
+            for each in in_every_iteration(requirement, dependences.nesting.counts):
+                self._require(each)
+        self._results = [self._result(number, result) for number, result in enumerate(host.returned)]
+        self._plan_scope(None)
         self.plan = plan.Plan(
             arguments=tuple(map(_argument, host.arguments)),
             steps=tuple(self._steps),
             constants=tuple(self._constants),
             buffers=tuple(self._buffers),
-            launches=launches,
-            results=tuple(results),
+            launches=tuple(self._launches),
+            results=tuple(self._results),
             index_checks=tuple(
-                check for call in calls if call.kernel.launch for check in call.kernel.launch.checks
+                check for kernel in kernels if kernel.launch for check in kernel.launch.checks
             ),
+            written=tuple(host.written),
+            control=tuple(self._control) if dependences.nesting.loops else (),
         )
+
+    def _plan_scope(self, counter: Size | None) -> None:
+        for step in self._scopes[counter]:
+            if isinstance(step, Call):
+                self._control.append(plan.Action("launch", (len(self.calls),)))
+                self._launches.append(self._launch(step))
+                self.calls.append(step)
+            elif isinstance(step, Loop):
+                self._plan_loop(step)
+
+    def _plan_loop(self, loop: Loop) -> None:
+        counter = self._register(loop.counter)
+        if loop.count is None:
+            self._control.append(plan.Action("while", (counter, self._parameter(loop.state[-1]).position)))
+        else:
+            self._control.append(plan.Action("for", (counter, self._register(loop.count))))
+        self._plan_scope(loop.counter)
+        holders = [self._parameter(new) for new in loop.yields]
+        for number, place in enumerate(map(self._parameter, loop.state)):
+            if (holder := holders[number]) != place:
+                self._swap(loop, place, holder)
+                holders = [holder if each == place else each for each in holders]
+        self._control.append(plan.Action("end", ()))
+
+    def _swap(self, loop: Loop, a: plan.Parameter, b: plan.Parameter) -> None:
+        """Either buffer may end up as a result, so both are described as that is."""
+        if (a.source, b.source) != ("buffer", "buffer"):
+            raise diagnostic(
+                "a loop's state moves between buffers, and so cannot be an argument", loop.location
+            )
+        group = self._swapped.get(a.position, {a.position}) | self._swapped.get(b.position, {b.position})
+        returned = {self._buffers[position] for position in group.intersection(self._results)}
+        if len({buffer.dtype for buffer in returned}) > 1:
+            raise diagnostic("a loop exchanges signed and unsigned results; copy one of them", loop.location)
+        for position in group:
+            self._swapped[position] = group
+            if returned and position not in self._results:
+                self._buffers[position] = min(returned, key=lambda buffer: buffer.shape)
+        self._control.append(plan.Action("swap", (a.position, b.position)))
 
     def _assumptions(self) -> list[Requirement]:
         """What the arguments' types and views, and the symbols' bounds, say."""
@@ -70,7 +124,11 @@ class _Planner:
             subject = f"the address of argument {position} modulo {alignment}"
             checks.append(assumption(Fact("misalignment", position, 0) % alignment, "eq", 0, subject))
         defined = self._host.definitions.items()
-        bounds = [assumption(value, "ge", s.least, str(value)) for s, value in defined if s.least is not None]
+        bounds = [
+            assumption(value, "ge", s.least, str(value))
+            for s, value in defined
+            if s.least is not None and not is_counter(value)
+        ]
         return [*bounds, *checks]
 
     def _require(self, requirement: Requirement) -> None:
@@ -138,7 +196,7 @@ class _Planner:
     def _result(self, number: int, result: Tensor) -> int:
         unsigned = number in self._host.attributes.get("unsigned_results", ())
         buffer = self._allocate(result, unsigned and not is_float(result.dtype) and result.dtype != "i1")
-        stored = _unreshaped(result)
+        stored = _first_in_its_memory(result)
         if isinstance(stored, Output):
             self._outputs[stored.call, stored.number] = buffer
         return buffer
@@ -149,7 +207,7 @@ class _Planner:
         return plan.Parameter("buffer", self._outputs[output.call, output.number])
 
     def _parameter(self, operand: Tensor) -> plan.Parameter:
-        operand = _unreshaped(operand)
+        operand = _first_in_its_memory(self._targets.get(operand.identity(), operand))
         if isinstance(operand, Output):
             return self._output(operand)
         if isinstance(operand, Constant):
@@ -162,7 +220,7 @@ class _Planner:
         launch = call.kernel.launch
         assert launch is not None
         parameters = [self._parameter(operand) for operand in call.inputs if isinstance(operand, Tensor)]
-        parameters += map(self._output, call.outputs())
+        parameters += map(self._parameter, call.outputs())
         parameters += [plan.Parameter("status")] if launch.checks else []
         parameters += (plan.Parameter("register", self._register(size)) for size in launch.sizes)
         blocks, one, scratch, work = map(
@@ -173,9 +231,9 @@ class _Planner:
         )
 
 
-def _unreshaped(tensor: Tensor) -> Tensor:
-    while isinstance(tensor, Reshape):
-        tensor = tensor.source
+def _first_in_its_memory(tensor: Tensor) -> Tensor:
+    while (earlier := unreshaped(tensor.home)) is not tensor:
+        tensor = earlier
     return tensor
 
 

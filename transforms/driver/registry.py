@@ -12,6 +12,7 @@ from typing import Any
 from fuser.dialects.module import Module
 from fuser.errors import FuserValueError
 from fuser.transforms.machine.names import machine_named
+from fuser.transforms.passes.bufferize import bufferize
 from fuser.transforms.passes.concretize import concretize
 from fuser.transforms.passes.decompose_reductions import decompose_reductions
 from fuser.transforms.passes.expand_arithmetic import expand_arithmetic
@@ -24,6 +25,7 @@ from fuser.transforms.passes.propagate_schedule import propagate_schedule
 from fuser.transforms.passes.recompute import recompute
 from fuser.transforms.passes.schedule import schedule
 from fuser.transforms.passes.simplify import simplify
+from fuser.transforms.passes.unroll_loops import unroll_loops
 from fuser.transforms.schedulers.parameters import is_parameter
 
 
@@ -93,10 +95,12 @@ class Pass:
 _TRANSFORMS: list[Callable[..., Any]] = [
     concretize,
     simplify,
+    unroll_loops,
     decompose_reductions,
     fuse,
     print_conflicts,
     recompute,
+    bufferize,
     fuse_horizontal,
     schedule,
     propagate_schedule,

@@ -22,11 +22,16 @@ def call_kernels(function: Function, machine: Machine) -> list[Tensor]:
     outputs: dict[Written, Tensor] = {}
     placed = {tensor: loops for tensor, loops in function.loops.items() if not loops.is_inlined}
 
+    on_host: dict[Tensor, Tensor] = {}
+
+    def stored(tensor: Tensor) -> Tensor:
+        return on_host.get(tensor, tensor) if tensor.in_memory else outputs[segmenter.operands[tensor]]
+
     def call(segment: Segment) -> None:
         def outside(tensor: Tensor) -> Tensor | None:
             if tensor in segment.reads:
                 return outputs[segmenter.in_memory[tensor]]
-            return tensor if tensor.in_memory else None
+            return stored(tensor) if tensor.in_memory else None
 
         results = [_unstaged(written.tensor) for written in segment.written]
         loops = {t: own for t, own in placed.items() if t is segment.scheduled or outside(t) is None}
@@ -42,8 +47,11 @@ def call_kernels(function: Function, machine: Machine) -> list[Tensor]:
         segment: [producer.current() for producer in segment.producers] for segment in segmenter.segments
     }
     for segment in TopologicalSorter(order).static_order():
-        call(segment)
-    results = list(function.results)
+        if segment.host_op is None:
+            call(segment)
+        else:
+            on_host[segment.host_op] = segment.host_op.updated(stored)
+    results = [on_host.get(result, result) for result in function.results]
     for slot, written in segmenter.outputs.items():
         output, wanted = outputs[written], results[slot]
         assert isinstance(output, Output)

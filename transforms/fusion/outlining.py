@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fuser.dialects.algebra import Fact, Symbol, in_order, leaves
-from fuser.dialects.function import Call, Function, sizes_in
+from fuser.dialects.algebra import Atom, Fact, Size, Symbol, in_order, leaves
+from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.source_ops import Argument, Strided, declared_shape, layout_of
-from fuser.dialects.tensor import Tensor, topological
+from fuser.dialects.tensor import Tensor, sizes_in, topological
 
 
 def outline(
@@ -40,13 +40,43 @@ def outline(
             kernel.loops[new[tensor]] = loops[tensor].moved_to(new[tensor])
     kernel.results = [new[result] for result in results]
     factors = (axis.extent for own in kernel.loops.values() for axis in own.axes)
-    for symbol in in_order(leaves(*factors).union(*map(sizes_in, new.values()))):
-        if isinstance(symbol, Symbol):
-            argument = Fact("integer", len(inputs), 0)
-            kernel.definitions[symbol] = argument
-            kernel.arguments.append(argument)
-            inputs.append(symbol)
+    inputs += _take_symbols(kernel, leaves(*factors).union(*map(sizes_in, new.values())))
     return Call(kernel, tuple(inputs), location=location)
+
+
+def _take_symbols(kernel: Function, sizes: Iterable[Atom]) -> list[Symbol]:
+    """Makes an argument of each symbol that is none yet, and gives those."""
+    symbols = [s for s in in_order(sizes) if isinstance(s, Symbol) and s not in kernel.definitions]
+    for symbol in symbols:
+        kernel.definitions[symbol] = argument = Fact("integer", len(kernel.arguments), 0)
+        kernel.arguments.append(argument)
+    return symbols
+
+
+def also_taking(call: Call, tensors: Sequence[Tensor], sizes: Sequence[Size]) -> Call:
+    """A call to a copy of the kernel that takes these too."""
+    old = call.kernel
+    kernel = replace(old, arguments=[*old.arguments], views=[*old.views], definitions={**old.definitions})
+    more = [tensor for tensor in tensors if tensor not in call.operands]
+    symbols = leaves(*sizes).union(*[sizes_in(_parameter(kernel, tensor)) for tensor in more])
+    return replace(call, kernel=kernel, inputs=(*call.inputs, *more, *_take_symbols(kernel, symbols)))
+
+
+def reading_copy(call: Call, original: Tensor, copy: Tensor) -> Call:
+    """The call with a fresh copy, which has a layout of its own, in place of one of its inputs."""
+    kernel = call.kernel
+    for position in (position for position, passed in enumerate(call.inputs) if passed is original):
+        if isinstance(view := kernel.parameter(position), Strided):
+            dense = Strided(view.argument, view.shape, *layout_of(copy))
+            kernel = kernel.mapped(lambda old, tensor: dense if old is view else tensor)  # noqa: B023
+            kernel = replace(kernel, views=[dense if each is view else each for each in kernel.views])
+    return replace(call.updated(lambda passed: copy if passed is original else passed), kernel=kernel)
+
+
+def copy_of(tensor: Tensor, note: str) -> Output:
+    """Of a tensor that is in memory, by a kernel of its own."""
+    axes = tuple(-1 if extent == 1 else axis for axis, extent in enumerate(tensor.shape))
+    return outline([tensor], lambda given: given, {}, {"frame_axes": axes, "notes": (note,)}).outputs()[0]
 
 
 def _parameter(kernel: Function, passed: Tensor) -> Tensor:

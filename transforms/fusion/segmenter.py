@@ -7,6 +7,7 @@ at which indices each kernel wants it. That makes it linear in the size of the g
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 
 from fuser.dialects.algebra import (
     Atom,
@@ -21,13 +22,16 @@ from fuser.dialects.algebra import (
 )
 from fuser.dialects.algebra.indices import Index
 from fuser.dialects.function import Function
+from fuser.dialects.loop_ops import Carried, Loop
 from fuser.dialects.schedule_ops import Stage, describe, is_staged_in
 from fuser.dialects.tensor import Tensor, Use, View
+from fuser.dialects.update_ops import Update
 from fuser.dialects.view_ops import Reshape
 from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.demands import reduced_index
 from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
+from fuser.transforms.fusion.overwrites import Overwrites, Timing
 from fuser.transforms.fusion.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
 from fuser.transforms.machine.model import Machine
 
@@ -35,6 +39,7 @@ MAX_TRACKED_INDICES = 8
 MAX_INDEX_ATOMS = 48
 """Past this, an index costs more to compute than the tensor does to store."""
 MAX_NEIGHBOURS = 128
+_INVARIANT = "it is the same in each iteration of the loop that uses it"
 
 
 def _stored_for_results(function: Function) -> list[Tensor]:
@@ -46,7 +51,11 @@ def _stored_for_results(function: Function) -> list[Tensor]:
     chains = []
     for result in function.results:
         chain = [result]
-        while isinstance(chain[0], Reshape) and chain[0] not in function.loops:
+        while (
+            isinstance(chain[0], Reshape)
+            and chain[0] not in function.loops
+            and not chain[0].source.stored_operands
+        ):
             chain.insert(0, chain[0].source)
         chains.append(chain)
     shape_of = {tensor: tuple(map(example, tensor.shape)) for chain in chains for tensor in chain}
@@ -64,21 +73,30 @@ def _only_looked_up(tensors: list[Tensor], results: list[Tensor]) -> set[Tensor]
 
 
 class Segmenter:
-    """After construction, `segments` are the kernels, and `outputs` says where each result is written."""
+    """After construction, `segments` are the kernels, with the host's ops among them.
+
+    `outputs` says where each result is written, and `operands` where those of the host's ops are.
+    """
 
     def __init__(self, function: Function, machine: Machine) -> None:
         self._function, self._machine = function, machine
         self._all: list[Segment] = []
         self._users: dict[Tensor, list[Segment]] = {}
         self.outputs: dict[int, Written] = {}
+        self.operands: dict[Tensor, Written] = {}
         self.in_memory: dict[Tensor, Written] = {}
+        self._overwrites = Overwrites(function)
+        self._scope = self._overwrites.nesting.scope
+        self._host_users: dict[Tensor, list[Segment]] = {}
         slots: dict[Tensor, list[int]] = {}
         for slot, stored in enumerate(_stored_for_results(function)):
-            if 0 not in stored.shape:
+            if 0 not in stored.shape and not stored.stored_operands and not function.is_unchanged(slot):
                 slots.setdefault(stored, []).append(slot)
         tensors = function.tensors()
         # Gathers that share only these gain nothing from one loop. They share a launch in --fuse-horizontal.
-        self._looked_up = _only_looked_up(tensors, function.results)
+        self._looked_up = _only_looked_up(
+            tensors, [*function.results, *(t for op in tensors for t in op.stored_operands)]
+        )
         self._cones = cones(
             tensors, lambda tensor: tensor.in_memory or tensor.reduces or is_staged_in(tensor, "global")
         )
@@ -94,11 +112,21 @@ class Segmenter:
         if self._has_own_schedule(tensor) and not slots and (len(users) == 1 or tensor.in_memory):
             for user in (user for user in users if _can_lead(tensor, user)):
                 user.scheduled = tensor
-        reason = self._reason_to_cut(tensor, users)
-        if slots or reason is not None:
-            users = self._store(tensor, slots, users, reason)
+        reason, hosts = self._reason_to_cut(tensor, users), self._host_users.pop(tensor, [])
+        if tensor.stored_operands:
+            self._leave_to_host(tensor, [*users, *hosts])
+        elif slots or reason is not None or (hosts and not tensor.in_memory):
+            users = self._store(tensor, slots, [] if tensor.in_memory else hosts, users, reason)
         for user in users:
             self._inline(tensor, user)
+
+    def _leave_to_host(self, tensor: Tensor, users: list[Segment]) -> None:
+        step = Segment(1 << len(self._all), (), [], host_op=tensor)
+        self._all.append(step)
+        for user in users:
+            user.follow(step)
+        for operand in dict.fromkeys(tensor.stored_operands):
+            self._host_users.setdefault(operand, []).append(step)
 
     def _merge_users(self, tensor: Tensor, users: list[Segment]) -> list[Segment]:
         kept: list[Segment] = []
@@ -116,6 +144,9 @@ class Segmenter:
         if self._has_own_schedule(tensor) and users[0].scheduled is not tensor:
             return "it has a schedule of its own"
         cone = self._cones[tensor]
+        is_repeated = any(user.scope != self._scope(tensor) for user in users)
+        if tensor.reduces and is_repeated:
+            return _INVARIANT
         if tensor.reduces:
             return "several kernels need this reduction" if users[1:] else _misfit(tensor, users[0])
         if tensor.nests_indices:
@@ -127,25 +158,31 @@ class Segmenter:
         if any(user.ops > MAX_KERNEL_OPS for user in users) and cone.large:
             return f"the kernel that uses it is over {MAX_KERNEL_OPS} ops long"
         again = cone.bytes_read(tensor) + cone.arithmetic / self._machine.byte_cost
-        if users[1:] and (cone.large or again > 4 * tensor.itemsize):
+        if not cone.large and again <= 4 * tensor.itemsize:
+            return None
+        if users[1:]:
             return "several kernels need it, and storing it is cheaper than computing it again"
-        return None
+        return _INVARIANT if is_repeated else None
 
     def _has_own_schedule(self, tensor: Tensor) -> bool:
         loops = self._function.loops.get(tensor)
         return loops is not None and loops.divides_among_blocks
 
     def _store(
-        self, tensor: Tensor, slots: list[int], users: list[Segment], reason: str | None
+        self, tensor: Tensor, slots: list[int], hosts: list[Segment], users: list[Segment], reason: str | None
     ) -> list[Segment]:
         """Has a kernel write the tensor, and returns the segments that compute it."""
         axes = tuple(-1 if extent == 1 else axis for axis, extent in enumerate(tensor.shape))
-        written = [Written(tensor, axes) for _ in range(len(slots) or 1)]
+        written = [Written(tensor, axes) for _ in range(len(slots) + len(hosts) or 1)]
         self.outputs.update(zip(slots, written))
         self.in_memory[tensor] = written[0]
         scheduled = tensor if self._has_own_schedule(tensor) else None
         writer = Segment(1 << len(self._all), tensor.shape, written, scheduled=scheduled)
+        writer.scope, writer.timing = self._scope(tensor), self._overwrites.computing.get(tensor, Timing())
         self._all.append(writer)
+        if hosts:
+            self.operands[tensor] = written[-1]
+            self._serve_host(writer, *hosts)
         writer.demands.want(Use(tensor, frame_index(tensor.shape, axes), ()))
         if not is_staged_in(tensor, "global") and (reason is None or len(users) > 1):
             for user in users[-4:]:
@@ -160,14 +197,27 @@ class Segmenter:
         for reader in readers:
             del reader.demands.wanted[tensor]
             reader.reads.add(tensor)
-            reader.producers.append(writer)
-            writer.precede(reader.bit | reader.later)
+            reader.follow(writer)
+        if readers and hosts and not slots:  # The host's buffer is for it alone to overwrite.
+            self.in_memory[tensor] = replace(written[0])
+            writer.written.append(self.in_memory[tensor])
         if readers:
             reason = (
                 "it is a result, and its other users loop over another shape" if reason is None else reason
             )
             writer.notes.append(f"cut after {describe(tensor)}: {reason}")
         return [writer]
+
+    def _serve_host(self, writer: Segment, host: Segment) -> None:
+        op = host.host_op
+        assert op is not None
+        host.follow(writer)
+        if isinstance(op, Carried):
+            writer.scope = self._scope(self._overwrites.nesting.loops[op.counter])
+        else:
+            writer.scope = op.counter if isinstance(op, Loop) else self._scope(op)
+        if isinstance(op, Update) and op.value is writer.written[0].tensor:
+            writer.timing = writer.timing.joined(self._overwrites.of_value(op))
 
     def _inline(self, tensor: Tensor, segment: Segment) -> None:
         wanted = segment.demands.wanted.pop(tensor)

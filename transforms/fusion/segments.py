@@ -10,6 +10,7 @@ from fuser.dialects.algebra.indices import Index, Shape
 from fuser.dialects.tensor import Tensor, Use
 from fuser.transforms.analysis.demands import Demands, Wanted
 from fuser.transforms.analysis.frame import frame_variables
+from fuser.transforms.fusion.overwrites import Timing
 
 MAX_KERNEL_OPS = 1000
 """LLVM's time grows faster than a block's length, and a kernel this long is not bound by memory anyway."""
@@ -46,12 +47,21 @@ class Segment:
     """The bits of the segments that must run after it."""
     producers: list[Segment] = field(default_factory=list)
     merged_into: Segment | None = None
+    scope: Size | None = None
+    """The counter of the innermost loop that it runs in."""
+    timing: Timing = field(default_factory=Timing)
+    host_op: Tensor | None = None
+    """If it stands for an op that the host carries out, and is no kernel."""
 
     def current(self) -> Segment:
         segment = self
         while segment.merged_into:
             segment = segment.merged_into
         return segment
+
+    def follow(self, producer: Segment) -> None:
+        self.producers.append(producer)
+        producer.precede(self.bit | self.later)
 
     def precede(self, later: int) -> None:
         pending = [self]
@@ -66,7 +76,7 @@ def merge(a: Segment, b: Segment, shared: Tensor) -> bool:
     """Makes one segment of two that both want `shared`, if they line up and neither feeds the other."""
     if a.scheduled or b.scheduled or a.later & b.bit or b.later & a.bit:
         return False
-    if a.ops + b.ops > MAX_KERNEL_OPS:
+    if a.ops + b.ops > MAX_KERNEL_OPS or a.scope != b.scope or a.timing.clashes_with(b.timing):
         return False
     if _weight(a) < _weight(b):
         a, b = b, a
@@ -155,6 +165,7 @@ def _absorb(
     a.ops += b.ops
     a.bit |= b.bit
     a.later |= b.later
+    a.timing = a.timing.joined(b.timing)
     a.producers += b.producers
     for producer in a.producers:
         producer.precede(a.bit | a.later)

@@ -24,7 +24,7 @@ class Abi:
         """The parameter as an `i64` or a pointer. Undeclared slots are first asked for in order."""
         raise NotImplementedError
 
-    def declare(self, number: int, dtype: str, written: bool) -> None:
+    def declare(self, number: int, dtype: str, written: bool, may_overlap: bool = False) -> None:
         """Announces the arrays' slots, in order, before any is used."""
 
     def scratch(self) -> ir.Value:

@@ -117,7 +117,9 @@ class BlockEmitter:
             if self._prefetcher:
                 self._prefetcher.emit(nest, loops, body)
             live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
-            for batch in [live] if layout and layout.padded else batches(live):
+            # One result may overwrite an element that another has yet to read.
+            at_once = (layout and layout.padded) or (self._nests.kernel.stores and len(self._results) > 1)
+            for batch in [live] if at_once else batches(live):
                 stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
                 for write, use in batch:
                     predicate = () if layout and layout.padded else use.predicate

@@ -27,6 +27,8 @@ class Buffer:
     """Whether stores should bypass the cache: 0, 1, or a size that is one of these at run time."""
     readable: Callable[[Index], Predicate] | None = None
     """Where an index may be read, if that is known to be more than where it is in its tensor."""
+    changes: bool = False
+    """Whether other threads of the launch may be writing to it."""
 
     @property
     def itemsize(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import accumulate
@@ -44,18 +44,19 @@ class KernelLowering:
 
     def __init__(self, kernel: Function, backend: Backend, first_check: int) -> None:
         self._kernel, self._backend, machine = kernel, backend, backend.machine
-        self._locate = cache(mlir_location)
+        self._locate, self._overwrites = cache(mlir_location), kernel.overwrites
         self.abi = backend.abi(self._locate(kernel.location))
         members = list(_members(kernel))
         tensors = [tensor for member in members for tensor in member.kernel.tensors()]
-        index_type, index_guards = backend.index_type(tensors, kernel.results)
+        destinations = [store.destination for member in members for store in member.kernel.stores]
+        index_type, index_guards = backend.index_type([*tensors, *destinations], kernel.results)
         self._guards = [*(guard for member in members for guard in member.kernel.requirements), *index_guards]
         self._threads = block_size([loops for m in members for loops in m.kernel.loops.values()], machine)
         self._declare_slots(any(tensor.checks_indices for tensor in tensors))
         self._indexer = Indexer(self.abi.code, index_type, self._parameter, backend.any_lane)
         self._memory = backend.memory(self._indexer)
         self._checker = LookupChecker(self._indexer, self._memory, lambda: self._slots[-1](), first_check)
-        self._streams = bypasses_cache(kernel.results, machine)
+        self._streams = bypasses_cache(kernel, machine)
         self._nests = [verified_nests(member.kernel, machine, self._threads) for member in members]
         self._blocks = [self._block_emitter(member, number) for number, member in enumerate(members)]
         self._starts = list(accumulate((nests.blocks for nests in self._nests), initial=0))
@@ -70,7 +71,7 @@ class KernelLowering:
         types = ["i64" if argument.scalar else pointer for argument in passed]
         types += [pointer] * (len(self._kernel.results) + checks)
         for number, dtype in enumerate(types):
-            abi.declare(number, dtype, written=number >= len(passed))
+            abi.declare(number, dtype, written=number >= len(passed), may_overlap=self._overwrites)
         self._slots = [partial(abi.slot, number, dtype) for number, dtype in enumerate(types)]
         self._checks, self._sizes = checks, dict[Size, int]()
 
@@ -85,25 +86,34 @@ class KernelLowering:
         for tensor in (tensor for tensor in member.kernel.tensors() if tensor.in_memory):
             if isinstance(tensor, Constant):
                 raise diagnostic("a kernel must take a constant array as an argument", tensor.location)
-            argument = tensor.argument if isinstance(tensor, Strided) else tensor
-            assert isinstance(argument, Argument)
-            slot = self._slots[self._slot_of[member.arguments[argument.position]]]
-            if argument.scalar:
+            slot = self._slot_for(member, tensor)
+            if isinstance(tensor, Argument) and tensor.scalar:
                 scalars[tensor] = self._scalar(slot(), tensor.dtype)
             else:
                 strides, alignment = layout_of(tensor)
+                address = partial(offset, strides=strides)
                 buffers[tensor] = [
-                    Buffer(slot, tensor.dtype, alignment, partial(offset, strides=strides), tensor)
+                    Buffer(slot, tensor.dtype, alignment, address, tensor, changes=self._overwrites)
                 ]
-        results = []
-        for result, position in zip(member.kernel.results, member.results):
-            address = partial(offset, strides=dense_strides(result.shape, result.itemsize))
-            slot = self._slots[len(self._slot_of) + position]
-            results.append(Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=self._streams))
+        results = [self._result_buffer(member, result) for result in range(len(member.results))]
         emitter = Emitter(
             self.abi.code, self._indexer, self._memory, self._checker, buffers, scalars, self._locate
         )
         return BlockEmitter(emitter, self._nests[number], results, self.abi.scratch, self._backend)
+
+    def _slot_for(self, member: _Member, tensor: Tensor) -> Callable[[], ir.Value]:
+        argument = tensor.argument if isinstance(tensor, Strided) else tensor
+        assert isinstance(argument, Argument)
+        return self._slots[self._slot_of[member.arguments[argument.position]]]
+
+    def _result_buffer(self, member: _Member, number: int) -> Buffer:
+        result = member.kernel.results[number]
+        if store := member.kernel.store_of(number):
+            alignment = layout_of(store.destination)[1]
+            return Buffer(self._slot_for(member, store.destination), result.dtype, alignment, store.address)
+        address = partial(offset, strides=dense_strides(result.shape, result.itemsize))
+        slot = self._slots[len(self._slot_of) + member.results[number]]
+        return Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=self._streams)
 
     def _scalar(self, slot: ir.Value, dtype: str) -> ir.Value:
         code = self.abi.code
@@ -137,6 +147,7 @@ class KernelLowering:
             results=[Undefined(result.shape, result.dtype) for result in kernel.results],
             requirements=list(dict.fromkeys(guards)),
             loops={},
+            stores=[],
             launch=launch,
             attributes={"kernel": True, "schedule": kernel.attributes["schedule"], "notes": tuple(notes)},
         )

@@ -15,6 +15,7 @@ from fuser.dialects.gather_ops import Gather
 from fuser.dialects.resize_ops import Concat, Pad
 from fuser.dialects.source_ops import Constant, Iota, SizeValue, Undefined
 from fuser.dialects.tensor import Tensor, Use, View
+from fuser.dialects.update_ops import Update
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.indexer import Indexer
 
@@ -49,6 +50,7 @@ def _copy(tensor: Tensor, site: Site) -> ir.Value:
 
 @lower_element.register(Pad)
 @lower_element.register(Concat)
+@lower_element.register(Update)
 def _first_selected(tensor: Tensor, site: Site) -> ir.Value:
     if not site.values:  # No piece is ever reached here.
         return site.code.zero(tensor.dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fuser.dialects.algebra import (
@@ -21,11 +22,12 @@ from fuser.dialects.algebra import (
 )
 from fuser.dialects.algebra.indices import Shape, dense_strides
 from fuser.dialects.context import diagnostic
-from fuser.dialects.function import Function, sizes_in
-from fuser.dialects.requirement import assumption, error_at
+from fuser.dialects.function import Function
+from fuser.dialects.loop_ops import Nesting
+from fuser.dialects.requirement import Requirement, assumption, error_at
 from fuser.dialects.resize_ops import Slice
 from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Strided, layout_of
-from fuser.dialects.tensor import Tensor, topological
+from fuser.dialects.tensor import Tensor, sizes_in, topological
 from fuser.dialects.view_ops import Reshape
 from fuser.errors import FuserValueError
 from fuser.transforms.analysis.argument_facts import ArrayFacts, parse_facts
@@ -51,12 +53,12 @@ def concretize(function: Function, *, args: str = "") -> Function:
     expect_unfused("concretize", function)
     if function.views or function.definitions:
         raise diagnostic("--concretize has already run on this function", function.location)
-    assumptions = Assumptions(_examples(function, args))
+    assumptions = Assumptions(_examples(function, args), Nesting(function.tensors()).counts)
     views = _bind_arguments(function, assumptions)
     lessons = None
     while lessons != assumptions.lessons:
         lessons = assumptions.lessons
-        for requirement in function.requirements:
+        for requirement in (*function.requirements, *_written_shapes(function)):
             assumptions.require(requirement)
         new: dict[Tensor, Tensor] = {view.argument: _concrete_view(view, assumptions) for view in views}
         for tensor in function.tensors():
@@ -92,6 +94,13 @@ def _renumbered(function: Function) -> Function:
         definitions={symbols[old]: value for old, value in function.definitions.items()},
         views=[view for view in map(new.get, function.views) if isinstance(view, Strided)],
     )
+
+
+def _written_shapes(function: Function) -> Iterator[Requirement]:
+    for position, result in function.written.items():
+        for axis, (extent, wanted) in enumerate(zip(result.shape, function.parameter(position).shape)):
+            message = f"axis {axis} of argument {position} has extent {{rhs}}, and cannot hold {{lhs}}"
+            yield Requirement(extent, "eq", wanted, message, location=result.location)
 
 
 def _symbols_in(tensor: Tensor) -> frozenset[Symbol]:

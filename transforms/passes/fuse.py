@@ -9,8 +9,10 @@ from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.source_ops import Undefined
 from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfused
+from fuser.transforms.fusion.in_place import with_updates_in_place
 from fuser.transforms.fusion.kernels import call_kernels
 from fuser.transforms.fusion.outlining import name_kernels
+from fuser.transforms.fusion.overwrites import with_old_values_kept
 from fuser.transforms.machine.names import machine_named
 
 
@@ -20,6 +22,10 @@ def fuse(function: Function, *, target: str = "cpu") -> Function:
     Everything is inlined into its users, except where that would repeat a reduction or a costly tensor.
     Results that share a producer or an input share a kernel, unless their sizes are far apart. A kernel's
     `iterdomain.notes` give the reason for each cut, and `iterdomain.frame_axes` lines its results up.
+
+    Loops stay in the host function. So does an update that is marked `in_place`, with a kernel for its value:
+    one of a written argument or of a loop's state, or one of a long chain. A large update whose value reads
+    neighbours is inlined if it is in a loop, which then alternates between two buffers.
 
     A kernel has one schedule. A producer that loops are written for shares a kernel with its users if they
     have no loops and no reduction, and want only neighbouring elements; otherwise it gets its own.
@@ -31,4 +37,5 @@ def fuse(function: Function, *, target: str = "cpu") -> Function:
             raise diagnostic("--fuse found an empty tensor; run --simplify first", tensor.location)
         if isinstance(tensor, Reduction) and not tensor.is_plain:
             raise diagnostic(f"--fuse found {tensor.name}; run --decompose-reductions first", tensor.location)
+    function = with_old_values_kept(with_updates_in_place(function))
     return name_kernels(replace(function, results=call_kernels(function, machine_named(target)), loops={}))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
-from fuser.dialects.algebra import example
+from fuser.dialects.algebra import Size, example
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.preconditions import expect_fused, expect_unscheduled
+from fuser.transforms.analysis.dependences import Dependences
+from fuser.transforms.analysis.preconditions import expect_bufferized, expect_unscheduled
 from fuser.transforms.fusion.outlining import name_kernels, outline
 from fuser.transforms.machine.gpu import Gpu
 
@@ -69,14 +70,14 @@ def fuse_horizontal(function: Function) -> Function:
     Kernels group only with others at the same depth in the graph of calls. So each is independent of every
     other member, and no two groups can form a cycle. The joint kernel goes where all its inputs are ready.
     """
-    expect_fused("fuse-horizontal", function)
+    expect_bufferized("fuse-horizontal", function)
     expect_unscheduled("fuse-horizontal", function)
     depths: dict[Tensor, int] = {}
     for tensor in function.tensors():
         depths[tensor] = max((depths[operand] for operand in tensor.operands), default=0) + isinstance(
             tensor, Call
         )
-    groups = _group([tensor for tensor in depths if isinstance(tensor, Call)], depths)
+    groups = _group([tensor for tensor in depths if isinstance(tensor, Call)], depths, _turns(function))
     if not groups:
         return function
     new: dict[Tensor, Tensor] = {}
@@ -120,13 +121,27 @@ def _arrays(call: Call) -> list[Tensor]:
     return [operand for operand in call.operands if operand.size != 1]
 
 
-def _group(calls: list[Call], depths: dict[Tensor, int]) -> dict[Tensor, _Group]:
+def _turns(function: Function) -> dict[Tensor, tuple[Size | None, int]]:
+    """Each step's loop, and how many steps there must run first, if the host overwrites anything."""
+    if not any(tensor.taken_over for tensor in function.tensors()):
+        return {}
+    dependences = Dependences(function)
+    turns: dict[Tensor, tuple[Size | None, int]] = {}
+    for step in dependences.in_order():
+        earlier = (turns[other][1] + 1 for other in dependences.before[step])
+        turns[step] = dependences.nesting.scope(step), max(earlier, default=0)
+    return turns
+
+
+def _group(
+    calls: list[Call], depths: dict[Tensor, int], turns: Mapping[Tensor, Hashable]
+) -> dict[Tensor, _Group]:
     found: dict[Hashable, list[_Group]] = {}
     for call in calls:
         rule = next((rule for rule in RULES if rule.key(call.kernel) is not None), None)
         if rule is None or call.kernel.loops:
             continue
-        candidates = found.setdefault((rule.name, rule.key(call.kernel), depths[call]), [])
+        candidates = found.setdefault((rule.name, rule.key(call.kernel), depths[call], turns.get(call)), [])
         group = next((group for group in candidates[-4:] if group.admits(call)), None)
         if group is None:
             candidates.append(group := _Group(rule))

@@ -35,7 +35,7 @@ def schedule(
     machine, settings = machine_named(target), Settings(parameters)
 
     def schedule_launch(launch: Function) -> Function:
-        options = Options(transpose == "auto", tile, bypasses_cache(launch.results, machine), settings)
+        options = Options(transpose == "auto", tile, bypasses_cache(launch, machine), settings)
         schedule_member = partial(schedule_kernel, machine=machine, options=options)
         return launch.with_computing_kernels(schedule_member) if launch.calls() else schedule_member(launch)
 

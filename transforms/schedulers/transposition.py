@@ -76,6 +76,9 @@ def find_transposition(space: KernelSpace) -> Transposition | None:
             a for a in space.heavy("load") if disagrees(a, across) and _tiled_view(space, a, inner, across)
         ]
         stores = [a for a in whole_results if disagrees(a, across)]
+        if space.kernel.stores:  # A point must read and write its own element, with no tile in between.
+            destinations = {store.destination for store in space.kernel.stores}
+            loads, stores = [load for load in loads if load.tensor not in destinations], []
         if min(sides) >= SHORTEST_SIDE and example(product(sides)) >= LEAST_ELEMENTS and (loads or stores):
             found.append(Transposition(inner, across, loads[:MAX_STAGED_INPUTS], stores))
     return max(found, key=lambda t: sum(access.weight for access in t.staged), default=None)

@@ -15,6 +15,8 @@ class Plan:
         buffers: list[tuple[int, tuple[int, ...]]],
         launches: list[Any],
         results: Sequence[int],
+        instructions: Sequence[int],
+        cells: Sequence[int],
         /,
     ) -> Plan: ...
 
@@ -52,7 +54,11 @@ class CudaRunner(Runner):
     ) -> CudaRunner: ...
 
 class Route:
-    """`nest` makes the function's result from the plan's and the call's arguments; None takes the first."""
+    """`nest` makes the function's result from the plan's and the call's arguments; None takes the first.
+
+    `written` has the leaves that the Program changes, `twins` the first leaf that each must be the same view
+    as, and `note_write` is told of each changed leaf that is not NumPy's.
+    """
 
     def __new__(
         cls,
@@ -60,6 +66,7 @@ class Route:
         runner: Runner | None,
         bindings: list[tuple[int, int, int, int]],
         nest: Callable[..., Any] | None,
+        writes: tuple[Sequence[int], Sequence[int], Callable[[Any], None]],
         /,
     ) -> Route: ...
 

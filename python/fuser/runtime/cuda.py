@@ -87,6 +87,8 @@ class CudaExecutable(GpuExecutable):
             return "take arrays of that stream, unless the first on the GPU is one"
         if capture and has_host_arrays:
             return "copy host arrays; move them to the GPU first"
+        if capture and any(action.op == "while" for action in self._plan.control):
+            return "wait for the condition of a while_loop"
         return "wait for a result that is a Python number" if capture and self._returns_numbers else None
 
     def _load(self, ordinal: int) -> LoadedCode:

@@ -18,6 +18,7 @@ _ENTRY_POINTS = (
     "cuStreamIsCapturing",
     "cuStreamSynchronize",
     "cuLaunchKernel",
+    "cuMemcpyDtoHAsync",
 )
 _ENTRY_POINT_VERSION = 12000
 

@@ -64,6 +64,18 @@ def _tensor_in(capsule: Any) -> _Tensor:
     return tensor
 
 
+def is_capsule(value: Any) -> bool:
+    return type(value).__name__ == "PyCapsule"
+
+
+def is_read_only(capsule: Any) -> bool:
+    """Producers from before DLPack 1.0 cannot say."""
+    name = _capsule_name(capsule)
+    return name != b"dltensor" and bool(
+        _VersionedTensor.from_address(capsule_pointer(capsule, name)).flags & 1
+    )
+
+
 def type_code(dtype: np.dtype[Any]) -> int:
     """DLPack's code for the family of a supported dtype."""
     return {"i": 0, "u": 1, "f": 2, "b": 6}[dtype.kind] if dtype != DTYPES["bfloat16"] else 4

@@ -1,5 +1,6 @@
 """Turns a plan into a Python function from one call's arguments to its buffer and launch sizes."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -13,6 +14,7 @@ from fuser.errors import (
     FuserOverflowError,
     FuserValueError,
 )
+from fuser.runtime.control import Control
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.plan import ALIGNMENT, Compute, Launch, Plan, Require
 
@@ -28,6 +30,7 @@ _EXPRESSIONS = {
     "stride": "a[{0}].strides[{1}]",
     "misalignment": f"a[{{0}}].address % {ALIGNMENT}",
     "integer": "int(a[{0}])",
+    "counter": "0",
     "add": "r{0} + r{1}",
     "sub": "r{0} - r{1}",
     "mul": "r{0} * r{1}",
@@ -49,10 +52,11 @@ class LaunchSizes(NamedTuple):
 
 
 class Sizes(NamedTuple):
-    """The shape of each buffer and the sizes of each launch, for one call."""
+    """The shape of each buffer and the sizes of each launch, for one call. `cells` are `Control`'s."""
 
     shapes: tuple[tuple[int, ...], ...]
     launches: tuple[LaunchSizes, ...]
+    cells: tuple[int, ...] = ()
 
 
 Evaluator = Callable[[Sequence[Any]], Sizes]
@@ -67,7 +71,8 @@ def generate_evaluator(plan: Plan) -> Evaluator:
     lines = [line for position, step in enumerate(plan.steps) for line in _step_source(position, step)]
     shapes = _tuple([_tuple([f"r{extent}" for extent in buffer.shape]) for buffer in plan.buffers])
     launches = _tuple([_launch_source(launch) for launch in plan.launches])
-    lines.append(f"return Sizes({shapes}, {launches})")
+    cells = _tuple([f"r{register}" for register in (Control(plan).cells if plan.control else ())])
+    lines.append(f"return Sizes({shapes}, {launches}, {cells})")
 
     def refuse(position: int, lhs: int, rhs: int) -> NoReturn:
         step = plan.steps[position]
@@ -116,29 +121,20 @@ def buffer_bytes(plan: Plan, sizes: Sizes) -> list[int]:
     for launch, (grid, scratch_bytes, _, _) in zip(plan.launches, sizes.launches):
         if min(grid) > 0 and not (max(grid) < _SIZE_LIMIT and 0 <= scratch_bytes < _SIZE_LIMIT):
             raise FuserValueError(f"{launch.kernel} would have grid {grid} and {scratch_bytes} scratch bytes")
+    if any(abs(value) >= _SIZE_LIMIT for value in sizes.cells):
+        raise FuserOverflowError(f"a loop's count, or a size that it uses, is not below {_SIZE_LIMIT}")
     return result
 
 
-def lifetimes(plan: Plan) -> tuple[list[list[int]], list[list[int]]]:
-    """For each launch, the buffers that it is the first to use, and the intermediates that it is the last to.
+def recompute(step: Compute, *operands: int) -> int:
+    """A step that has registers as its operands, given their values."""
+    return _operation(step.op)(*operands)
 
-    A result that no launch uses is in neither.
-    """
-    first: dict[int, int] = {}
-    last: dict[int, int] = {}
-    for position, launch in enumerate(plan.launches):
-        for parameter in launch.parameters:
-            if parameter.source == "buffer":
-                first.setdefault(parameter.position, position)
-                last[parameter.position] = position
-    born: list[list[int]] = [[] for _ in plan.launches]
-    dead: list[list[int]] = [[] for _ in plan.launches]
-    results = set(plan.results)
-    for buffer, position in first.items():
-        born[position].append(buffer)
-        if buffer not in results:
-            dead[last[buffer]].append(buffer)
-    return born, dead
+
+@functools.cache
+def _operation(op: str) -> Callable[..., int]:
+    operation: Callable[..., int] = eval(f"lambda r0, r1, r2=0: {_EXPRESSIONS[op].format(0, 1, 2)}")
+    return operation
 
 
 def index_error(index_checks: Sequence[str], check: int, index: int, extent: int) -> FuserError:

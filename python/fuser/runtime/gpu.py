@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from fuser.runtime.arrays import ArrayView, from_host, leading_array, memory_at
+from fuser.runtime.control import Control, Op
 from fuser.runtime.dtypes import DTYPES, scalar_bits
-from fuser.runtime.evaluation import Sizes, buffer_bytes, lifetimes
-from fuser.runtime.plan import ALIGNMENT, Plan
+from fuser.runtime.evaluation import WORD_MASK, Sizes, buffer_bytes, recompute
+from fuser.runtime.plan import ALIGNMENT, Compute, Plan
 from fuser.runtime.status import Checks
+from fuser.runtime.writing import as_numpy
 
 if TYPE_CHECKING:
     from fuser.runtime import _native
@@ -56,7 +58,9 @@ class GpuExecutable:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._born, self._dead = lifetimes(plan)
+        self._control = Control(plan)
+        swapped = (buffer for action in plan.control if action.op == "swap" for buffer in action.operands)
+        self._returnable = {*plan.results, *swapped}
 
     def open_queue(self, arrays: list[ArrayView]) -> AbstractContextManager[Queue]:
         raise NotImplementedError
@@ -84,9 +88,8 @@ class GpuExecutable:
             ]
             with _status_address(queue) as status:
                 self._launch_all(queue, sizes, words, status, buffers)
-            self._allocate(
-                queue, sizes, [result for result in plan.results if result not in buffers], buffers
-            )
+            for position in plan.written:
+                _fetch(queue, arguments[position], words[position])
 
             leader = leading_array([array for array in arguments if isinstance(array, ArrayView)])
             if leader is not None and leader.device is not None:
@@ -101,35 +104,52 @@ class GpuExecutable:
             for allocation in (*temporaries, *buffers.values()):
                 allocation.release()
 
-    def _allocate(
-        self, queue: Queue, sizes: Sizes, wanted: list[int], buffers: dict[int, Allocation]
-    ) -> None:
-        for buffer in wanted:
-            dtype = DTYPES[self._plan.buffers[buffer].dtype]
-            buffers[buffer] = queue.allocate(sizes.shapes[buffer], dtype, buffer in self._plan.results)
-
     def _launch_all(
         self, queue: Queue, sizes: Sizes, words: list[int], status: int, buffers: dict[int, Allocation]
     ) -> None:
-        for position, (launch, sized) in enumerate(zip(self._plan.launches, sizes.launches)):
-            self._allocate(queue, sizes, self._born[position], buffers)
-            if min(sized.grid) > 0:
-                slots = list(sized.words)
-                for slot, parameter in enumerate(launch.parameters):
-                    match parameter.source:
-                        case "argument":
-                            slots[slot] = words[parameter.position]
-                        case "buffer":
-                            slots[slot] = buffers[parameter.position].address
-                        case "constant":
-                            slots[slot] = queue.constants[parameter.position]
-                        case "status" | "deferred_status":
-                            slots[slot] = status
-                queue.launch(
-                    position, sized.grid, sized.scratch_bytes, struct.pack(f"<{len(slots)}Q", *slots)
-                )
-            for buffer in self._dead[position]:
-                buffers.pop(buffer).release()
+        plan, code, places = self._plan, self._control.instructions, self._control.cells
+        cells, following = list(sizes.cells), 0
+        while following < len(code):
+            op, first, second, third = code[following]
+            following += 1
+            match op:
+                case Op.ALLOCATE:
+                    dtype = DTYPES[plan.buffers[first].dtype]
+                    buffers[first] = queue.allocate(sizes.shapes[first], dtype, first in self._returnable)
+                case Op.RELEASE:
+                    buffers.pop(first).release()
+                case Op.LAUNCH if min((sized := sizes.launches[first]).grid) > 0:
+                    slots = list(sized.words)
+                    for slot, parameter in enumerate(plan.launches[first].parameters):
+                        match parameter.source:
+                            case "argument":
+                                slots[slot] = words[parameter.position]
+                            case "buffer":
+                                slots[slot] = buffers[parameter.position].address
+                            case "constant":
+                                slots[slot] = queue.constants[parameter.position]
+                            case "status" | "deferred_status":
+                                slots[slot] = status
+                            case "register" if parameter.position in places:
+                                slots[slot] = cells[places[parameter.position]] & WORD_MASK
+                    queue.launch(
+                        first, sized.grid, sized.scratch_bytes, struct.pack(f"<{len(slots)}Q", *slots)
+                    )
+                case Op.SWAP:
+                    buffers[first], buffers[second] = buffers[second], buffers[first]
+                case Op.START:
+                    cells[first] = 0
+                case Op.LEAVE_AT if cells[first] >= cells[second]:
+                    following = third
+                case Op.LEAVE_UNLESS if not queue.read(buffers[first].address, 1)[0]:
+                    following = third
+                case Op.COMPUTE:
+                    step = plan.steps[first]
+                    assert isinstance(step, Compute)
+                    cells[places[first]] = recompute(step, *(cells[places[each]] for each in step.operands))
+                case Op.REPEAT:
+                    cells[first] += 1
+                    following = second
 
 
 @contextlib.contextmanager
@@ -160,3 +180,12 @@ def _place(queue: Queue, array: ArrayView, temporaries: list[Allocation]) -> int
     if nbytes:
         queue.write(start, memory_at(lowest, (nbytes,), DTYPES["uint8"], array.owner))
     return start + array.address - lowest
+
+
+def _fetch(queue: Queue, array: ArrayView, address: int) -> None:
+    """Copies a host array's elements back from `address`, and leaves what lies between them alone."""
+    lowest, nbytes = array.span()
+    if array.device is None and nbytes:
+        ahead = array.address - lowest
+        data = queue.read(address - ahead, nbytes)
+        as_numpy(array)[...] = as_numpy(array._replace(address=data.ctypes.data + ahead, owner=data))

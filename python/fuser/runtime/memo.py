@@ -8,6 +8,7 @@ import numpy as np
 
 from fuser.runtime.dtypes import scalar_bits
 from fuser.runtime.plan import Argument
+from fuser.runtime.writing import note_write
 from fuser.signature import LEAF, Call, Pinned, Returned, Signature
 from fuser.signature.objects import is_array
 
@@ -33,6 +34,7 @@ class Candidate(NamedTuple):
 
     signature: Signature
     arguments: Sequence[Argument]
+    written: Sequence[int]
     plan: "_native.Plan"
     runner: "_native.Runner | None"
 
@@ -80,7 +82,8 @@ class Memo:
         for candidate in candidates:
             bindings = _bindings(call, candidate)
             nest = _nester(candidate.signature)
-            routes.append(_native.Route(candidate.plan, candidate.runner, [bindings[i] for i in order], nest))
+            ordered, writes = [bindings[i] for i in order], (*_writes(candidate, order), note_write)
+            routes.append(_native.Route(candidate.plan, candidate.runner, ordered, nest, writes))
         leaves = [call.leaves[i] for i in order]
         route = routes[candidates.index(chosen)]
         table.remember(call.args, call.kwargs, call.parts.forms, leaves, routes, route, sizes)
@@ -123,6 +126,16 @@ def _bindings(call: Call, candidate: Candidate) -> list[tuple[int, int, int, int
         converted = scalar_bits(leaf, argument.dtype) if use == _CONVERTED else 0
         bindings.append((use, position, _word(leaf) or 0, converted))
     return bindings
+
+
+def _writes(candidate: Candidate, order: list[int]) -> tuple[list[int], list[int]]:
+    """As C numbers the leaves: those that are written, and for each leaf the one that it is a twin of."""
+    if not candidate.written:
+        return [], []
+    places = {leaf: place for place, leaf in enumerate(order)}
+    passed = [places[leaf] for leaf in candidate.signature.passed_leaves]
+    twins = {passed[twin]: passed[first] for twin, first in candidate.signature.twins}
+    return [passed[position] for position in candidate.written], [twins.get(n, n) for n in range(len(order))]
 
 
 def _use(leaf: Any, argument: Argument) -> int:

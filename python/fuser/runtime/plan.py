@@ -36,6 +36,7 @@ class Compute:
     | `stride` | an argument's position, an axis; in bytes |
     | `misalignment` | an argument's position; gives its address modulo `ALIGNMENT` |
     | `integer` | the position of an "index" argument |
+    | `counter` | a loop's number; gives the iterations that the loop has finished |
     | `add` `sub` `mul` `floordiv` `min` `max` | two registers |
     | `eq` `ne` `lt` `le` `gt` `ge` | two registers; gives 0 or 1 |
     | `select` | three registers: condition, if true, if false |
@@ -110,11 +111,31 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Action:
+    """One step of a plan's control flow. A loop is the actions from a `for` or a `while` to its `end`.
+
+    | op | operands |
+    |---|---|
+    | `launch` | the launch's position |
+    | `for` | the loop's `counter` register, and the register of its count |
+    | `while` | the `counter` register, and the buffer whose one bool is tested before each iteration |
+    | `swap` | two buffers of one size, which exchange their memory |
+    | `end` | none |
+
+    Registers that depend on a counter change with it. Only parameters and counts may be such registers.
+    """
+
+    op: Literal["launch", "for", "while", "swap", "end"]
+    operands: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Plan:
     """`results` are positions in `buffers`, each at most once.
 
     `constants` are the bytes of captured arrays. In `index_checks`, `{index}` and `{extent}` stand for the
-    status words.
+    status words. `written` are the positions of the arguments that kernels change. With no `control`, each
+    launch runs once, in order.
     """
 
     arguments: tuple[Argument, ...]
@@ -124,3 +145,9 @@ class Plan:
     launches: tuple[Launch, ...]
     results: tuple[int, ...]
     index_checks: tuple[str, ...] = ()
+    written: tuple[int, ...] = ()
+    control: tuple[Action, ...] = ()
+
+    @property
+    def actions(self) -> tuple[Action, ...]:
+        return self.control or tuple(Action("launch", (number,)) for number in range(len(self.launches)))

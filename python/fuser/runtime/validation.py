@@ -4,14 +4,15 @@ import re
 
 from fuser.errors import GUARD_ERRORS, FuserValueError
 from fuser.runtime.artifact import Artifact
+from fuser.runtime.control import counters_behind
 from fuser.runtime.dtypes import DTYPES
-from fuser.runtime.plan import STATUS_SOURCES, Compute, Launch, Plan, Require
+from fuser.runtime.plan import STATUS_SOURCES, Action, Buffer, Compute, Launch, Plan, Require
 
 MAX_RANK = 64
 PREDICATES = ("eq", "ne", "lt", "le", "gt", "ge")
 _BINARY = ("add", "sub", "mul", "floordiv", "min", "max", *PREDICATES)
 _REGISTER_OPERANDS = dict.fromkeys(_BINARY, 2) | {"select": 3}
-_OTHER_OPERANDS = {"constant": 1, "extent": 2, "stride": 2, "misalignment": 1, "integer": 1}
+_OTHER_OPERANDS = {"constant": 1, "extent": 2, "stride": 2, "misalignment": 1, "integer": 1, "counter": 1}
 _SYMBOL = re.compile(r"[\w$.]+", re.ASCII)
 
 
@@ -61,6 +62,42 @@ def validate_plan(plan: Plan) -> None:
         _validate_launch(plan, launch)
     _require(all(_within(result, len(plan.buffers)) for result in plan.results), "a result is not a buffer")
     _require(len(set(plan.results)) == len(plan.results), "a buffer is returned twice")
+    arrays = {position for position, argument in enumerate(plan.arguments) if argument.rank is not None}
+    _require(arrays.issuperset(plan.written), "a written argument is not an array")
+    _validate_control(plan)
+
+
+def _validate_control(plan: Plan) -> None:
+    depth = 0
+    for action in plan.control:
+        _require(_is_valid_action(plan, action), f"its control flow has {action}")
+        depth += (action.op in ("for", "while")) - (action.op == "end")
+        _require(depth >= 0, "a loop ends that never began")
+    _require(depth == 0, "a loop never ends")
+    counters = [action.operands[0] for action in plan.control if action.op in ("for", "while")]
+    _require(len(set(counters)) == len(counters), "two loops have one counter")
+    fixed = [size for launch in plan.launches for size in (*launch.grid, launch.scratch_bytes)]
+    fixed += (extent for buffer in plan.buffers for extent in buffer.shape)
+    _require(counters_behind(plan).keys().isdisjoint(fixed), "a grid or a buffer changes within a loop")
+
+
+def _is_valid_action(plan: Plan, action: Action) -> bool:
+    operands, buffers = action.operands, len(plan.buffers)
+    if action.op in ("end", "launch"):
+        return len(operands) == (action.op == "launch") and all(
+            _within(n, len(plan.launches)) for n in operands
+        )
+    if len(operands) != 2:
+        return False
+    if action.op == "swap":
+        return all(_within(buffer, buffers) for buffer in operands)
+    counter, limit = operands
+    step = plan.steps[counter] if _within(counter, len(plan.steps)) else None
+    if not isinstance(step, Compute) or step.op != "counter":
+        return False
+    if action.op == "for":
+        return _is_register(plan, limit, len(plan.steps))
+    return _within(limit, buffers) and plan.buffers[limit] == Buffer("bool", ())
 
 
 def _is_valid_compute(plan: Plan, step: Compute, position: int) -> bool:
@@ -70,7 +107,7 @@ def _is_valid_compute(plan: Plan, step: Compute, position: int) -> bool:
         return in_range and len(operands) == _REGISTER_OPERANDS[step.op]
     if len(operands) != _OTHER_OPERANDS.get(step.op):
         return False
-    if step.op == "constant":
+    if step.op in ("constant", "counter"):
         return type(operands[0]) is int
     if not _within(operands[0], len(plan.arguments)):
         return False

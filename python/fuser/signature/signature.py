@@ -63,7 +63,11 @@ class Given:
 
 @dataclass(frozen=True)
 class Signature:
-    """`arguments` is the `Call.structure` that a Program serves. Leaves are in flattened order."""
+    """`arguments` is the `Call.structure` that a Program serves. Leaves are in flattened order.
+
+    Each of the `twins` is two of the plan's arguments that are one view of one memory. The second is written,
+    and stands for both.
+    """
 
     name: str
     parameters: Parameters
@@ -71,6 +75,7 @@ class Signature:
     argument_leaves: tuple[Passed | Pinned, ...]
     results: Structure
     result_leaves: tuple[Returned | Pinned | Given, ...]
+    twins: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def positional(cls, name: str, call: Call, results: int | None) -> "Signature":
@@ -78,6 +83,11 @@ class Signature:
         passed = tuple(Passed("scalar" if array is None else "array") for array in call.arrays)
         nesting = LEAF if results is None else Structure(tuple, (LEAF,) * results)
         return cls(name, Parameters(), call.structure, passed, nesting, (Returned(),) * len(nesting.paths()))
+
+    @cached_property
+    def passed_leaves(self) -> list[int]:
+        """The number of the leaf that each of the plan's arguments is."""
+        return [number for number, leaf in enumerate(self.argument_leaves) if isinstance(leaf, Passed)]
 
     def leaf_names(self) -> list[str]:
         return self.parameters.leaf_names(self.arguments)

@@ -24,7 +24,8 @@ from typing import Any
 from fuser.errors import FuserValueError
 
 MAGIC = b"\x89fuser\r\n"
-VERSION = 1
+VERSION = 2
+"""Version 2 added fields to the ends of records, for written arguments and loops. Their defaults give 1."""
 TEMPORARY_SUFFIX = ".partial"
 
 _HEADER = struct.Struct("<8sI32s")
@@ -60,10 +61,10 @@ def read(path: Path) -> tuple[Any, bytes]:
         if len(header) < _HEADER.size:
             raise FuserValueError("it is damaged: it ends within its header")
         _, version, checksum = _HEADER.unpack(header)
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             age = "a newer" if version > VERSION else "an older"
             raise FuserValueError(
-                f"it has format version {version}, from {age} fuser; this one reads {VERSION}"
+                f"it has format version {version}, from {age} fuser; this one reads 1 to {VERSION}"
             )
         body = file.read()
     if hashlib.sha256(body).digest() != checksum:

@@ -81,7 +81,8 @@ def _reader(annotation: Any) -> _Reader:
 
     def read_record(found: Any, data: bytes) -> Any:
         record, readers = records[_expect(found, list)[0]]
-        return record(*_read_each(readers, found[1:], data))
+        # An earlier format lacks the last fields. The record refuses to do without one that has no default.
+        return record(*_read_each(readers[: len(found) - 1], found[1:], data))
 
     return read_record
 

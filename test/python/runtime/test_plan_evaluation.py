@@ -7,7 +7,8 @@ import pytest
 
 from fuser.errors import FuserError
 from fuser.runtime.arrays import describe
-from fuser.runtime.evaluation import buffer_bytes, generate_evaluator, lifetimes
+from fuser.runtime.control import Control, Op
+from fuser.runtime.evaluation import buffer_bytes, generate_evaluator
 from fuser.runtime.plan import Argument, Buffer, Compute, Launch, Parameter, Plan, Require
 from fuser.runtime.validation import validate_plan
 
@@ -116,4 +117,9 @@ def test_impossible_shapes():
 
 def test_intermediates_die_at_their_last_use():
     plan = handmade.artifact("sim", ("scale",) * 4, results=(1, 3)).plan
-    assert lifetimes(plan) == ([[0], [1], [2], [3]], [[], [0], [], [2]])
+    order = " ".join(
+        f"{each.op.name.lower()}{each.first}" for each in Control(plan).instructions if each.op <= Op.LAUNCH
+    )
+    assert order == (
+        "allocate0 launch0 allocate1 launch1 release0 allocate2 launch2 allocate3 launch3 release2 allocate4"
+    )

@@ -32,12 +32,16 @@ class GpuAbi(Abi):
         self.declare(number, dtype, written=False)
         return self._entry.arguments[number]
 
-    def declare(self, number: int, dtype: str, written: bool) -> None:
+    def declare(self, number: int, dtype: str, written: bool, may_overlap: bool = False) -> None:
         if number == len(self._annotations):
             self._entry.add_argument(self.code.type(dtype), self.code.location)
             # Inputs may overlap each other, but nothing writes them, which is all that noalias asks.
             promises = (
-                [] if dtype == "i64" else ["llvm.noalias"] if written else ["llvm.noalias", "llvm.readonly"]
+                []
+                if dtype == "i64" or may_overlap
+                else ["llvm.noalias"]
+                if written
+                else ["llvm.noalias", "llvm.readonly"]
             )
             self._annotations.append(ir.DictAttr.get(dict.fromkeys(promises, ir.UnitAttr.get())))
 

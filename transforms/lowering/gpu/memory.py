@@ -23,6 +23,6 @@ class GpuMemory(Memory):
 
     def _reads_around(self, buffer: Buffer, start: Size, width: int) -> bool:
         """Two aligned vectors beat a load per lane: the second is a neighbour's first, in cache."""
-        if buffer.source is None or width > self._vector_bytes:
+        if buffer.source is None or buffer.changes or width > self._vector_bytes:
             return False
         return can_overread(buffer.source, width) and buffer.alignment_at(start) >= width

@@ -1,7 +1,7 @@
 #include "cpu.h"
 
 #include "arrays.h"
-#include "plan.h"
+#include "control.h"
 #include "workers.h"
 
 typedef struct {
@@ -18,52 +18,81 @@ typedef struct {
   int64_t *addresses;
   int64_t status[3];
   int64_t wanted_bytes; // The size of the allocation that failed.
+  Outcome outcome;
+  PyThreadState *thread; // Unless the call has the GIL.
+  int64_t unwatched_work;
+  bool is_interrupted;
 } Run;
 
-static bool ensure_buffer(Run *run, int64_t buffer) {
+// A loop looks for Ctrl-C after this much work, which takes some tens of milliseconds. It needs the GIL for that.
+#define WORK_BETWEEN_SIGNALS ((int64_t)1 << 30)
+#define WORK_OF_AN_ITERATION 4096
+
+static bool allocate(void *context, int64_t buffer) {
+  Run *run = context;
   run->wanted_bytes = sizes_of_buffer(run->runner->base.plan, buffer, run->sizes)->bytes;
-  if (!run->blocks[buffer] && !(run->blocks[buffer] = block_acquire((size_t)run->wanted_bytes)))
+  if (!(run->blocks[buffer] = block_acquire((size_t)run->wanted_bytes))) {
+    run->outcome = RUN_OUT_OF_MEMORY;
     return false;
+  }
   run->addresses[buffer] = (intptr_t)run->blocks[buffer]->data;
   return true;
 }
 
-static Outcome run_launch(Run *run, const Launch *launch, Kernel kernel) {
-  for (Py_ssize_t i = 0; i < launch->born.count; i++)
-    if (!ensure_buffer(run, launch->born.at[i]))
-      return RUN_OUT_OF_MEMORY;
+static bool release(void *context, int64_t buffer) {
+  Run *run = context;
+  if (!block_is_intact(run->blocks[buffer]))
+    run->outcome = RUN_OVERRUN;
+  block_release(run->blocks[buffer]);
+  run->blocks[buffer] = NULL;
+  return run->outcome == RUN_OK;
+}
+
+static bool launch(void *context, int64_t position, const int64_t *cells) {
+  Run *run = context;
+  const Runner *runner = &run->runner->base;
+  const Launch *launch = &runner->plan->launches[position];
   const LaunchSizes *sized = sizes_of_launch(launch, run->sizes);
   int64_t parameters[launch->sources.count + 1], status = (intptr_t)run->status;
-  pack_parameters(launch, sized, (Sources){run->arguments, run->addresses, run->runner->base.constants.at, &status},
+  pack_parameters(launch, sized, (Sources){run->arguments, run->addresses, runner->constants.at, &status, cells},
                   parameters);
-  Task task = {kernel, sized->grid[0], sized->scratch_bytes, sized->work};
+  Task task = {(Kernel)(intptr_t)runner->kernels.at[position], sized->grid[0], sized->scratch_bytes, sized->work};
   run->wanted_bytes = task.scratch_bytes;
-  Outcome outcome = task.blocks ? workers_run(&task, parameters, run->runner->gives_tensors) : RUN_OK;
-  for (Py_ssize_t i = 0; i < launch->dead.count; i++) {
-    Block **block = &run->blocks[launch->dead.at[i]];
-    if (!block_is_intact(*block))
-      outcome = RUN_OVERRUN;
-    block_release(*block);
-    *block = NULL;
-  }
-  return outcome;
+  run->unwatched_work += task.work < WORK_BETWEEN_SIGNALS ? task.work : WORK_BETWEEN_SIGNALS;
+  if (task.blocks)
+    run->outcome = workers_run(&task, parameters, run->runner->gives_tensors);
+  return run->outcome == RUN_OK && !run->status[0];
+}
+
+static void swap(void *context, int64_t a, int64_t b) {
+  Run *run = context;
+  EXCHANGE(run->blocks, a, b);
+  EXCHANGE(run->addresses, a, b);
+}
+
+static bool read_flag(void *context, int64_t buffer, bool *flag) {
+  *flag = *(const char *)(intptr_t)((Run *)context)->addresses[buffer];
+  return true;
+}
+
+static bool may_go_on(void *context) {
+  Run *run = context;
+  if ((run->unwatched_work += WORK_OF_AN_ITERATION) < WORK_BETWEEN_SIGNALS)
+    return true;
+  run->unwatched_work = 0;
+  PyEval_RestoreThread(run->thread);
+  run->is_interrupted = PyErr_CheckSignals() != 0;
+  run->thread = PyEval_SaveThread();
+  return !run->is_interrupted;
 }
 
 // Does not need the GIL.
-static Outcome run_launches(Run *run) {
+static void run_launches(Run *run) {
   const Plan *plan = run->runner->base.plan;
-  for (Py_ssize_t i = 0; i < plan->launch_count && !run->status[0]; i++) {
-    Outcome outcome = run_launch(run, &plan->launches[i], (Kernel)(intptr_t)run->runner->base.kernels.at[i]);
-    if (outcome != RUN_OK)
-      return outcome;
-  }
-  for (Py_ssize_t i = 0; i < plan->results.count; i++) {
-    if (!ensure_buffer(run, plan->results.at[i]))
-      return RUN_OUT_OF_MEMORY;
+  follow_plan(plan, run->sizes, (Target){allocate, release, launch, swap, read_flag, may_go_on}, run);
+  for (Py_ssize_t i = 0; i < plan->results.count; i++)
     if (!block_is_intact(run->blocks[plan->results.at[i]]))
-      return RUN_OVERRUN;
-  }
-  return RUN_OK;
+      run->outcome = RUN_OVERRUN;
 }
 
 static PyObject *wrap_results(Run *run) {
@@ -94,7 +123,7 @@ static bool is_long(const Plan *plan, const int64_t *sizes) {
   for (Py_ssize_t i = 0; i < plan->launch_count; i++)
     if (sizes_of_launch(&plan->launches[i], sizes)->work >= 2 * WORK_PER_THREAD)
       return true;
-  return false;
+  return plan->cells.count > 0; // It has a loop.
 }
 
 static PyObject *cpu_run(Runner *self, const int64_t *sizes, const int64_t *arguments) {
@@ -102,22 +131,23 @@ static PyObject *cpu_run(Runner *self, const int64_t *sizes, const int64_t *argu
   Block *blocks[plan->buffer_count + 1];
   int64_t addresses[plan->buffer_count + 1];
   memset(blocks, 0, sizeof blocks);
-  Run run = {(const CpuRunner *)self, sizes, arguments, blocks, addresses, {0}, 0};
+  Run run = {.runner = (const CpuRunner *)self, .sizes = sizes, .arguments = arguments, .blocks = blocks,
+             .addresses = addresses};
 
-  PyThreadState *thread = is_long(plan, sizes) ? PyEval_SaveThread() : NULL;
-  Outcome outcome = run_launches(&run);
-  if (thread)
-    PyEval_RestoreThread(thread);
+  run.thread = is_long(plan, sizes) ? PyEval_SaveThread() : NULL;
+  run_launches(&run);
+  if (run.thread)
+    PyEval_RestoreThread(run.thread);
 
   PyObject *results = NULL;
-  if (outcome == RUN_OVERRUN)
+  if (run.outcome == RUN_OVERRUN)
     PyErr_SetString(PyExc_AssertionError, "a kernel wrote outside a guarded buffer");
-  else if (outcome == RUN_OUT_OF_MEMORY)
+  else if (run.outcome == RUN_OUT_OF_MEMORY)
     results = PyObject_CallMethod(self->owner, "raise_out_of_memory", "L", (long long)run.wanted_bytes);
   else if (run.status[0])
     results = PyObject_CallMethod(self->owner, "raise_index_error", "LLL", (long long)run.status[0],
                                   (long long)run.status[1], (long long)run.status[2]);
-  else
+  else if (!run.is_interrupted)
     results = wrap_results(&run);
   for (Py_ssize_t i = 0; i < plan->buffer_count; i++)
     block_release(blocks[i]);

@@ -3,8 +3,8 @@
 #include "cuda.h"
 
 #include "arrays.h"
+#include "control.h"
 #include "cupy.h"
-#include "plan.h"
 
 enum { CUDA_SUCCESS = 0, CUDA_ERROR_INVALID_VALUE = 1 };
 enum { CAPTURE_MODE_RELAXED = 2, LEGACY_STREAM = 1 };
@@ -20,6 +20,7 @@ static struct {
   int (*cuLaunchKernel)(int64_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, int64_t stream,
                         void **parameters, void **extra);
+  int (*cuMemcpyDtoHAsync)(void *destination, int64_t source, size_t bytes, int64_t stream);
 } driver;
 
 PyObject *cuda_set_driver(PyObject *Py_UNUSED(module), PyObject *addresses) {
@@ -62,6 +63,7 @@ typedef struct {
   const Launch *failed_launch;
   PyObject *allocation_error;
   int64_t failed_buffer;
+  PyObject *interruption;
 } Run;
 
 static bool succeeds(Run *run, const char *function, int code) {
@@ -154,9 +156,8 @@ static PyObject *take_exception(void) {
   return exception;
 }
 
-static bool ensure_buffer(Run *run, int64_t buffer) {
-  if (run->arrays[buffer])
-    return true;
+static bool allocate(void *context, int64_t buffer) {
+  Run *run = context;
   const CudaRunner *runner = run->runner;
   PyObject *shape = shape_of(run, buffer);
   PyObject *arguments[] = {shape, PyTuple_GET_ITEM(runner->dtypes, buffer), runner->torch_device};
@@ -170,7 +171,8 @@ static bool ensure_buffer(Run *run, int64_t buffer) {
   return false;
 }
 
-static bool launch_kernel(Run *run, Py_ssize_t position) {
+static bool launch(void *context, int64_t position, const int64_t *cells) {
+  Run *run = context;
   const CudaRunner *runner = run->runner;
   const Launch *launch = &runner->base.plan->launches[position];
   const LaunchSizes *sized = sizes_of_launch(launch, run->sizes);
@@ -180,7 +182,7 @@ static bool launch_kernel(Run *run, Py_ssize_t position) {
   int64_t parameters[launch->sources.count + 1];
   void *pointers[launch->sources.count + 1];
   pack_parameters(launch, sized,
-                  (Sources){run->arguments, run->addresses, runner->base.constants.at, &run->status_address},
+                  (Sources){run->arguments, run->addresses, runner->base.constants.at, &run->status_address, cells},
                   parameters);
   for (Py_ssize_t i = 0; i < launch->sources.count; i++)
     pointers[i] = &parameters[i];
@@ -197,20 +199,31 @@ static bool launch_kernel(Run *run, Py_ssize_t position) {
   return succeeds(run, "cuLaunchKernel", code);
 }
 
-static void launch_all(Run *run) {
-  const Plan *plan = run->runner->base.plan;
-  for (Py_ssize_t position = 0; position < plan->launch_count; position++) {
-    const Launch *launch = &plan->launches[position];
-    for (Py_ssize_t i = 0; i < launch->born.count; i++)
-      if (!ensure_buffer(run, launch->born.at[i]))
-        return;
-    if (!launch_kernel(run, position))
-      return;
-    for (Py_ssize_t i = 0; i < launch->dead.count; i++)
-      Py_CLEAR(run->arrays[launch->dead.at[i]]);
-  }
-  for (Py_ssize_t i = 0; i < plan->results.count && ensure_buffer(run, plan->results.at[i]);)
-    i++;
+static bool release(void *context, int64_t buffer) {
+  Py_CLEAR(((Run *)context)->arrays[buffer]);
+  return true;
+}
+
+static void swap(void *context, int64_t a, int64_t b) {
+  Run *run = context;
+  EXCHANGE(run->arrays, a, b);
+  EXCHANGE(run->addresses, a, b);
+}
+
+static bool read_flag(void *context, int64_t buffer, bool *flag) {
+  Run *run = context;
+  PyThreadState *thread = PyEval_SaveThread();
+  bool is_read = CALL(run, cuMemcpyDtoHAsync, flag, run->addresses[buffer], sizeof *flag, run->stream) &&
+                 CALL(run, cuStreamSynchronize, run->stream);
+  PyEval_RestoreThread(thread);
+  return is_read;
+}
+
+static bool may_go_on(void *context) {
+  Run *run = context;
+  if (PyErr_CheckSignals() != 0)
+    run->interruption = take_exception();
+  return !run->interruption;
 }
 
 // False if the call is left to Python. After a failure it still waits, so that nothing writes its status later.
@@ -219,7 +232,7 @@ static bool run_on_stream(Run *run) {
   if (driver.cuStreamIsCapturing(run->stream, &is_capturing) != CUDA_SUCCESS || is_capturing ||
       !note_stream(run->runner, run->stream) || !find_status(run))
     return false;
-  launch_all(run);
+  follow_plan(run->runner->base.plan, run->sizes, (Target){allocate, release, launch, swap, read_flag, may_go_on}, run);
   if (run->status) {
     PyThreadState *thread = PyEval_SaveThread();
     CALL(run, cuStreamSynchronize, run->stream);
@@ -270,6 +283,10 @@ static bool settle_status(const Run *run) {
 static PyObject *outcome_of(Run *run) {
   if (run->status && !settle_status(run))
     return NULL;
+  if (run->interruption) {
+    PyErr_SetObject((PyObject *)Py_TYPE(run->interruption), run->interruption);
+    return NULL;
+  }
   if (run->allocation_error || run->failed_function)
     return raise_failure(run);
   const Words *wanted = &run->runner->base.plan->results;
@@ -294,6 +311,7 @@ static PyObject *cuda_run(Runner *self, const int64_t *sizes, const int64_t *arg
     Py_XDECREF(arrays[i]);
   Py_XDECREF(run.status);
   Py_XDECREF(run.allocation_error);
+  Py_XDECREF(run.interruption);
   return results;
 }
 

@@ -34,11 +34,13 @@ static int read_integers(PyObject *owner, PyObject *name, int64_t integers[NPY_M
   return (int)count;
 }
 
-static bool read_type_number(PyObject *array, int *number) {
+static bool read_dtype(PyObject *array, CupyArray *read) {
   PyArray_Descr *dtype = (PyArray_Descr *)PyObject_GetAttr(array, names.dtype);
   bool is_native = dtype && PyArray_DescrCheck(dtype) && PyDataType_ISNOTSWAPPED(dtype);
-  if (is_native)
-    *number = dtype->type_num;
+  if (is_native) {
+    read->type_number = dtype->type_num;
+    read->itemsize = PyDataType_ELSIZE(dtype);
+  }
   Py_XDECREF((PyObject *)dtype);
   return is_native;
 }
@@ -47,7 +49,7 @@ bool cupy_read(PyObject *array, CupyArray *read) {
   PyObject *memory = PyObject_GetAttr(array, names.data);
   bool is_placed = read_integer(memory, names.ptr, &read->address) && read_integer(memory, names.device_id, &read->device);
   Py_XDECREF(memory);
-  return is_placed && read_type_number(array, &read->type_number) &&
+  return is_placed && read_dtype(array, read) &&
          (read->rank = read_integers(array, names.shape, read->shape)) >= 0 &&
          read_integers(array, names.strides, read->strides) == read->rank;
 }

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 typedef struct {
-  int64_t address, device;
+  int64_t address, device, itemsize;
   int type_number, rank;
   int64_t shape[NPY_MAXDIMS], strides[NPY_MAXDIMS]; // Strides are in bytes.
 } CupyArray;

@@ -42,6 +42,7 @@ static bool reserve_sizes(Facts *facts, Leaf *leaf, size_t count) {
 // `strides` count units of `unit` bytes. An array that has elements but no memory is left to Python.
 static bool put_layout(Facts *facts, uint64_t dtype, int rank, const int64_t *shape, const int64_t *strides,
                        int64_t unit, Leaf *leaf, const char *address) {
+  leaf->rank = rank;
   if (!put(facts, dtype << 32 | (uint64_t)rank) || !reserve_sizes(facts, leaf, 1 + 2 * (size_t)rank))
     return false;
   leaf->word = (intptr_t)address;
@@ -130,6 +131,7 @@ static bool put_complex_array(Facts *facts, PyArrayObject *array, Leaf *leaf) {
 static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf, int depth) {
   if (PyArray_CheckExact(value)) {
     PyArrayObject *array = (PyArrayObject *)value;
+    leaf->itemsize = PyArray_ITEMSIZE(array) / (PyArray_ISCOMPLEX(array) ? 2 : 1);
     if (PyArray_ISCOMPLEX(array))
       return PyArray_ISNOTSWAPPED(array) && put_complex_array(facts, array, leaf);
     return PyArray_ISNOTSWAPPED(array) &&
@@ -138,13 +140,19 @@ static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf, int depth) {
   }
   if (is_registered_tensor(value)) {
     DLTensor tensor;
-    return tensor_read(value, &tensor) && put(facts, (uint64_t)tensor.device_type << 32 | (uint32_t)tensor.device_id) &&
+    if (!tensor_read(value, &tensor))
+      return false;
+    leaf->itemsize = tensor.bits / 8;
+    return put(facts, (uint64_t)tensor.device_type << 32 | (uint32_t)tensor.device_id) &&
            put_layout(facts, (uint64_t)tensor.lanes << 16 | (uint64_t)tensor.code << 8 | tensor.bits, tensor.ndim,
                       tensor.shape, tensor.strides, tensor.bits / 8, leaf, (char *)tensor.data + tensor.byte_offset);
   }
   if (is_cupy_array(value)) {
     CupyArray array;
-    return cupy_read(value, &array) && put(facts, (uint64_t)array.device) &&
+    if (!cupy_read(value, &array))
+      return false;
+    leaf->itemsize = array.itemsize;
+    return put(facts, (uint64_t)array.device) &&
            put_layout(facts, (uint64_t)array.type_number, array.rank, array.shape, array.strides, 1, leaf,
                       (char *)array.address);
   }

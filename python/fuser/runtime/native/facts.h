@@ -14,6 +14,8 @@ typedef struct {
   PyObject *object; // A strong reference: another thread could empty a list while the kernels run.
   int64_t word;     // An array's address, an integer, the bits of a float as a double, or else 0.
   int64_t *sizes;   // An array's misalignment, shape and strides in bytes, or an integer's value.
+  int rank;
+  int64_t itemsize; // 0 unless it is an array.
 } Leaf;
 
 typedef struct {

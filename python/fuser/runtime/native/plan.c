@@ -44,6 +44,12 @@ static bool compute(int64_t op, Integer a, Integer b, Integer c, Integer *result
   }
 }
 
+int64_t plan_recompute(int64_t op, int64_t a, int64_t b, int64_t c) {
+  Integer result = 0;
+  compute(op, a, b, c, &result);
+  return (int64_t)result;
+}
+
 static Verdict run_steps(const Plan *plan, const int64_t *const *inputs) {
   Integer *registers = plan->registers;
   const Step *end = (const Step *)(plan->steps.at + plan->steps.count);
@@ -101,6 +107,12 @@ Verdict plan_evaluate(const Plan *plan, const int64_t *const *inputs, int64_t *s
   for (const Launch *launch = plan->launches; launch < plan->launches + plan->launch_count; launch++)
     if (!size_launch(launch, plan->registers, (LaunchSizes *)(sizes + launch->offset)))
       return UNDECIDED;
+  for (Py_ssize_t i = 0; i < plan->cells.count; i++) {
+    Integer value = plan->registers[plan->cells.at[i]];
+    if (!is_size(value) && !is_size(-value))
+      return UNDECIDED;
+    sizes[plan->size_count - plan->cells.count + i] = (int64_t)value;
+  }
   return ACCEPTED;
 }
 
@@ -118,9 +130,8 @@ static bool parse_buffer(PyObject *fields, Plan *plan, Buffer *buffer) {
 }
 
 static bool parse_launch(PyObject *fields, Plan *plan, Launch *launch) {
-  if (!PyArg_ParseTuple(fields, "O&O&O&O&O&", words_from_sequence, &launch->sizes, words_from_sequence,
-                        &launch->sources, words_from_sequence, &launch->positions, words_from_sequence,
-                        &launch->born, words_from_sequence, &launch->dead))
+  if (!PyArg_ParseTuple(fields, "O&O&O&", words_from_sequence, &launch->sizes, words_from_sequence,
+                        &launch->sources, words_from_sequence, &launch->positions))
     return false;
   launch->offset = plan->size_count;
   plan->size_count += (Py_ssize_t)sizeof(LaunchSizes) / 8 + launch->sources.count;
@@ -131,8 +142,9 @@ static bool parse_plan(PyObject *args, Plan *plan) {
   PyObject *buffers, *launches;
   const char *registers;
   Py_ssize_t register_bytes;
-  if (!PyArg_ParseTuple(args, "y#O&O!O!O&", &registers, &register_bytes, words_from_sequence, &plan->steps,
-                        &PyList_Type, &buffers, &PyList_Type, &launches, words_from_sequence, &plan->results))
+  if (!PyArg_ParseTuple(args, "y#O&O!O!O&O&O&", &registers, &register_bytes, words_from_sequence, &plan->steps,
+                        &PyList_Type, &buffers, &PyList_Type, &launches, words_from_sequence, &plan->results,
+                        words_from_sequence, &plan->instructions, words_from_sequence, &plan->cells))
     return false;
   plan->registers = PyMem_Malloc((size_t)register_bytes);
   plan->buffers = PyMem_Calloc((size_t)PyList_GET_SIZE(buffers), sizeof(Buffer));
@@ -148,7 +160,8 @@ static bool parse_plan(PyObject *args, Plan *plan) {
   for (Py_ssize_t i = 0; i < plan->launch_count; i++)
     if (!parse_launch(PyList_GET_ITEM(launches, i), plan, &plan->launches[i]))
       return false;
-  return fits_on_stack(plan->buffer_count);
+  plan->size_count += plan->cells.count;
+  return fits_on_stack(plan->buffer_count) && fits_on_stack(plan->cells.count);
 }
 
 static PyObject *plan_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs)) {
@@ -165,14 +178,14 @@ static void plan_dealloc(Plan *plan) {
     PyMem_Free(launch->sizes.at);
     PyMem_Free(launch->sources.at);
     PyMem_Free(launch->positions.at);
-    PyMem_Free(launch->born.at);
-    PyMem_Free(launch->dead.at);
   }
   PyMem_Free(plan->buffers);
   PyMem_Free(plan->launches);
   PyMem_Free(plan->registers);
   PyMem_Free(plan->steps.at);
   PyMem_Free(plan->results.at);
+  PyMem_Free(plan->instructions.at);
+  PyMem_Free(plan->cells.at);
   Py_TYPE(plan)->tp_free(plan);
 }
 

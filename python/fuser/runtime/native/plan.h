@@ -1,7 +1,7 @@
 // A launch plan, as native_plan.py encodes it. It was validated, so no position in it is checked again.
 //
 // Evaluating a plan gives a call's *sizes*: one block of words, with a BufferSizes for each buffer and then a
-// LaunchSizes for each launch. Running it only has to add addresses and scalars.
+// LaunchSizes for each launch, and then the first value of each cell. Running it only has to add addresses and scalars.
 #pragma once
 
 #include "words.h"
@@ -27,11 +27,11 @@ typedef struct {
   Py_ssize_t offset;
   Words sizes; // The registers of the grid, the scratch bytes and the work.
   Words sources, positions;
-  Words born, dead; // Buffers to allocate before the launch, and to release after it.
 } Launch;
 
 typedef struct {
   PyObject_HEAD Words steps, results;
+  Words instructions, cells; // As control.py makes them, with the register of each cell.
   __int128 *registers;
   Py_ssize_t buffer_count, launch_count, size_count;
   Buffer *buffers;
@@ -46,6 +46,9 @@ typedef enum { ACCEPTED, REFUSED, UNDECIDED } Verdict;
 // `inputs` has the `Leaf.sizes` of each argument. This needs the GIL, which guards the registers.
 Verdict plan_evaluate(const Plan *plan, const int64_t *const *inputs, int64_t *sizes);
 
+// One step again, on words. It wraps where it would overflow.
+int64_t plan_recompute(int64_t op, int64_t a, int64_t b, int64_t c);
+
 static inline const BufferSizes *sizes_of_buffer(const Plan *plan, int64_t buffer, const int64_t *sizes) {
   return (const BufferSizes *)(sizes + plan->buffers[buffer].offset);
 }
@@ -55,7 +58,7 @@ static inline const LaunchSizes *sizes_of_launch(const Launch *launch, const int
 }
 
 // The words that a launch's parameters can name, in the order of `Parameter.source` in native_plan.py.
-enum { FROM_ARGUMENT, FROM_BUFFER, FROM_CONSTANT, FROM_STATUS, FROM_REGISTER };
+enum { FROM_ARGUMENT, FROM_BUFFER, FROM_CONSTANT, FROM_STATUS, FROM_CELL, FROM_REGISTER };
 typedef const int64_t *Sources[FROM_REGISTER];
 
 static inline void pack_parameters(const Launch *launch, const LaunchSizes *sized, const Sources sources,

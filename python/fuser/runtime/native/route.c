@@ -1,7 +1,28 @@
 #include "route.h"
 
+#include "overlap.h"
+
 // What a leaf does on each call. memo.py has the same numbers, and says what they mean.
 enum { USE_PINNED, USE_CONVERTED, USE_WORD, USE_FLOAT32 };
+
+static Verdict compare_writes(const Route *route, const Facts *facts) {
+  const Leaf *leaves = facts->leaves;
+  Verdict verdict = ACCEPTED;
+  for (const int64_t *written = route->written.at; written < route->written.at + route->written.count; written++) {
+    if (!is_writable(&leaves[*written]))
+      return UNDECIDED;
+    for (Py_ssize_t other = 0; other < route->leaf_count; other++) {
+      if (other == *written || !leaves[other].itemsize)
+        continue;
+      bool is_same = are_one_view(&leaves[*written], &leaves[other]);
+      if (is_same != (route->twins.at[other] == *written))
+        return REFUSED;
+      if (!is_same && !are_apart(&leaves[*written], &leaves[other]))
+        verdict = UNDECIDED;
+    }
+  }
+  return verdict;
+}
 
 Verdict route_compare(const Route *route, const Facts *facts) {
   Verdict verdict = ACCEPTED;
@@ -12,7 +33,7 @@ Verdict route_compare(const Route *route, const Facts *facts) {
     if (binding->use == USE_CONVERTED && binding->expected != facts->leaves[i].word)
       verdict = UNDECIDED;
   }
-  return verdict;
+  return verdict == ACCEPTED ? compare_writes(route, facts) : verdict;
 }
 
 Verdict route_evaluate(const Route *route, const Facts *facts, int64_t *sizes) {
@@ -37,6 +58,20 @@ static int64_t narrow_to_float32(int64_t word) {
   return target.word;
 }
 
+// A call that failed may have written too, so its error is put aside meanwhile.
+static bool note_writes(const Route *route, const Facts *facts) {
+  PyObject *type, *error, *traceback;
+  PyErr_Fetch(&type, &error, &traceback);
+  for (Py_ssize_t i = 0; i < route->written.count && !PyErr_Occurred(); i++) {
+    PyObject *array = facts->leaves[route->written.at[i]].object;
+    if (!PyArray_CheckExact(array))
+      Py_XDECREF(PyObject_CallOneArg(route->note_write, array));
+  }
+  if (type)
+    PyErr_Restore(type, error, traceback);
+  return !PyErr_Occurred();
+}
+
 PyObject *route_run(const Route *route, const Facts *facts, const int64_t *sizes) {
   int64_t arguments[MAX_LEAVES];
   for (Py_ssize_t i = 0; i < route->leaf_count; i++) {
@@ -49,6 +84,8 @@ PyObject *route_run(const Route *route, const Facts *facts, const int64_t *sizes
   }
   Runner *runner = (Runner *)route->runner;
   PyObject *results = runner->run(runner, sizes, arguments);
+  if (route->written.count && results != Py_NotImplemented && !note_writes(route, facts))
+    Py_CLEAR(results);
   if (!results || results == Py_NotImplemented || route->nest == (PyObject *)&PyTuple_Type)
     return results;
   Py_SETREF(results, route->nest == Py_None ? Py_NewRef(PyTuple_GET_ITEM(results, 0))
@@ -58,14 +95,16 @@ PyObject *route_run(const Route *route, const Facts *facts, const int64_t *sizes
 }
 
 static bool parse_route(PyObject *args, Route *route) {
-  PyObject *plan, *runner, *bindings, *nest;
-  if (!PyArg_ParseTuple(args, "O!OO!O", &PlanType, &plan, &runner, &PyList_Type, &bindings, &nest))
+  PyObject *plan, *runner, *bindings, *nest, *note_write;
+  if (!PyArg_ParseTuple(args, "O!OO!O(O&O&O)", &PlanType, &plan, &runner, &PyList_Type, &bindings, &nest,
+                        words_from_sequence, &route->written, words_from_sequence, &route->twins, &note_write))
     return false;
   if (runner != Py_None && !PyObject_TypeCheck(runner, &RunnerType))
     return PyErr_Format(PyExc_TypeError, "a route needs a Runner or None");
   route->plan = (Plan *)Py_NewRef(plan);
   route->runner = Py_NewRef(runner);
   route->nest = Py_NewRef(nest);
+  route->note_write = Py_NewRef(note_write);
   route->leaf_count = PyList_GET_SIZE(bindings);
   if (!(route->bindings = PyMem_New(Binding, (size_t)route->leaf_count)))
     return PyErr_NoMemory();
@@ -99,7 +138,10 @@ static void route_dealloc(Route *route) {
   Py_XDECREF((PyObject *)route->plan);
   Py_XDECREF(route->runner);
   Py_XDECREF(route->nest);
+  Py_XDECREF(route->note_write);
   PyMem_Free(route->bindings);
+  PyMem_Free(route->written.at);
+  PyMem_Free(route->twins.at);
   Py_TYPE(route)->tp_free(route);
 }
 

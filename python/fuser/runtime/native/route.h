@@ -16,11 +16,14 @@ typedef struct {
   PyObject *nest;
   Py_ssize_t leaf_count;
   Binding *bindings;
+  Words written, twins; // _native.pyi says what these three are.
+  PyObject *note_write;
 } Route;
 
 extern PyTypeObject RouteType;
 
-// Whether the numbers that the Program does not take at run time have the values that it was given.
+// Whether the numbers that the Program does not take at run time have the values that it was given,
+// and the arrays that it writes overlap only as they did then.
 Verdict route_compare(const Route *route, const Facts *facts);
 // Compares, and then works out `route->plan->size_count` sizes.
 Verdict route_evaluate(const Route *route, const Facts *facts, int64_t *sizes);
