@@ -11,19 +11,34 @@ A size is an int or an `Expr` over the arguments. `==` on sizes is structural; `
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from fuser.dialects.algebra import NEGATIONS, Expr, Fact, Size, Substitution, choose, compare
-from fuser.dialects.algebra.indices import Shape
+from fuser.dialects.algebra import (
+    NEGATIONS,
+    Atom,
+    Choice,
+    Expr,
+    Extreme,
+    Fact,
+    Size,
+    Substitution,
+    choose,
+    compare,
+    in_order,
+    leaves,
+)
+from fuser.dialects.algebra.indices import Shape, dense_strides
 from fuser.dialects.function import Function
+from fuser.dialects.loop_ops import in_every_iteration, new_counter, open_counters
 from fuser.dialects.requirement import Location, Requirement, assumption, error_at, located
 from fuser.dialects.source_ops import Argument, Constant, SizeValue, element_type
 from fuser.dialects.tensor import Tensor, topological
-from fuser.errors import FuserError
+from fuser.errors import FuserError, UnsupportedError
 from fuser.runtime.dtypes import DTYPES
 
 DType: TypeAlias = np.dtype[Any]
@@ -92,6 +107,8 @@ class Builder:
         self.name = _symbol_name(name)
         self.locate = locate
         self.check_indices = check_indices
+        self.on_varying: Callable[[Size, str], None] = lambda counter, subject: None
+        """Is told of something that should not depend on a loop's counter, just before that is refused."""
         self._arguments: list[Argument | Fact] = []
         self._examples: dict[Any, int] = {}
         self._at_examples = Substitution(self._examples.get)
@@ -99,6 +116,8 @@ class Builder:
         self._rules: dict[Tensor, list[Requirement]] = {}
         self._arrays: dict[tuple[Any, ...], Value] = {}
         self._joined: dict[Size, frozenset[Size]] = {}
+        self._counters: set[Size] = set()
+        self._open_loops: dict[Size, Size | None] = {}
 
     def array_argument(self, dtype: DType, shape: Sequence[int], dynamic_axes: Collection[int] = ()) -> Value:
         """The next argument: an array like the example, whose `dynamic_axes` may have any extent."""
@@ -137,7 +156,9 @@ class Builder:
     def emit(self, dtype: DType, op: type[Tensor], *fields: Any) -> Value:
         """Creates an op at the user's line, and checks its rules on the example."""
         tensor = op(*fields, location=self.locate())
-        if self._examples and (rules := list(tensor.rules())):
+        if counter := self.counter_in(*tensor.shape):
+            raise self._varying(counter, f"the shape of a {tensor.name}")
+        if self._examples and (rules := [each for rule in tensor.rules() for each in self._throughout(rule)]):
             for rule in rules:
                 self._check(rule)
             self._rules[tensor] = rules
@@ -156,7 +177,11 @@ class Builder:
     def decide(self, lhs: Size, predicate: str, rhs: Size) -> bool:
         """Compares sizes in the example, and guards that later calls come out the same way."""
         known = compare(predicate, lhs, rhs)
-        if known is None:
+        if known is None and (counter := self.counter_in(lhs - rhs)):
+            known = self.in_all_iterations(lhs, predicate, rhs)
+            if known is None:
+                raise self._varying(counter, "a comparison, or an integer that Python needs,")
+        elif known is None:
             known = bool(compare(predicate, self.example(lhs), self.example(rhs)))
             self._assume(lhs, predicate if known else NEGATIONS[predicate], rhs)
         return known
@@ -170,9 +195,76 @@ class Builder:
     def require(self, lhs: Size, predicate: str, rhs: Size, message: str, error: str = "value") -> None:
         """Refuses this and any later call that breaks the rule. The fields are those of a `Requirement`."""
         if not compare(predicate, lhs, rhs):
-            rule = Requirement(lhs, predicate, rhs, message, error, self.locate())
-            self._check(rule)
-            self._record(rule)
+            for rule in self._throughout(Requirement(lhs, predicate, rhs, message, error, self.locate())):
+                self._check(rule)
+                self._record(rule)
+
+    def assume_row_major(self, argument: Value) -> None:
+        """Guards that an array argument has no gaps, and its last axis innermost."""
+        assert isinstance(argument.tensor, Argument)
+        position = argument.tensor.position
+        for axis, dense in enumerate(dense_strides(argument.shape, argument.dtype.itemsize)):
+            if self.decide(argument.size, "gt", 0) and self.decide(argument.shape[axis], "gt", 1):
+                self._assume(Fact("stride", position, axis), "eq", dense)
+
+    def open_loop(self, count: Size | None) -> Expr:
+        """The counter of a new loop. Until it is closed, rules are checked for each of its iterations."""
+        counter = new_counter(len(self._counters))
+        self._counters.add(counter)
+        self._open_loops[counter], self._examples[counter] = count, 0
+        return counter
+
+    def close_loop(self, counter: Size) -> None:
+        del self._open_loops[counter]
+
+    def counter_in(self, *sizes: Size) -> Size | None:
+        """That of the latest loop in which any of the sizes changes."""
+        counters = leaves(*sizes) & self._counters if self._counters else ()
+        return in_order(counters)[-1] if counters else None
+
+    def in_all_iterations(self, lhs: Size, predicate: str, rhs: Size) -> bool | None:
+        """As `decide`, but None where the answer changes from one iteration to the next."""
+        first = self.example(lhs), self.example(rhs)
+        known = bool(compare(predicate, *first))
+        outcome = predicate if known else NEGATIONS[predicate]
+        if outcome == "ne":
+            outcome = "lt" if first[0] < first[1] else "gt"
+        rules = self._throughout(Requirement(lhs, outcome, rhs, ""))
+        holds = all(self.decide(rule.lhs, rule.predicate, rule.rhs) for rule in rules)
+        return known if holds else None
+
+    def settled(self, size: Size) -> Size:
+        """Without the choices that depend on a counter but come out the same in every iteration."""
+
+        def settle(atom: Atom) -> Size | None:
+            own = atom.rebuild(substitution) if self.counter_in(atom) else atom
+            if isinstance(own, Choice) and self.counter_in(own.lhs - own.rhs):
+                holds = self.in_all_iterations(own.lhs, own.predicate, own.rhs)
+                if holds is not None:
+                    return own.if_true if holds else own.if_false
+            if isinstance(own, Extreme) and self.counter_in(own):
+                a, b = own.lhs, own.rhs
+                for larger, smaller in (a, b), (b, a):
+                    if self.in_all_iterations(larger, "ge", smaller):
+                        return larger if own.kind == "max" else smaller
+            return own
+
+        substitution = Substitution(settle)
+        return substitution(size) if self.counter_in(size) else size
+
+    def _throughout(self, rule: Requirement) -> list[Requirement]:
+        counter = self.counter_in(rule.lhs, rule.rhs)
+        if counter is None:
+            return [rule]
+        if not leaves(rule.lhs, rule.rhs) & self._counters <= self._open_loops.keys():
+            raise self._varying(counter, "a size that is used after its loop")
+        return in_every_iteration(rule, self._open_loops)
+
+    def _varying(self, counter: Size, subject: str) -> FuserError:
+        self.on_varying(counter, subject)
+        return self.error(
+            UnsupportedError, f"{subject} cannot change from one iteration of a loop to the next"
+        )
 
     def divmod(self, a: Size, b: Size) -> tuple[Size, Size]:
         """Python's `divmod`. The algebra only divides by positive numbers, so the sign of `b` is guarded."""
@@ -199,21 +291,29 @@ class Builder:
             self._joined[joint] = ours | theirs
         return joint
 
-    def finish(self, results: Sequence[Value]) -> Function:
-        """The function that returns `results`. Dead ops are left out, but their rules still hold."""
-        tensors = [result.tensor for result in results]
+    def finish(
+        self, results: Sequence[Value], written: Mapping[int, Value] = MappingProxyType({})
+    ) -> Function:
+        """The function that returns `results`, and leaves what is `written` in those arguments.
+
+        Dead ops are left out, but their rules still hold.
+        """
+        tensors = [result.tensor for result in (*results, *written.values())]
+        for counter in open_counters(tensors) if self._counters else ():
+            raise self._varying(counter, "a value that is used after its loop, and is not in its state,")
         live = set(topological(tensors)) if self._rules else set()
         for tensor, rules in self._rules.items():
             for rule in rules if tensor not in live else ():
                 if not rule.holds():
                     self._record(rule)
         unsigned = tuple(number for number, result in enumerate(results) if result.kind == "u")
+        lists = {"unsigned_results": unsigned, "written": tuple(written)}
         return Function(
             self.name,
             list(self._arguments),
             tensors,
             list(self._requirements.values()),
-            attributes={"unsigned_results": unsigned} if unsigned else {},
+            attributes={name: numbers for name, numbers in lists.items() if numbers},
         )
 
     def _check(self, rule: Requirement) -> None:

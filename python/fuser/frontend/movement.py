@@ -13,12 +13,13 @@ from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.gather_ops import Gather
 from fuser.dialects.resize_ops import Concat, Pad, Slice
 from fuser.dialects.source_ops import Iota
+from fuser.dialects.update_ops import Update
 from fuser.dialects.view_ops import Permute, Reshape, Window
 from fuser.frontend import elementwise
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
-from fuser.frontend.builder import BOOL, INT64, Builder, Value
+from fuser.frontend.builder import INT64, Builder, Value
 from fuser.frontend.clamping import clamp_slice, from_either_end
-from fuser.frontend.primitives import cast, where
+from fuser.frontend.primitives import cast
 
 # Each clamped slice of a slice nests its extent deeper, and the algebra recurses on depth. Real programs stay
 # far below this; past it, the extent is specialized.
@@ -79,7 +80,7 @@ def slice_span(
     x: Value, axis: int, start: Size | None, stop: Size | None, step: int
 ) -> tuple[Size, int, Size]:
     """What `window` needs for `start:stop:step` on an axis, clamped as Python does."""
-    first, count = clamp_slice(x.shape[axis], start, stop, step)
+    first, count = map(x.builder.settled, clamp_slice(x.shape[axis], start, stop, step))
     if isinstance(count, Expr) and len(list(nested_atoms(count))) > _MAX_EXTENT_ATOMS:
         first, count = x.builder.specialize(first), x.builder.specialize(count)
     return (0, 1, 0) if count == 0 else (first, 1 if count == 1 else step, count)
@@ -91,7 +92,9 @@ def element_span(x: Value, axis: int, position: Size) -> tuple[Size, int, Size]:
     message = f"index {{lhs}} is out of bounds for axis {axis} with size {{rhs}}"
     x.builder.require(position, "lt", extent, message, "index")
     x.builder.require(-position, "le", extent, message.replace("{lhs}", "-{lhs}"), "index")
-    return from_either_end(position, extent), 1, 1
+    if x.builder.counter_in(position) and x.builder.in_all_iterations(position, "lt", 0) is None:
+        return position % extent, 1, 1  # Unlike a choice, it shows that it stays in range.
+    return x.builder.settled(from_either_end(position, extent)), 1, 1
 
 
 def slice_axis(x: Value, axis: int, start: Size | None, stop: Size | None, step: int = 1) -> Value:
@@ -245,24 +248,11 @@ def _gather(
 
 def replace_window(x: Value, spans: Mapping[int, tuple[Size, int, Size]], new: Value) -> Value:
     """`x` with `new` in place of `window(x, spans)`."""
-    if not spans:
-        return new
-    (axis, (start, step, count)), *others = spans.items()
-    new = replace_window(window(x, {axis: spans[axis]}), dict(others), new)
-    n = x.shape[axis]
-    if step < 0:
-        new, start, step = flip(new, [axis]), start + (count - 1) * step, -step
-    if step == 1:
-        start = minimum(maximum(start, 0), n)  # An empty window may lie anywhere.
-        pieces = narrow(x, axis, 0, start), new, narrow(x, axis, start + count, n - start - count)
-        return concatenate([piece for piece in pieces if piece is new or piece.shape[axis] != 0], axis)
-    chosen = broadcast_to(x.builder.constant(True, BOOL), with_axis([1] * x.rank, axis, count))
-    return where(_spaced(chosen, axis, start, step, n), _spaced(new, axis, start, step, n), x)
-
-
-def _spaced(x: Value, axis: int, start: Size, step: int, extent: Size) -> Value:
-    """The elements of an axis at `start`, `start + step` and so on, with zeros around them."""
-    span, zero = x.shape[axis] * step, x.like(0)
-    apart = pad(expand_dims(x, [axis + 1]), with_axis([(0, 0)] * (x.rank + 1), axis + 1, (0, step - 1)), zero)
-    widths = with_axis([(0, 0)] * x.rank, axis, (start, extent - start - span))
-    return pad(reshape(apart, with_axis(x.shape, axis, span)), widths, zero)
+    starts, steps = [], []
+    for axis, extent in enumerate(x.shape):
+        start, step, count = spans.get(axis, (0, 1, extent))
+        if step < 0:
+            new, start, step = flip(new, [axis]), start + (count - 1) * step, -step
+        starts.append(start)
+        steps.append(step)
+    return new if new.shape == x.shape else x.derive(Update, new.tensor, tuple(starts), tuple(steps))

@@ -8,7 +8,7 @@ import numpy as np
 
 _PACKAGE = Path(__file__).parents[1]
 _TRACER = (
-    *(str(_PACKAGE / name) for name in ("jit.py", "ops.py")),
+    *(str(_PACKAGE / name) for name in ("jit.py", "loops.py", "ops.py")),
     *(f"{_PACKAGE / name}{os.sep}" for name in ("frontend", "dialects", "runtime", "signature")),
 )
 _NUMPY = f"{Path(np.__file__).parent}{os.sep}"

@@ -6,16 +6,20 @@ so nothing is patched and nothing is out of date. Its lines are the original's.
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
 from bytecode import BinaryOp, Bytecode, Instr
+from bytecode.instr import FreeVar
+
+from fuser.frontend.loop_sites import find_sites
 
 # Before 3.13, a call's operands are an empty slot, the callee and the arguments. Now the callee comes first.
 _CALLEE_FIRST = sys.version_info >= (3, 13)
 _ATTRIBUTE_ACCESSES = ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "DELETE_ATTR")
+_UNSEEN_STORES = ("STORE_GLOBAL", "DELETE_GLOBAL", "DELETE_ATTR", "DELETE_SUBSCR")
 _METHOD_FLAGGED = ("LOAD_ATTR", "LOAD_SUPER_ATTR")
 _CALLS = ("CALL", "CALL_KW", "CALL_FUNCTION_EX")
 _COMPUTING = (*_CALLS, "BINARY_OP", "COMPARE_OP", "UNARY_NEGATIVE", "UNARY_INVERT")
@@ -47,6 +51,17 @@ class Hooks:
     identity_test: Hook
     outcome: Hook
     """It is given the result of a call or an operator in a list, so that it can drop the last reference."""
+    operator_in_place: Hook
+    attribute_store: Hook
+    """Takes the owner with the attribute's name."""
+    made: Hook
+    """Takes a new list or dict."""
+    effect: Hook
+    """Takes the description of a store that no other hook sees."""
+    loop: Hook
+    """Takes what a `for` statement goes over, with its `Site`."""
+    loop_callee: Hook
+    """Takes the place of `callee` in a call whose result a `for` statement goes over."""
 
 
 def rewrite(code: CodeType, hooks: Hooks) -> CodeType:
@@ -56,6 +71,7 @@ def rewrite(code: CodeType, hooks: Hooks) -> CodeType:
     listing = Bytecode.from_code(code)
     items = list(listing)
     listing.clear()
+    sites = find_sites(items)
     previous = ""
     for position, item in enumerate(items):
         if not isinstance(item, Instr):
@@ -63,7 +79,10 @@ def rewrite(code: CodeType, hooks: Hooks) -> CodeType:
             continue
         if isinstance(item.arg, CodeType):
             item.arg = rewrite(item.arg, hooks)
-        steps = [*_call_hook(items, position, previous, hooks), *_with_operand_hook(item, hooks)]
+        steps = list(_call_hook(items, position, previous, hooks, sites))
+        if position in sites:
+            steps += _apply_with(hooks.loop, sites[position])
+        steps += _with_operand_hook(item, hooks)
         steps += _outcome_hook(items, position, hooks)
         for step in steps:
             step.location = item.location
@@ -72,7 +91,9 @@ def rewrite(code: CodeType, hooks: Hooks) -> CodeType:
     return listing.to_code()
 
 
-def _call_hook(items: list[Any], position: int, previous: str, hooks: Hooks) -> Iterator[Instr]:
+def _call_hook(
+    items: list[Any], position: int, previous: str, hooks: Hooks, sites: Container[int]
+) -> Iterator[Instr]:
     """Nothing, unless a call starts here: no instruction may come between a call and its prefixes."""
     call = items[position]
     while call.name in _CALL_PREFIXES:
@@ -88,7 +109,7 @@ def _call_hook(items: list[Any], position: int, previous: str, hooks: Hooks) -> 
         return
     depth = operands + 1 + _CALLEE_FIRST
     yield from _to_top(depth)
-    yield from _apply(hooks.callee)
+    yield from _apply(hooks.loop_callee if position + 1 in sites else hooks.callee)
     yield from _to_top(depth)
 
 
@@ -116,7 +137,21 @@ def _with_operand_hook(item: Instr, hooks: Hooks) -> Iterator[Instr]:
         yield from _apply_to_pair(hooks.destination)
     elif _is_subscript(item):
         yield from _apply_to_pair(hooks.subscript)
+    yield from _store_hook(item, hooks)
     yield from _without_method_shortcut(item)
+    if item.name in ("BUILD_LIST", "BUILD_MAP", "BUILD_CONST_KEY_MAP"):
+        yield from _apply(hooks.made)
+
+
+def _store_hook(item: Instr, hooks: Hooks) -> list[Instr]:
+    if item.name == "STORE_ATTR":
+        return _apply_with(hooks.attribute_store, item.arg)
+    if item.name == "BINARY_OP" and BinaryOp(item.arg).name.startswith("INPLACE"):  # type: ignore[arg-type]
+        return _apply_to_pair(hooks.operator_in_place)
+    if item.name in _UNSEEN_STORES or (item.name == "STORE_DEREF" and isinstance(item.arg, FreeVar)):
+        effect = "it deletes something" if "DELETE" in item.name else "it sets a global or nonlocal variable"
+        return [Instr("LOAD_CONST", effect), *_apply(hooks.effect), Instr("POP_TOP")]
+    return []
 
 
 def _without_method_shortcut(item: Instr) -> list[Instr]:
@@ -147,6 +182,10 @@ def _to_top(depth: int) -> list[Instr]:
 
 def _apply(hook: Hook) -> list[Instr]:
     return [Instr("LOAD_CONST", hook), Instr("SWAP", 2), _subscript()]
+
+
+def _apply_with(hook: Hook, constant: Any) -> list[Instr]:
+    return [Instr("LOAD_CONST", constant), Instr("BUILD_TUPLE", 2), *_apply(hook)]
 
 
 def _apply_to_pair(hook: Hook) -> list[Instr]:

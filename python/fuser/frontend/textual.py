@@ -30,7 +30,7 @@ class TextSource:
     def draft(self, call: Call, dynamism: Dynamism) -> Draft:
         function = self._function
         self._check(call)
-        count = len(function.results)
+        count = len(function.returned)
         signature = Signature.positional(self.name, call, None if count == 1 else count)
         if self._check_indices:
             facts = facts_of(function, call.leaves, call.arrays)

@@ -23,3 +23,4 @@ from fuser.frontend.numpy import searching as searching
 from fuser.frontend.numpy import shapes as shapes
 from fuser.frontend.numpy import statistics as statistics
 from fuser.frontend.numpy import ufuncs as ufuncs
+from fuser.frontend.numpy import writing as writing

@@ -36,7 +36,7 @@ def _astype(x: Any, dtype: Any, order: str = "K", casting: str = "unsafe", *, co
     if isinstance(x, np.generic):
         return TracedScalar(cast(value, dtype))
     if not copy and value.dtype == dtype:
-        return x if order == "K" else view_of(x, value)  # Whether NumPy would copy depends on strides.
+        return x if order == "K" else view_of(x, value, may_be_copy=True)
     return cast(value, dtype)
 
 

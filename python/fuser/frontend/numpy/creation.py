@@ -95,7 +95,7 @@ def _array(
         return result
     if order not in (None, "K") or not isinstance(a, TracedArray):
         # Whether NumPy would copy depends on strides. As a view, a write to either spoils the other.
-        return view_of(a, result)
+        return view_of(a, result, may_be_copy=True)
     return a if result is x else a[(None,) * (result.rank - x.rank)]
 
 

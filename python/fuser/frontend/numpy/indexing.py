@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, field
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from fuser.dialects.algebra import Size
 from fuser.errors import FuserIndexError, FuserTypeError, FuserValueError, UnsupportedError
-from fuser.frontend import elementwise, movement
+from fuser.frontend import elementwise, movement, views
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import BOOL, INT64, Value
-from fuser.frontend.numpy.numbers import TracedFloat
+from fuser.frontend.numpy.numbers import TracedFloat, is_computed_int
 from fuser.frontend.numpy.operands import along, as_int, as_size, as_value, convert, has_traced
 from fuser.frontend.numpy.recording import fail
 from fuser.frontend.numpy.registry import implements, refuse_options
 from fuser.frontend.numpy.traced import TracedArray, TracedData, TracedScalar, view_of
-from fuser.frontend.primitives import cast, compare, where
+from fuser.frontend.primitives import cast, where
 
 
 @dataclass
@@ -35,7 +34,7 @@ class _Selection:
 def _is_integer(item: Any) -> bool:
     if isinstance(item, TracedData):
         return item.integer is not None
-    return isinstance(item, int | np.integer) and not isinstance(item, bool)
+    return isinstance(item, int | np.integer) and not isinstance(item, bool | TracedFloat)
 
 
 def _is_basic(item: Any) -> bool:
@@ -55,9 +54,10 @@ def _as_index_array(item: Any) -> Any:
 
 
 def _items(key: Any) -> list[Any]:
-    items = [
-        item if _is_basic(item) else _as_index_array(item) for item in (key if type(key) is tuple else (key,))
-    ]
+    given = (
+        TracedScalar(x.value) if is_computed_int(x) else x for x in (key if type(key) is tuple else (key,))
+    )
+    items = [item if _is_basic(item) else _as_index_array(item) for item in given]
     for item in items:
         if isinstance(item, Value | np.ndarray) and item.dtype.kind not in "biu":
             raise fail(
@@ -148,7 +148,14 @@ def _within_reach(bound: Size) -> Size:
 
 @implements(operator.getitem)
 def _getitem(array: TracedData, key: Any) -> Any:
-    x, items = array.value, _items(key)
+    items = _items(key)
+    x = _selected(array.value, items)
+    if x.rank == 0 and not any(item is Ellipsis for item in items):
+        return x
+    return view_of(array, x) if all(map(_is_basic, items)) else TracedArray(x)
+
+
+def _selected(x: Value, items: list[Any]) -> Value:
     selection = _select(x, items)
     x = movement.reshape(movement.window(x, selection.spans), selection.shape)
     if selection.lookups:
@@ -157,9 +164,7 @@ def _getitem(array: TracedData, key: Any) -> Any:
         except FuserValueError as error:
             raise fail(FuserIndexError, vars(error)["reason"]) from None
         x = movement.take(x, dict(zip(selection.lookups, indices)), selection.place)
-    if x.rank == 0 and not any(item is Ellipsis for item in items):
-        return x
-    return view_of(array, x, tuple(items)) if all(map(_is_basic, items)) else TracedArray(x)
+    return x
 
 
 @implements(operator.setitem)
@@ -175,28 +180,14 @@ def _setitem(array: TracedArray, key: Any, elements: Any) -> None:
         return array.overwrite(where(mask, movement.reshape(new, []), x))
     if not all(_is_basic(item) or (item.shape == () and not _is_mask(item)) for item in items):
         raise fail(UnsupportedError, "assignment through index arrays, a scatter, is not supported")
-    selection = _select(x, items)
-    view = elements.slice_of if isinstance(elements, TracedArray) else None
-    if view and view[0] is array and _select(x, list(view[1])) == selection:
+    view = array.view_as(_selected(x, items))
+    shape = view.value.shape
+    is_there = (
+        isinstance(elements, TracedArray) and elements.memory is view.memory and elements.dtype == view.dtype
+    )
+    if is_there and view.is_writable and views.are_alike(elements.path, view.path):
         return None  # `x[key] += y` has already written through the view that it now stores.
-    old = movement.window(x, selection.spans)
-    shape = [extent for axis, extent in enumerate(selection.shape) if axis not in selection.lookups]
-    new = broadcast_to(movement.squeeze(new, range(new.rank - len(shape))), shape)
-    if selection.lookups:
-        new = _replace_at(movement.reshape(old, selection.shape), selection.lookups, new)
-    return array.overwrite(movement.replace_window(x, selection.spans, movement.reshape(new, old.shape)))
-
-
-def _replace_at(x: Value, positions: dict[int, Value], new: Value) -> Value:
-    """`x` with `new` at one computed position of each of some axes, which `new` lacks."""
-    matches = []
-    for axis, position in positions.items():
-        places = movement.iota(x.builder, x.shape[axis])
-        # Looking the position up checks it, and counts a negative one from the end.
-        is_chosen = compare("eq", places, movement.take(places, {0: position}, 0))
-        matches.append(movement.expand_dims(is_chosen, range(1, x.rank - axis)))
-    chosen = reduce(partial(elementwise.apply, "logical_and"), matches)
-    return where(chosen, movement.expand_dims(new, list(positions)), x)
+    return view.overwrite(broadcast_to(movement.squeeze(new, range(new.rank - len(shape))), shape))
 
 
 @implements(np.take)

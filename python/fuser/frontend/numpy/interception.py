@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from fuser import loops
 from fuser.frontend import RECORDING
-from fuser.frontend.numpy import randomness
+from fuser.frontend.numpy import effects, randomness, rolling, sequences
 from fuser.frontend.numpy.complex_arrays import ComplexArray
 from fuser.frontend.numpy.makers import MAKERS, Destination, outcome
 from fuser.frontend.numpy.numbers import TracedNumber
@@ -46,7 +47,7 @@ def intercepted(callee: Any) -> Any:
     if kind in (FunctionType, MethodType, BuiltinMethodType):
         randomness.note_call(callee)
     if kind is FunctionType:
-        return _by_rule(callee) or _twin(callee)
+        return _by_rule(callee) or (effects.watched(callee) if (twin := _twin(callee)) is callee else twin)
     if kind is MethodType:
         return MethodType(intercepted(callee.__func__), callee.__self__)
     if kind is functools.partial:
@@ -63,7 +64,7 @@ def intercepted(callee: Any) -> Any:
         return functools.partial(_construct, callee)
     if callable(callee) and isinstance(kind.__call__, FunctionType):
         return MethodType(_twin(kind.__call__), callee)
-    return callee
+    return effects.watched(callee)
 
 
 def _by_rule(function: FunctionType) -> Callable[..., Any] | None:
@@ -79,11 +80,11 @@ def _by_rule(function: FunctionType) -> Callable[..., Any] | None:
 def _method_of_plain_array(method: Any, /, *args: Any, **options: Any) -> Any:
     if has_traced([*args, *options.values()]):
         return getattr(np, method.__name__)(method.__self__, *args, **options)
-    return method(*args, **options)
+    return effects.watched(method)(*args, **options)
 
 
 def _construct(kind: type, /, *args: Any, **options: Any) -> Any:
-    instance: Any = object.__new__(kind)
+    instance: Any = effects.made(object.__new__(kind))
     intercepted(instance.__init__)(*args, **options)
     return instance
 
@@ -127,6 +128,7 @@ def _destination(operands: tuple[Any, Any]) -> tuple[Any, Any]:
         return operands
     if isinstance(method := getattr(type(container), "__setitem__", None), FunctionType):
         return _Setter(MethodType(_twin(method), container)), key
+    effects.before_item_store(container, key)
     return Destination(container) if type(container) is np.ndarray else container, key
 
 
@@ -153,6 +155,11 @@ def _table(container: Any, key: Any) -> Any:
 
 def _take(a: Any, indices: Any, *args: Any, **options: Any) -> Any:
     return np.take(_table(a, indices), indices, *args, **options)
+
+
+def _fill(array: Any, value: Any) -> None:
+    effects.before_item_store(array, ...)
+    Destination(array).fill(value)
 
 
 def _identity_test(operands: tuple[Any, Any]) -> tuple[Any, ...]:
@@ -203,12 +210,35 @@ def _with_first(hook: Callable[[Any], Any], function: Callable[..., Any]) -> Cal
     return lambda first, /, *args, **options: function(hook(first), *args, **options)
 
 
-_HOOKS = Hooks(*map(Hook, (intercepted, _receiver, _subscript, _destination, _identity_test, outcome)))
 _METHODS: dict[str, Callable[..., Any]] = {
     "take": _take,
-    "fill": lambda array, value: Destination(array).fill(value),
+    "fill": _fill,
     "dot": np.dot,
 }
+
+
+def _changing(function: Callable[..., Any]) -> Callable[..., Any]:
+    def change(owner: Any, /, *args: Any) -> Any:
+        effects.before_effect(f"it calls {function.__name__}")
+        return function(_receiver(owner), *args)
+
+    return change
+
+
+_HOOKS = Hooks(
+    callee=Hook(intercepted),
+    receiver=Hook(_receiver),
+    subscript=Hook(_subscript),
+    identity_test=Hook(_identity_test),
+    destination=Hook(_destination),
+    outcome=Hook(outcome),
+    operator_in_place=Hook(effects.before_operator_in_place),
+    attribute_store=Hook(effects.before_attribute_store),
+    made=Hook(effects.made),
+    effect=Hook(effects.before_effect),
+    loop=Hook(lambda pair: rolling.for_statement(pair[0], pair[1], sys._getframe(2))),
+    loop_callee=Hook(lambda callee: sequences.maker_for(callee) or intercepted(callee)),
+)
 _REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(type): _type,
     id(id): lambda value: id(_real(value)),
@@ -219,6 +249,11 @@ _REPLACEMENTS: dict[int, Callable[..., Any]] = {
     id(operator.getitem): lambda *operands: operator.getitem(*_subscript(operands)),
     id(operator.setitem): lambda owner, key, value: operator.setitem(*_destination((owner, key)), value),
     **{id(function): maker for function, maker in MAKERS.items()},
-    **{id(access): _with_first(_receiver, access) for access in (getattr, setattr, delattr)},
+    id(getattr): _with_first(_receiver, getattr),
+    id(loops.loop): lambda count, body, state: rolling.loop(count, intercepted(body), state),
+    id(loops.while_loop): lambda condition, body, state: rolling.while_loop(
+        intercepted(condition), intercepted(body), state
+    ),
+    **{id(change): _changing(change) for change in (setattr, delattr)},
     **{id(caller): _with_first(intercepted, caller) for caller in (map, filter, functools.reduce)},
 }

@@ -11,9 +11,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fuser.dialects.algebra import Expr, Fact, Size, maximum, minimum, product, terms_of
+from fuser.errors import FuserError, TracedValueError
 from fuser.frontend import RECORDING, elementwise
-from fuser.frontend.builder import BOOL, FLOAT64, DType, Value
-from fuser.frontend.numpy.recording import builder, leak_error, retrace_if_knowable
+from fuser.frontend.builder import BOOL, FLOAT64, INT64, DType, Value
+from fuser.frontend.numpy.recording import builder, fail, leak_error, retrace_if_knowable
 from fuser.frontend.numpy.traced import ARITHMETIC, COMPARISONS, UNARY, Traced
 from fuser.frontend.primitives import cast
 
@@ -22,6 +23,7 @@ _MAX_SYMBOLIC_POWER = 8
 _EXACT_BITS = 53
 _MAX_SHIFT = 62  # The constants in a size have 64 bits, though its value may have more.
 _DIVISIONS = ("truediv", "floordiv", "mod")
+_INTEGER_OPERATORS = ("add", "sub", "mul", "floordiv", "mod", "and", "or")
 _FLOAT_OPERATORS = (*COMPARISONS, *_DIVISIONS, "add", "sub", "mul", "pow")
 
 
@@ -99,7 +101,7 @@ class TracedInt(TracedNumber):
 
     def _retrace(self) -> NoReturn:
         retrace_if_knowable([self._builder.size_value(self.integer)])
-        raise AssertionError("a traced int always depends on an argument")
+        raise _unknown(self)
 
     def __hash__(self) -> int:
         """A cache is about to keep this, and perhaps what is computed from it, beyond the trace."""
@@ -122,7 +124,7 @@ class TracedInt(TracedNumber):
 
 
 class TracedFloat(TracedNumber):
-    """A run-time `float`, or the `bool` that comparing one gives.
+    """A run-time `float`, or the `bool` that comparing one gives, or an `int` that a loop computes.
 
     It is `from_sizes` if no float argument went into it. It is positive if it has `factors` and they all are.
     """
@@ -140,11 +142,11 @@ class TracedFloat(TracedNumber):
 
     def plain(self) -> Any:
         retrace_if_knowable([self.value])
-        raise AssertionError("a traced float always depends on an argument")
+        raise _unknown(self)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return bool if self._value.dtype == BOOL else float
+        return {"b": bool, "i": int, "f": float}[self._value.kind]
 
     def __bool__(self) -> bool:
         return bool(self.plain())
@@ -155,6 +157,17 @@ class TracedFloat(TracedNumber):
     @cached_property
     def is_positive(self) -> bool:
         return bool(self.factors) and all(map(_is_positive, self.factors))
+
+
+def _unknown(number: TracedNumber) -> FuserError:
+    message = f"Python needs the value of a {number.__class__.__name__} that changes in a loop"
+    return fail(
+        TracedValueError, f"{message}, which is not known while compiling; use NumPy's functions on it"
+    )
+
+
+def is_computed_int(number: Any) -> bool:
+    return isinstance(number, TracedFloat) and number.__class__ is int
 
 
 def python_int(size: Size) -> int | TracedInt:
@@ -217,6 +230,18 @@ def _on_floats(name: str, a: Any, b: Any) -> TracedFloat | None:
     return TracedFloat(value, from_sizes, factors)
 
 
+def _on_computed_ints(name: str, a: Any, b: Any) -> TracedFloat | None:
+    """They are int64, and wrap. Bools stay bools under `&` and `|`."""
+    is_logical = name in ("and", "or") and a.__class__ is b.__class__ is bool
+    if not (is_logical or is_computed_int(a) or is_computed_int(b)):
+        return None
+    dtype = BOOL if is_logical else INT64
+    values = (
+        cast(n.value, dtype) if isinstance(n, TracedNumber) else builder().constant(n, dtype) for n in (a, b)
+    )
+    return TracedFloat(elementwise.apply((ARITHMETIC | COMPARISONS)[name].__name__, *values))
+
+
 def _as_float(number: Any) -> Value:
     if isinstance(number, TracedInt):
         return number.as_float()
@@ -245,6 +270,8 @@ def _operate(name: str, a: Any, b: Any) -> Any:
         sizes = [n.integer if isinstance(n, TracedInt) else int(n) for n in operands]
         if all(isinstance(size, Expr) or size in INT64_RANGE for size in sizes):
             result = _on_sizes(name, *sizes)
+    elif all(isinstance(n, int) for n in operands) and (name in COMPARISONS or name in _INTEGER_OPERATORS):
+        result = _on_computed_ints(name, a, b)
     if result is None and all(isinstance(n, int | float) for n in operands):
         result = _on_floats(name, a, b)
     if result is not None:

@@ -22,7 +22,7 @@ from fuser.errors import (
 from fuser.frontend import movement
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import DType, Value, kind_of
-from fuser.frontend.numpy.numbers import TracedInt, TracedNumber
+from fuser.frontend.numpy.numbers import TracedInt, TracedNumber, is_computed_int
 from fuser.frontend.numpy.recording import builder, fail
 from fuser.frontend.numpy.traced import Traced, TracedArray, TracedScalar, view_of
 from fuser.frontend.primitives import cast
@@ -104,7 +104,7 @@ def convert(name: str, operand: Any, dtype: DType) -> Value:
     """An operand as `dtype`. A Python int must fit it; anything else is cast."""
     if not is_weak(operand):
         return cast(as_value(operand), dtype)
-    if operand.__class__ is int and dtype.kind in "iu":
+    if operand.__class__ is int and dtype.kind in "iu" and not is_computed_int(operand):
         size = as_size(name, operand)
         limits = np.iinfo(dtype)
         message = f"{name}: the Python integer {{lhs}} is out of bounds for {dtype}"

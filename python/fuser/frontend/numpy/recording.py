@@ -10,21 +10,18 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fuser.dialects.algebra import Fact
-from fuser.dialects.function import sizes_in
+from fuser.dialects.loop_ops import is_counter
 from fuser.dialects.requirement import Location, error_at
 from fuser.dialects.source_ops import Argument
-from fuser.dialects.tensor import topological
+from fuser.dialects.tensor import sizes_in, topological
 from fuser.errors import FuserError, FuserValueError, UnsupportedError
 from fuser.frontend import RECORDING
 from fuser.frontend.builder import Builder, Value
 from fuser.frontend.numpy.made import MadeArrays, Promise, Site
+from fuser.frontend.numpy.watching import LoopWatch, Retrace
 from fuser.frontend.origins import is_tracer, is_users
 
 _WRITE_INTO_FIRST = (np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal)
-
-
-class Retrace(BaseException):
-    """Abandons a run of the function, to run it again with more known. `except Exception` lets it through."""
 
 
 class Recording:
@@ -35,6 +32,8 @@ class Recording:
 
     def __init__(self, name: str, check_indices: bool, home: str | None, made: MadeArrays) -> None:
         self.builder = Builder(name, self._locate_op, check_indices=check_indices)
+        self.loops = LoopWatch(lambda message: refuse(fail(UnsupportedError, message)))
+        self.builder.on_varying = self.loops.unroll
         self.home = home
         self.made = made
         self.needed: set[tuple[int, int | None]] = set()
@@ -99,30 +98,40 @@ def leak_error() -> FuserError:
 def retrace_if_knowable(values: Iterable[Value]) -> None:
     """Starts again with plain values in place of the run-time ones, if `values` depend on no others."""
     recording = current()
-    needed = _arguments_behind(values, recording.pinnable_arrays)
+    behind = _unknowns_behind(values, recording.pinnable_arrays)
+    if counter := recording.builder.counter_in(*filter(is_counter, behind or ())):
+        recording.loops.unroll(counter, "a number that Python needs")
+        return
+    needed = behind and {_slot(unknown) for unknown in behind}
     if needed:
         recording.needed |= needed
         raise Retrace
-    if needed is not None and recording.made.trial:
+    if behind is not None and recording.made.trial:
         recording.give_up_trial()
 
 
 def follows_from_numbers(values: Iterable[Value]) -> bool:
     """Whether they depend on run-time sizes or numbers, and on the elements of no array."""
-    return bool(_arguments_behind(values, frozenset()))
+    behind = _unknowns_behind(values, frozenset())
+    return bool(behind) and not any(map(is_counter, behind or ()))
 
 
-def _arguments_behind(values: Iterable[Value], arrays: Set[int]) -> set[tuple[int, int | None]] | None:
-    """What must be known for `values` to be, or None if that takes an array that is not among `arrays`."""
-    needed: set[tuple[int, int | None]] = set()
+def _unknowns_behind(values: Iterable[Value], arrays: Set[int]) -> set[Any] | None:
+    """The arguments and facts that `values` depend on, or None if one is an array that is not in `arrays`."""
+    unknowns: set[Any] = set()
     for tensor in topological(value.tensor for value in values):
         if isinstance(tensor, Argument):
             if not tensor.scalar and tensor.position not in arrays:
                 return None
-            needed.add((tensor.position, None))
-        facts = (leaf for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
-        needed.update((fact.argument, fact.axis if fact.kind == "extent" else None) for fact in facts)
-    return needed
+            unknowns.add(tensor)
+        unknowns.update(leaf for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
+    return unknowns
+
+
+def _slot(unknown: Argument | Fact) -> tuple[int, int | None]:
+    if isinstance(unknown, Argument):
+        return unknown.position, None
+    return unknown.argument, unknown.axis if unknown.kind == "extent" else None
 
 
 def retrace_if_made(destinations: Iterable[Any], values: Iterable[Value] | None = None) -> None:

@@ -41,8 +41,9 @@ def collect_results(name: str, returned: Any, stand_ins: StandIns) -> Results:
 
     def entry(leaf: Any, verb: str) -> Returned | Pinned | Given:
         path, kind = stand_ins.path_of(leaf), type(leaf)
-        # A returned array is always fresh. One that is only moved from one attribute to another stays itself.
-        if issubclass(kind, Traced | np.ndarray) and (verb == "returned" or path is None):
+        # A returned array is fresh, unless it is a written argument. One that is only stored stays itself.
+        stays_itself = path is not None and (verb == "stored" or stand_ins.is_written(leaf))
+        if issubclass(kind, Traced | np.ndarray) and not stays_itself:
             if is_complex(leaf):
                 values.append(to_pairs(leaf))
                 return Returned("complex_array" if isinstance(leaf, np.ndarray) else "complex_scalar")

@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fuser.dialects.algebra import Expr
-from fuser.errors import FuserTypeError, UnsupportedError
-from fuser.frontend.builder import FLOAT64
+from fuser.errors import FuserTypeError, FuserValueError, UnsupportedError
+from fuser.frontend.builder import FLOAT64, Value
 from fuser.frontend.dynamism import Slot, is_integer
-from fuser.frontend.numpy.complex_arrays import from_pairs
+from fuser.frontend.numpy.complex_arrays import ComplexArray, from_pairs
 from fuser.frontend.numpy.interception import intercepted
 from fuser.frontend.numpy.memory import ArgumentMemory
 from fuser.frontend.numpy.numbers import TracedFloat, TracedInt
@@ -25,7 +25,9 @@ from fuser.frontend.numpy.recording import Recording, fail, refuse
 from fuser.frontend.numpy.traced import TracedArray, TracedData, TracedScalar
 from fuser.frontend.primitives import cast
 from fuser.runtime.arrays import ArrayView
+from fuser.runtime.dlpack import contiguous_strides
 from fuser.runtime.dtypes import is_complex_array, supported_dtype
+from fuser.runtime.writing import are_one_view, why_unwritable
 from fuser.signature import Call, Passed, Pinned, Structure
 from fuser.signature.calls import can_pin, describe_leaf
 from fuser.signature.flattening import ALIASES
@@ -48,10 +50,12 @@ class StandIns:
     """Stand-ins for one run of the function. The leaves in `dynamic` are passed at run time.
 
     An attribute that the call was flattened without gets a stand-in too, so that one run finds all that are
-    read. They are listed in `unread`, and such a run is good for nothing else.
+    read. They are listed in `unread`, and such a run is good for nothing else. `twins` share their memory.
     """
 
-    def __init__(self, recording: Recording, call: Call, dynamic: Set[Slot]) -> None:
+    def __init__(self, recording: Recording, call: Call, dynamic: Set[Slot], twins: dict[int, int]) -> None:
+        self._twins = twins
+        self._memories: dict[int, ArgumentMemory] = {}
         self._recording = recording
         self._parts = call.parts.copy()
         self._arrays = list(call.arrays)
@@ -195,8 +199,40 @@ class StandIns:
         is_complex = is_complex_array(self._parts.leaves[number])
         axes = [axis for axis in range(len(array.shape) - is_complex) if (number, axis) in self._dynamic]
         value = self._recording.builder.array_argument(array.dtype, array.shape, axes)
-        stand_in = TracedArray(value, ArgumentMemory())
+        position = len(self.passed) - 1
+        is_row_major = array.strides == contiguous_strides(array.shape, array.dtype.itemsize)
+        twin = self._twins.get(position)
+        memory = ArgumentMemory(value, is_row_major) if twin is None else self._memories[twin]
+        self._memories[position] = memory
+        stand_in = TracedArray(memory.given, memory)
+        if reason := why_unwritable(self._parts.leaves[number], array):
+            stand_in.read_only(FuserValueError, reason)
         return from_pairs(stand_in) if is_complex else stand_in
+
+    def written(self) -> dict[int, Value]:
+        """What the function has left in each of the builder's arguments that it wrote to."""
+        written = {}
+        for position, memory in self._memories.items():
+            if memory.is_written and position not in self._twins:
+                written[position] = memory.read()
+                if memory.is_reshaped:
+                    self._recording.builder.assume_row_major(memory.given)
+        return written
+
+    def twins(self) -> dict[int, int]:
+        """For each argument that is the very same view as a written one, the first of those views."""
+        arrays = {position: self._arrays[self.passed[position]] for position in self._memories}
+        twins: dict[int, int] = {}
+        for position in (position for position, memory in self._memories.items() if memory.is_written):
+            own = arrays[position]
+            first, *others = (n for n, other in arrays.items() if own and other and are_one_view(own, other))
+            twins |= dict.fromkeys(others, first)
+        return twins
+
+    def is_written(self, stand_in: Any) -> bool:
+        array = stand_in.pair[0] if isinstance(stand_in, ComplexArray) else stand_in
+        memory = array.memory if isinstance(array, TracedArray) else None
+        return isinstance(memory, ArgumentMemory) and memory.is_written
 
     def _number(self, leaf: Any) -> Any:
         builder = self._recording.builder

@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable, Hashable, Iterator, Set
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fuser.dialects.function import Function
@@ -18,10 +18,11 @@ from fuser.frontend.examples import draft_for
 from fuser.frontend.numpy import randomness
 from fuser.frontend.numpy.interception import intercepted
 from fuser.frontend.numpy.made import MadeArrays
-from fuser.frontend.numpy.recording import Recording, Retrace
+from fuser.frontend.numpy.recording import Recording
 from fuser.frontend.numpy.results import collect_results
 from fuser.frontend.numpy.stand_ins import StandIns
 from fuser.frontend.numpy.trials import best_run
+from fuser.frontend.numpy.watching import Retrace
 from fuser.frontend.origins import installed_package
 from fuser.frontend.source import Draft, ReadsMore
 from fuser.signature import Call, Parameters, Pinned, Signature
@@ -50,6 +51,14 @@ class _Failure(NamedTuple):
 
     error: Exception
     dynamic: Set[Slot]
+
+
+@dataclass
+class _Lessons:
+    """What earlier runs have found: the loops that cannot be rolled, and the arguments that are one array."""
+
+    unrolled: dict[Hashable, str] = field(default_factory=dict)
+    twins: dict[int, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -108,43 +117,61 @@ class Tracer:
 
     def _attempt(self, call: Call, dynamic: Set[Slot], made: MadeArrays | None = None) -> _Run | _Failure:
         """Runs the function until it has been given each value, and each stand-in, that it asked for."""
-        made = made or MadeArrays()
+        made, lessons = made or MadeArrays(), _Lessons()
         while True:
             # In a context of its own, the recording ends however the run does.
-            outcome = copy_context().run(self._run, call, dynamic, made)
+            outcome = copy_context().run(self._run, call, dynamic, made, lessons)
             if isinstance(outcome, _Run | _Failure):
                 return outcome
             dynamic, made = dynamic - outcome, made.for_next_run(has_more_values=bool(outcome))
 
-    def _run(self, call: Call, dynamic: Set[Slot], made: MadeArrays) -> _Run | _Failure | set[Slot]:
+    def _run(
+        self, call: Call, dynamic: Set[Slot], made: MadeArrays, lessons: _Lessons
+    ) -> _Run | _Failure | set[Slot]:
         """One run. It may end with the slots whose values the next must have."""
         namespace = self._namespace
         recording = Recording(
             self.name, self.check_indices, installed_package(namespace.get("__file__") or ""), made
         )
         RECORDING.set(recording)
-        stand_ins = StandIns(recording, call, dynamic)
+        recording.loops.unrolled = lessons.unrolled
+        known = len(lessons.unrolled)
+        stand_ins = StandIns(recording, call, dynamic, lessons.twins)
         stirred_generator = randomness.watch_generators(list(namespace.values()))
         failure = None
         try:
             results = collect_results(self.name, self.inline(*stand_ins.arguments), stand_ins)
+            function = recording.builder.finish(results.values, stand_ins.written())
         except Retrace:
             pass
         except Exception as error:
             failure = _Failure(randomness.explain(error), dynamic)
+        is_cut_short = recording.needed or stand_ins.unread or made.wanted or len(lessons.unrolled) > known
+        if not is_cut_short:
+            recording.loops.unroll_unfinished(str(failure.error) if failure else "it is left early")
+        if len(lessons.unrolled) > known:
+            return set()
         if recording.refusal:
             raise recording.refusal
         if stand_ins.unread:
             raise ReadsMore(stand_ins.unread)
         if recording.needed or made.wanted:
             return {(stand_ins.passed[position], axis) for position, axis in recording.needed}
+        if (twins := stand_ins.twins()).keys() - lessons.twins.keys():
+            lessons.twins |= twins
+            return set()
         if failure:
             return failure
         entries = tuple(stand_ins.entries)
         signature = Signature(
-            self.name, self.parameters, call.structure, entries, results.structure, results.leaves
+            self.name,
+            self.parameters,
+            call.structure,
+            entries,
+            results.structure,
+            results.leaves,
+            tuple(twins.items()),
         )
-        function = recording.builder.finish(results.values)
         return _Run(function, signature, dynamic, recording.draws, stirred_generator(), made)
 
     @functools.cached_property

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 
 from fuser.errors import FuserError, FuserTypeError, FuserValueError, TracedValueError, UnsupportedError
-from fuser.frontend import RECORDING
+from fuser.frontend import RECORDING, views
 from fuser.frontend.builder import DType, Value
-from fuser.frontend.numpy.memory import CapturedMemory, Memory
+from fuser.frontend.numpy.memory import CapturedMemory, MaybeShared, Memory
 from fuser.frontend.numpy.recording import (
     current,
     fail,
@@ -91,6 +91,11 @@ class Traced:
 def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Traces one call of a NumPy function."""
     retrace_if_made(written_by(function, args, kwargs), _values_among(args, kwargs))
+    if isinstance(out := kwargs.get("out"), TracedArray):
+        result = call(function, args, {name: value for name, value in kwargs.items() if name != "out"})
+        return call(np.ndarray.__setitem__, (function.__name__, out, result), {})
+    if recording := RECORDING.get():
+        recording.loops.note_work()
     try:
         rule = RULES.get(function)
         if rule is None:
@@ -121,11 +126,11 @@ def _wrap(result: Any, gives: Gives, source: Any) -> Any:
     return view_of(source, result) if gives == "view" else TracedArray(result)
 
 
-def view_of(source: Any, value: Value, key: Any = None) -> TracedArray:
-    """An array that shares its memory with `source`, if that has any. With a `key`, it is `source[key]`."""
+def view_of(source: Any, value: Value, may_be_copy: bool = False) -> TracedArray:
+    """An array that shares its memory with `source`, if that has any. `value` is made from `source`'s."""
     if isinstance(source, TracedArray):
-        return source.view_as(value, key)
-    return TracedArray(value, CapturedMemory(source) if isinstance(source, np.ndarray) else None)
+        return source.view_as(value, may_be_copy)
+    return TracedArray(value, CapturedMemory(value, source) if isinstance(source, np.ndarray) else None)
 
 
 class TracedData(Traced):
@@ -220,7 +225,9 @@ class TracedData(Traced):
 
     def __bool__(self) -> bool:
         use = "`if`, `while`, `and`, `or`, max(), min() or bool()"
-        self._needs_elements(use, "use np.where, np.maximum, np.minimum, & or |")
+        self._needs_elements(
+            use, "use np.where, np.maximum, np.minimum, & or |, and fuser.while_loop for a loop"
+        )
 
     def __index__(self) -> int:
         if self.ndim or self.dtype.kind not in "iu":
@@ -278,29 +285,36 @@ class TracedScalar(TracedData):
 class TracedArray(TracedData):
     """Stands in for an `ndarray`.
 
-    A write replaces the value. It reaches the array that this one was sliced from; any other view of the same
-    memory is then out of date, and refuses to be read.
+    It is a `path` from its memory's value. A write replaces that value, and each view follows its path anew.
     """
 
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, value: Value, memory: Memory | None = None) -> None:
+    def __init__(self, value: Value, memory: Memory | None = None, path: views.Path = ()) -> None:
         super().__init__(value)
-        self._memory = memory or Memory()
-        self._version = self._memory.version
+        self.memory, self.path = memory or Memory(value), path
+        self._base = self.memory.contents.value
         self._write_error: tuple[type[FuserError], str] | None = None
-        self.slice_of: tuple[TracedArray, Any] | None = None
 
     @property
     def value(self) -> Value:
-        self._memory.check_read(self._version)
+        base = self.memory.read()
+        if base is not self._base:
+            self._base, self.path = base, views.retraced(self.path, base.tensor)
+            self._value = Value(base.builder, self.path[-1] if self.path else base.tensor, self.dtype)
         return super().value
 
-    def view_as(self, value: Value, key: Any = None) -> TracedArray:
-        """A view of the same memory. With a basic index `key`, it is `self[key]`."""
-        view = TracedArray(value, self._memory)
+    def view_as(self, value: Value, may_be_copy: bool = False) -> TracedArray:
+        """`value` is made from this array's."""
+        memory, steps = self.memory, views.path_between(self.value.tensor, value.tensor)
+        if steps and views.merges_axes(steps):
+            may_be_copy |= not (memory.is_row_major and views.stays_row_major((*self.path, *steps)))
+            memory.is_reshaped |= not may_be_copy
+        if steps is None or may_be_copy:
+            view = TracedArray(value, MaybeShared(value, memory))
+        else:
+            view = TracedArray(value, memory, (*self.path, *steps))
         view._write_error = self._write_error
-        view.slice_of = None if key is None else (self, key)
         return view
 
     def read_only(self, error: type[FuserError], message: str) -> Self:
@@ -308,15 +322,24 @@ class TracedArray(TracedData):
         self._write_error = error, message
         return self
 
+    @property
+    def is_writable(self) -> bool:
+        return self._write_error is None
+
     def overwrite(self, value: Value) -> None:
+        """`value` has this array's shape and dtype."""
         if self._write_error:
             raise fail(*self._write_error)
-        if self.slice_of is None:
-            self._memory.note_write()
-        else:
-            whole, key = self.slice_of
-            whole[key] = TracedArray(value)
-        self._value, self._version = value, self._memory.version
+        self.memory.write(views.written_through(self.memory.read(), self.path, value))
+
+    def copy(self, order: str = "C") -> Self:
+        return type(self)(self.value, Memory(self.value, is_row_major=order == "C"))
+
+    def __copy__(self) -> Self:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self.copy("K")
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

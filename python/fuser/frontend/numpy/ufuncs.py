@@ -8,23 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from fuser.errors import FuserTypeError, FuserValueError, UnsupportedError
+from fuser.errors import UnsupportedError
 from fuser.frontend import elementwise, movement
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import BOOL, INT64, DType, Value
-from fuser.frontend.numpy.numbers import TracedInt
+from fuser.frontend.numpy.numbers import TracedInt, TracedNumber
 from fuser.frontend.numpy.operands import (
     as_dtype,
     as_operand,
     as_value,
     asking_numpy,
-    check_cast,
     convert,
     is_weak,
 )
 from fuser.frontend.numpy.recording import builder, fail
 from fuser.frontend.numpy.registry import RULES, implements, refuse_options
-from fuser.frontend.numpy.traced import TracedArray
+from fuser.frontend.numpy.writing import store
 from fuser.frontend.primitives import cast, compare, where
 from fuser.runtime.dtypes import supported_dtype
 
@@ -55,13 +54,14 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: 
     )
     if ufunc in RULES:  # A generalized ufunc, such as `matmul`, has options of its own.
         result = RULES[ufunc](inputs, {"dtype": dtype, "casting": casting, **options})
-        return result if out is None else _store(name, result, out[0], casting)
+        return result if out is None else store(name, result, out[0], casting)
+    mask = options.pop("where", True) if out else True  # With no `out`, the rest would be left uninitialized.
     refuse_options(name, **options)
     if ufunc is np.divmod:
         refuse_options(name, out=out)
         return tuple(compute(part, *inputs, dtype=dtype) for part in (np.floor_divide, np.remainder))
     result = compute(ufunc, *inputs, dtype=dtype, casting=casting)
-    return result if out is None else _store(name, result, out[0], casting)
+    return result if out is None else store(name, result, out[0], casting, mask)
 
 
 def compute(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, casting: str = "same_kind") -> Value:
@@ -99,7 +99,7 @@ def _compare_integers(name: str, operands: Sequence[Any], loop: Sequence[DType])
         if type(operand) is int and not np.iinfo(dtype).min <= operand <= np.iinfo(dtype).max:
             always = getattr(np, name)(*((operand > 0) - 0.5 if at == position else 0 for at in (0, 1)))
             return broadcast_to(builder().constant(always, BOOL), operands[1 - position].shape)
-        values.append(operand.value if isinstance(operand, TracedInt) else convert(name, operand, dtype))
+        values.append(operand.value if isinstance(operand, TracedNumber) else convert(name, operand, dtype))
     a, b = values
     if a.dtype != b.dtype:
         a, b = (x if x.dtype == np.uint64 else cast(x, INT64) for x in values)
@@ -110,21 +110,3 @@ def _compare_integers(name: str, operands: Sequence[Any], loop: Sequence[DType])
     if_negative = builder().constant(getattr(np, name)(*((-1, 0) if signed is a else (0, -1))), BOOL)
     otherwise = compare(predicate, cast(a, unsigned.dtype), cast(b, unsigned.dtype))
     return where(compare("lt", signed, signed.like(0)), if_negative, otherwise)
-
-
-def _store(name: str, result: Value, out: Any, casting: str) -> TracedArray:
-    if isinstance(out, np.generic):
-        raise fail(FuserTypeError, f"{name}: a NumPy scalar cannot be written to")
-    if not isinstance(out, TracedArray):
-        message = (
-            f"{name}: a traced result cannot be written into a plain array; write `a = a + x`, not `a += x`"
-        )
-        raise fail(UnsupportedError, message)
-    check_cast(name, result.dtype, out.dtype, casting)
-    try:
-        stored = broadcast_to(cast(result, out.dtype), out.value.shape)
-    except FuserValueError:
-        shapes = f"{result.example_shape} does not fit an output of shape {out.value.example_shape}"
-        raise fail(FuserValueError, f"{name}: a result of shape {shapes}") from None
-    out.overwrite(stored)
-    return out
