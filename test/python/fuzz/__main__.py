@@ -11,7 +11,8 @@ from pathlib import Path
 
 from fuzz.generate import draw_cases
 from fuzz.isolation import TOO_SLOW, outcomes, warm_up
-from fuzz.shrink import shrink
+from fuzz.shrink import shrink, shrink_simulation
+from fuzz.simulations import draw_simulations
 
 BATCH = 400
 """Draws from one seed. Hypothesis repeats itself, so about a third of them are new programs."""
@@ -20,6 +21,7 @@ BATCH = 400
 def main():
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("target", choices=["cpu", "sim", "cuda"])
+    parser.add_argument("--simulations", action="store_true", help="draw programs with writes and loops")
     parser.add_argument("--programs", type=int, default=1000)
     parser.add_argument("--seconds", type=float, default=math.inf, help="no batch starts after this long")
     parser.add_argument("--seed", type=int, default=0, help="of the first batch; the rest count up from it")
@@ -32,13 +34,14 @@ def main():
     try:
         for seed in itertools.count(options.seed):
             wanted = options.programs - done
-            cases = draw_cases(options.target, min(BATCH, 10 * wanted), seed)[:wanted]
+            draw = draw_simulations if options.simulations else draw_cases
+            cases = draw(options.target, min(BATCH, 10 * wanted), seed)[:wanted]
             for number, (case, failure) in enumerate(zip(cases, outcomes(cases))):
                 done += 1
                 if failure:
                     failures[failure.kind].append(name := f"{options.target}_{seed}_{number}")
                     if len(failures[failure.kind]) <= options.shrink and failure.kind != TOO_SLOW:
-                        case, failure = shrink(case, failure)
+                        case, failure = (shrink_simulation if options.simulations else shrink)(case, failure)
                     _save(case, failure, options.out / f"{name}.py")
             print(f"{done} programs, {sum(map(len, failures.values()))} failed", flush=True)
             if done == options.programs or time.monotonic() > deadline:

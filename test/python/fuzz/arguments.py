@@ -9,8 +9,8 @@ import numpy as np
 
 from fuzz.enclosure import is_float
 
-_mprotect = ctypes.CDLL(None).mprotect
-_mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+mprotect = ctypes.CDLL(None).mprotect
+mprotect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,6 @@ class Array:
         array = np.ndarray(self.shape, self.dtype, memory, first, strides)
         array[...] = self.values(seed)
         array.flags.writeable = False
-        assert _mprotect(memory.ctypes.data, memory.size, 0) == 0
-        assert _mprotect(memory.ctypes.data + page, usable, mmap.PROT_READ) == 0
+        assert mprotect(memory.ctypes.data, memory.size, 0) == 0
+        assert mprotect(memory.ctypes.data + page, usable, mmap.PROT_READ) == 0
         return array

@@ -45,6 +45,14 @@ def shrink(case, failure, attempts=50):
     return case, failure
 
 
+def shrink_simulation(case, failure):
+    for candidate in case.simpler():
+        found = failure_of(candidate)
+        if found and found.kind == failure.kind:
+            return shrink_simulation(candidate, found)
+    return case, failure
+
+
 def _values(case):
     """Every value of the program in each call, or None if NumPy refuses one."""
     calls = []
