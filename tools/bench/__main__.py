@@ -1,4 +1,4 @@
-"""Times fuser beside NumPy, PyTorch and JAX, and says which of its targets are met.
+"""Times fuser beside NumPy, PyTorch, JAX and Numba, and says which of its targets are met.
 
 Results are checked first. Contenders take turns in one process, on the same cores, and a time is the median
 of whole calls, allocation included, ± half the distance between the quartiles.
@@ -20,7 +20,16 @@ from pathlib import Path
 
 from fuser.errors import FuserError
 from fuser.runtime.cpu import thread_count
-from fuser.tools.bench import allocator, chart, choices, compile_time, scaling, simulated, throughput
+from fuser.tools.bench import (
+    allocator,
+    chart,
+    choices,
+    compile_time,
+    scaling,
+    simulated,
+    stepping,
+    throughput,
+)
 from fuser.tools.bench.contenders import WrongResultError
 from fuser.tools.bench.gpu import gpu
 from fuser.tools.bench.host import host
@@ -39,6 +48,8 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
         throughput.warm,
         throughput.default,
         throughput.small,
+        stepping.simulate,
+        stepping.steps,
         host,
         choices.dynamic,
         choices.conflicts,
@@ -71,7 +82,8 @@ def main() -> None:
 def _run(options: argparse.Namespace) -> None:
     settings = Settings(tuple(options.only), tuple(options.peers), options.scale, options.quick)
     machine = f"{_processor()}, {thread_count()} threads"
-    libraries = dict.fromkeys(["numpy", *map(_library, settings.peers)])
+    peers = settings.peers if "simulate" in options.sections else settings.array_peers
+    libraries = dict.fromkeys(["numpy", *map(_library, peers)])
     versions = {library: importlib.metadata.version(library) for library in libraries}
     print(f"# {machine}; {', '.join(map(' '.join, versions.items()))}", flush=True)
     if settings != Settings():
@@ -121,6 +133,7 @@ def _parse() -> argparse.Namespace:
     if not 0 < options.scale <= 1000:
         parser.error(f"--scale must be above 0 and at most 1000, not {options.scale}")
     needed = {*map(_library, options.peers), *(["matplotlib"] if "warm" in options.sections else [])}
+    needed -= set() if "simulate" in options.sections else {"numba"}
     if missing := sorted(library for library in needed if importlib.util.find_spec(library) is None):
         parser.error(f"this run needs {', '.join(missing)}: install 'fuser-mlir[bench]'")
     return options

@@ -35,14 +35,19 @@ def five_point(x: Tensor) -> Tensor:
     return padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:] - x
 
 
+def _unrolled(count: int) -> list[int]:
+    """These programs are here to be long, and a loop over a list is never rolled."""
+    return list(range(count))
+
+
 def stacked_rotations(x: Tensor, depth: int) -> Tensor:
-    for _ in range(depth):
+    for _ in _unrolled(depth):
         x = rotate_half(np.tanh(x)) + x
     return x
 
 
 def stacked_stencils(x: Tensor, depth: int) -> Tensor:
-    for _ in range(depth):
+    for _ in _unrolled(depth):
         x = three_point(np.tanh(x))
     return x
 
@@ -50,7 +55,7 @@ def stacked_stencils(x: Tensor, depth: int) -> Tensor:
 def chain(x: Tensor, ops: int) -> Tensor:
     """`ops` elementwise ops, each needing the one before. No two are alike, and values stay bounded."""
     y = x
-    for step in range(ops // 4):
+    for step in _unrolled(ops // 4):
         y = np.maximum(y * (0.25 + step / ops) - x, -2) + (step % 7) / 8
     return y
 

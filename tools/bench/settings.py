@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fuser.tools.workloads import WORKLOADS, Arguments, Sampler
 
-PEERS = ("numpy", "torch", "torch.compile", "jax.jit")
+PEERS = ("numpy", "torch", "torch.compile", "jax.jit", "numba")
 ONE_TOKEN = "rope_decode"
 
 
@@ -24,6 +24,11 @@ class Settings:
     @property
     def large_programs(self) -> tuple[str, ...]:
         return tuple(name for name in self.programs if name != ONE_TOKEN)
+
+    @property
+    def array_peers(self) -> tuple[str, ...]:
+        """Those that run the twelve programs. Numba runs only the simulations."""
+        return tuple(peer for peer in self.peers if peer != "numba")
 
     @property
     def rounds(self) -> int:

@@ -56,7 +56,10 @@ def _race(
     name: str, scale: float, settings: Settings, *, with_copy: bool = False, rounds: int | None = None
 ) -> dict[str, Cell]:
     workload, arguments = WORKLOADS[name], arguments_of(name, scale)
-    runs = {contender: CONTENDERS[contender](workload, arguments) for contender in ("fuser", *settings.peers)}
+    runs = {
+        contender: CONTENDERS[contender](workload, arguments)
+        for contender in ("fuser", *settings.array_peers)
+    }
     expected = workload.function(*arguments)
     check_results(name, runs, expected)
     moved = bytes_moved(workload, arguments, expected)
@@ -67,6 +70,6 @@ def _race(
     if limits:
         row["copy"] = limit = fastest({way: times[way] for way in limits})
         row[OVER_COPY] = times["fuser"] / limit
-    if settings.peers:
-        row[SPEEDUP] = fastest({peer: times[peer] for peer in settings.peers}) / times["fuser"]
+    if settings.array_peers:
+        row[SPEEDUP] = fastest({peer: times[peer] for peer in settings.array_peers}) / times["fuser"]
     return row
