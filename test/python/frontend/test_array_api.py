@@ -16,7 +16,7 @@ def described(x):
     return (
         (scipy.stats.zscore(x, axis=1), scipy.stats.skew(x), scipy.stats.kurtosis(x, axis=None)),
         (scipy.stats.gmean(x), scipy.stats.sem(x), scipy.stats.entropy(x, axis=1)),
-        (scipy.integrate.simpson(x), scipy.integrate.romb(x)),
+        (scipy.integrate.trapezoid(x), scipy.integrate.romb(x)),
     )
 
 

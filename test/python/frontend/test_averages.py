@@ -85,6 +85,15 @@ def test_a_median_filter_is_one_kernel():
     assert len(check(filtered, (X,)).compile(X).kernels) == 1
 
 
+def test_lists_of_arrays_and_a_plain_first_argument():
+    def function(x):
+        plain = np.eye(5)
+        np.fill_diagonal(plain, x[:, 0])
+        return np.median([x, 2 * x, -x], axis=0), np.max([x[0], x[1]], 0), plain
+
+    check(function, (X,))
+
+
 def test_a_long_median_is_refused():
     assert_unsupported(lambda x: np.median(x), (X,), "median: of 95 elements")
 

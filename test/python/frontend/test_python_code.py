@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.ndimage
-import scipy.special
 from agreement import assert_same, check, expressions
 
 import fuser
@@ -162,7 +162,7 @@ def test_statements_of_every_kind_run_as_they_are_written():
     ("function", "message"),
     [
         (lambda x: scipy.ndimage.uniform_filter(x), "scipy.ndimage.uniform_filter is not .* call it outside"),
-        (lambda x: scipy.special.softmax(x), "scipy.special.softmax is not .* call it outside"),
+        (lambda x: scipy.integrate.simpson(x), "scipy.integrate.simpson is not .* call it outside"),
         (lambda x: np.lib.stride_tricks.as_strided(x), "as_strided is not supported"),
         (lambda x: f"{x.sum():.3f}", "formatting with '.3f' needs the values"),
         (lambda x: max(x.max(), 1e-6), "np.maximum"),

@@ -25,7 +25,7 @@ from fuser.frontend.numpy.numbers import TracedNumber
 from fuser.frontend.numpy.operands import captured, has_traced
 from fuser.frontend.numpy.proxies import Proxy, original_of
 from fuser.frontend.numpy.registry import RULES, Undispatched
-from fuser.frontend.numpy.traced import Traced, call
+from fuser.frontend.numpy.traced import Traced, TracedData, call
 from fuser.frontend.origins import installed_package, is_foundation, is_tracer
 from fuser.frontend.rewriting import Hook, Hooks, rewrite
 from fuser.runtime.dtypes import DTYPES, is_complex_array
@@ -35,6 +35,7 @@ from fuser.signature.objects import CachedFunction
 _LEFT_ALONE = ("torch", "jax", "jaxlib")
 # An array's methods do not dispatch on their arguments, but the functions of these names do.
 _FUNCTIONS = ("dot", "searchsorted", "clip")
+_Dispatching = type(np.sum)
 
 
 def intercepted(callee: Any) -> Any:
@@ -48,6 +49,8 @@ def intercepted(callee: Any) -> Any:
         randomness.note_call(callee)
     if kind is FunctionType:
         return _by_rule(callee) or (effects.watched(callee) if (twin := _twin(callee)) is callee else twin)
+    if kind is _Dispatching and callee in RULES:
+        return functools.partial(_dispatch, callee)
     if kind is MethodType:
         return MethodType(intercepted(callee.__func__), callee.__self__)
     if kind is functools.partial:
@@ -75,6 +78,19 @@ def _by_rule(function: FunctionType) -> Callable[..., Any] | None:
     return lambda *args, **options: (
         call(key, args, options) if has_traced([*args, *options.values()]) else function(*args, **options)
     )
+
+
+def _dispatch(function: Any, /, *args: Any, **options: Any) -> Any:
+    """NumPy looks for stand-ins only in some arguments, and not inside a list: `np.mean([a, b], axis=0)`."""
+    return (
+        call(function, args, options) if _has_data([*args, *options.values()]) else function(*args, **options)
+    )
+
+
+def _has_data(operand: Any) -> bool:
+    if type(operand) in (list, tuple):
+        return any(map(_has_data, operand))
+    return issubclass(type(operand), TracedData) and operand.integer is None
 
 
 def _method_of_plain_array(method: Any, /, *args: Any, **options: Any) -> Any:

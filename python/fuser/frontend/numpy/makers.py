@@ -6,6 +6,7 @@ NumPy hands none of these over unless it is given `like=`. `made.py` says why mo
 from __future__ import annotations
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -51,8 +52,12 @@ def _make(function: Any, fills: bool, /, *args: Any, **options: Any) -> Any:
     if recording is None or options.get("like") is not None or not (traced or fills):
         return function(*args, **options)
     site = current_site(recording.home)
-    if site is None:  # A library would get further with a stand-in, only to fail in words of its own.
-        return function(*args, **options)
+    if site is None:
+        # Most libraries would get further with a stand-in, only to fail in words of their own. One that
+        # converts through `array_api_compat` or the like expects arrays that are not NumPy's.
+        is_portable = "array_api" in sys._getframe(1).f_globals.get("__name__", "")
+        is_given_array = any(isinstance(operand, np.ndarray | np.generic) for operand in traced)
+        return call(function, args, options) if is_portable and is_given_array else function(*args, **options)
     if recording.made.traces(site) or _takes_elements(recording, site, traced):
         return call(function, args, options)
     if traced:
