@@ -132,6 +132,8 @@ def test_asarray_shares_memory_and_array_does_not():
         y = x + 1
         np.asarray(y)[0] = 0
         np.array(y)[1] = 0
+        np.array(y, copy=np._CopyMode.IF_NEEDED)[3] = 0
+        np.array(y, copy=np._CopyMode.ALWAYS)[4] = 0
         np.asarray(y, np.float32)[2] = 0
         return y
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -86,11 +87,11 @@ def _elements_as(name: str, a: Any, dtype: DType) -> Value:
 
 
 @implements(np.array, gives="array")
-def _array(
-    a: Any, dtype: Any = None, *, copy: bool | None = True, order: str | None = None, ndmin: Any = 0
-) -> Any:
+def _array(a: Any, dtype: Any = None, *, copy: Any = True, order: str | None = None, ndmin: Any = 0) -> Any:
     x = as_value(a) if dtype is None else _elements_as("array", a, as_dtype("array", dtype))
     result = movement.expand_dims(x, range(as_int("array", ndmin) - x.rank))
+    if isinstance(copy, Enum):  # NumPy's own spelling, which SciPy uses. It has no truth value.
+        copy = copy.name == "ALWAYS"
     if copy or not isinstance(a, np.ndarray) or x.dtype != a.dtype:
         return result
     if order not in (None, "K") or not isinstance(a, TracedArray):
