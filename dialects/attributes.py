@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,11 @@ from fuser.dialects.declaration import AttributeKind, Callee
 from fuser.dialects.source_ops import NUMPY_TYPES, Constant
 from fuser.dialects.tensor import ELEMENT_BYTES, is_float
 from fuser.errors import FuserValueError, UnsupportedError
+from fuser.runtime.artifact import reference_to
+
+LARGE_BYTES = 1 << 16
+
+_held: ContextVar[dict[str, bytes] | None] = ContextVar("held constants", default=None)
 
 
 def tensor_type(shape: Shape, dtype: str) -> ir.Type:
@@ -41,7 +49,7 @@ def to_attribute(value: Any) -> ir.Attribute:
     if isinstance(value, str):
         return ir.StringAttr.get(value.encode(errors="replace").decode())
     if isinstance(value, Constant):
-        return _dense(value)
+        return _dense(value) if (reference := _referring_to(value)) is None else reference
     if isinstance(value, tuple | list):
         return ir.ArrayAttr.get([to_attribute(item) for item in value])
     return value if isinstance(value, ir.Attribute) else integer(value, ir.IntegerType.get_signless(64))
@@ -76,6 +84,28 @@ def scalar_attribute(constant: Constant) -> ir.Attribute:
     return _dense(constant).get_splat_value()
 
 
+@contextmanager
+def large_constants_by_reference() -> Iterator[None]:
+    """Meanwhile, IR only names their elements. `Artifact.traced_text` spells them out when asked."""
+    token = _held.set({})
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+def _referring_to(constant: Constant) -> ir.Attribute | None:
+    """Bools are left out, as MLIR spells those in bits."""
+    held = _held.get()
+    if held is None or len(constant.data) < LARGE_BYTES or constant.dtype == "i1":
+        return None
+    reference = next((name for name, data in held.items() if data is constant.data), None) or reference_to(
+        constant.data
+    )
+    held[reference] = constant.data
+    return ir.Attribute.parse(f"{reference} : {tensor_type(constant.shape, constant.dtype)}")
+
+
 def _dense(constant: Constant) -> ir.Attribute:
     if constant.dtype == "i1":
         if constant.size == 1:
@@ -93,6 +123,8 @@ def read_constant(attribute: ir.Attribute, dtype: str) -> Constant:
     if isinstance(attribute, ir.FloatAttr | ir.IntegerAttr | ir.BoolAttr):
         return Constant.of(np.array(attribute.value, np.float64 if is_float(dtype) else np.int64), dtype)
     if not isinstance(attribute, ir.DenseElementsAttr):
+        if data := (_held.get() or {}).get(str(attribute).partition(" : ")[0]):
+            return Constant(data, tuple(attribute.type.shape), dtype)
         raise UnsupportedError("arith.constant: only numbers and dense elements are supported")
     shape = tuple(attribute.type.shape)
     if 0 in shape:

@@ -120,10 +120,10 @@ class Program:
     def ir(self, after: str | None = None) -> str:
         """The MLIR text as traced, or after the named pass."""
         if after is None:
-            return self._artifact.traced_ir
+            return self._artifact.traced_text
         from fuser.transforms.driver.inspection import ir_after
 
-        return ir_after(self._artifact.traced_ir, self._artifact.pipeline, after)
+        return ir_after(self._artifact.traced_text, self._artifact.pipeline, after)
 
     def explain(self) -> str:
         """Each kernel, its schedule and bytes, and the reason for every cut, recomputation and staging."""
@@ -133,7 +133,7 @@ class Program:
         """Graphviz source that draws the ops, grouped into their kernels."""
         from fuser.transforms.driver.drawing import draw
 
-        return draw(self._artifact.traced_ir, self._artifact.pipeline)
+        return draw(self._artifact.traced_text, self._artifact.pipeline)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file for `fuser.load`. A failure leaves any old file whole."""

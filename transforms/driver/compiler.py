@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from fuser import disk_cache
@@ -106,13 +106,16 @@ def _compile(
         return artifact
     from mlir import ir
 
+    from fuser.dialects.attributes import large_constants_by_reference
     from fuser.dialects.context import new_context
     from fuser.transforms.driver.emission import emit_artifact
     from fuser.transforms.driver.pipeline import Pipeline, dumper
 
     start = time.perf_counter()
-    with LOCK, _collection_paused(), new_context() as context, ir.Location.unknown():
-        module, dump = build(context), dumper()
+    dump = dumper()
+    holding = nullcontext() if dump else large_constants_by_reference()
+    with LOCK, _collection_paused(), new_context() as context, ir.Location.unknown(), holding:
+        module = build(context)
         traced = module.operation.get_asm(enable_debug_info=True)
         if dump:
             dump("traced", module.operation)

@@ -13,6 +13,7 @@ from fuser.runtime import dlpack, torch_state
 from fuser.runtime.dtypes import DTYPES, supported_dtype, unsupported_dtype
 from fuser.runtime.plan import ALIGNMENT
 
+_CACHED_BYTES = 1 << 20
 LEGACY_STREAM = 1
 """CUDA's legacy default stream, as the driver, DLPack and `__cuda_array_interface__` all spell it."""
 
@@ -99,8 +100,10 @@ def memory_at(address: int, shape: tuple[int, ...], dtype: np.dtype[Any], owner:
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(dtype)
 
 
-def aligned_copy(data: bytes) -> np.ndarray[Any, Any]:
-    """The bytes, at an address that is a multiple of 64."""
+def aligned(data: bytes) -> np.ndarray[Any, Any]:
+    """The bytes where kernels can read them. Those that fit in cache are moved to the start of a line."""
+    if len(data) > _CACHED_BYTES and (own := np.frombuffer(data, np.uint8)).ctypes.data % ALIGNMENT == 0:
+        return own
     memory = np.empty(len(data) + 64, np.uint8)
     start = -memory.ctypes.data % 64
     memory[start : start + len(data)] = np.frombuffer(data, np.uint8)

@@ -1,8 +1,12 @@
 """What the compiler hands to the runtime."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 
 from fuser.runtime.plan import Plan
+
+_REFERENCE = re.compile(r"(dense_resource<held_[0-9a-f]{64}>)( : tensor<\w+>)")
 
 
 @dataclass(frozen=True)
@@ -35,3 +39,22 @@ class Artifact:
     traced_ir: str
     pipeline: tuple[str, ...]
     explanation: str
+
+    @property
+    def traced_text(self) -> str:
+        """`traced_ir` with the elements of its large constants. One that no kernel reads is all zeros."""
+        if not _REFERENCE.search(self.traced_ir):
+            return self.traced_ir
+        constants = {reference_to(data): data for data in self.plan.constants}
+
+        def spelled(match: re.Match[str]) -> str:
+            if data := constants.get(match[1]):
+                return f'dense<"0x{data.hex().upper()}">{match[2]}'
+            return f"dense<{'0.0' if 'f' in match[2] else '0'}>{match[2]}"
+
+        return _REFERENCE.sub(spelled, self.traced_ir)
+
+
+def reference_to(data: bytes) -> str:
+    """What stands for a large constant's elements in `traced_ir`."""
+    return f"dense_resource<held_{hashlib.sha256(data).hexdigest()}>"

@@ -8,7 +8,7 @@ import numpy as np
 
 from fuser.errors import FuserMemoryError, FuserValueError
 from fuser.runtime import _native, dlpack, torch_state
-from fuser.runtime.arrays import ArrayView, aligned_copy, from_host, is_library, leading_array
+from fuser.runtime.arrays import ArrayView, aligned, from_host, is_library, leading_array
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.evaluation import Sizes, index_error
@@ -67,7 +67,7 @@ class _Loaded:
         self._index_checks = plan.index_checks
         self._code = LinkedObject(artifact.object_code or b"", [launch.kernel for launch in plan.launches])
         self.kernels = [self._code.addresses[launch.kernel] for launch in plan.launches]
-        self.constants = [aligned_copy(constant) for constant in plan.constants]
+        self.constants = [aligned(constant) for constant in plan.constants]
 
     def raise_index_error(self, check: int, index: int, extent: int) -> NoReturn:
         raise index_error(self._index_checks, check, index, extent)
