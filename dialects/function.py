@@ -12,7 +12,7 @@ from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.declaration import Callee, Spelling, spell
 from fuser.dialects.lazy import lazy
 from fuser.dialects.requirement import Location, Requirement
-from fuser.dialects.schedule_ops import Launch, Loops
+from fuser.dialects.schedule_ops import Launch, Loops, Sweep
 from fuser.dialects.source_ops import Argument, Scalar, Strided
 from fuser.dialects.tensor import Tensor, sizes_in, topological
 from fuser.dialects.update_ops import Store
@@ -36,6 +36,7 @@ class Function:
     views: list[Strided] = field(default_factory=list)
     loops: dict[Tensor, Loops] = field(default_factory=dict)
     stores: list[Store] = field(default_factory=list)
+    sweep: Sweep | None = None
     launch: Launch | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     location: Location | None = None

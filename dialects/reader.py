@@ -33,7 +33,7 @@ from fuser.dialects.function import Call, Function
 from fuser.dialects.loop_ops import Carried, Loop, in_every_iteration, new_counter
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.resize_ops import conform
-from fuser.dialects.schedule_ops import Launch, Loops
+from fuser.dialects.schedule_ops import Launch, Loops, Sweep
 from fuser.dialects.screening import MAX_NESTING
 from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
 from fuser.dialects.tensor import MAX_RANK, Tensor
@@ -356,6 +356,9 @@ class _Reader:
             return ()
         elif isinstance(meaning, Store):
             function.stores.append(meaning)
+            return ()
+        elif isinstance(meaning, Sweep):
+            function.sweep = meaning
             return ()
         elif isinstance(meaning, Launch):
             function.launch = meaning

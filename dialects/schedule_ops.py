@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fuser.dialects.algebra import Size, compare
+from fuser.dialects.algebra import Size, Symbol, compare
 from fuser.dialects.algebra.indices import Index, Shape
 from fuser.dialects.axis_ops import Align, Axis, Merge, Resize, Root, Split
 from fuser.dialects.declaration import Spelling, declare, spell
@@ -230,3 +230,26 @@ class Launch:
     def spelling(self) -> Spelling:
         sizes = self.blocks, self.scratch_bytes, self.work, *self.sizes
         return spell("launch", *sizes, results=(), code=self.code, threads=self.threads, checks=self.checks)
+
+
+@declare("sweep", {"counter": "index", "count": "index"}, {})
+@dataclass(frozen=True)
+class Sweep:
+    """Has each block of a kernel run all iterations of the loop that calls it, so that one launch does.
+
+    The kernel must be the loop's whole body, and no point may touch what another point writes.
+
+        "iterdomain.sweep"(%j, %steps) : (index, index) -> ()
+    """
+
+    counter: Symbol
+    count: Size
+
+    @classmethod
+    def read(cls, counter: Size, count: Size) -> Sweep:
+        if not isinstance(counter, Symbol):
+            raise FuserValueError("sweep: the counter must be named by an iterdomain.size")
+        return cls(counter, count)
+
+    def spelling(self) -> Spelling:
+        return spell("sweep", self.counter, self.count, results=())

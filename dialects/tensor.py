@@ -276,13 +276,19 @@ def _field_names(tensor: Tensor) -> tuple[str, ...]:
     return _FIELD_NAMES[type(tensor)]
 
 
-def sizes_in(tensor: Tensor) -> frozenset[Any]:
-    """The facts and symbols that an op mentions."""
+def sizes_of(tensor: Tensor) -> list[Expr]:
+    """The run-time sizes in an op's shape and fields."""
 
     def flatten(value: Any) -> list[Any]:
         return [part for item in value for part in flatten(item)] if isinstance(value, tuple) else [value]
 
-    return leaves(*tensor.shape, *(() if tensor.computes else flatten(tensor.identity())))
+    parts = (*tensor.shape, *(() if tensor.computes else flatten(tensor.identity())))
+    return [part for part in parts if isinstance(part, Expr)]
+
+
+def sizes_in(tensor: Tensor) -> frozenset[Any]:
+    """The facts and symbols that an op mentions."""
+    return leaves(*sizes_of(tensor))
 
 
 def common_shape(tensors: Sequence[Tensor]) -> Shape:

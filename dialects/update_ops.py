@@ -149,9 +149,13 @@ class Store:
     steps: tuple[int, ...]
     result: int
 
+    def index(self, index: Index) -> Index:
+        """The destination's, for one of the result."""
+        return _spread(index, self.starts, self.steps)
+
     def address(self, index: Index) -> Size:
         """Of the result's element, in bytes from the destination's first."""
-        return offset(_spread(index, self.starts, self.steps), layout_of(self.destination)[0])
+        return offset(self.index(index), layout_of(self.destination)[0])
 
     @classmethod
     def read(cls, destination: Tensor, *starts: Size, result: int, steps: tuple[int, ...]) -> Store:

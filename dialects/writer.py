@@ -94,8 +94,8 @@ class Writer:
     def write_body(self) -> None:
         self.write_guards()
         self._write_scope(None)
-        for store in self.function.stores:
-            self.write(store.spelling())
+        for record in filter(None, (*self.function.stores, self.function.sweep)):
+            self.write(record.spelling())
         for loops in self.function.loops.values():
             self.locate(loops.location or loops.tensor.location)
             self.write(loops.spelling())

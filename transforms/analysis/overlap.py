@@ -25,10 +25,18 @@ def reads_what_it_overwrites(
 
     `written` is the element of the target that the point itself writes, if it has one to itself.
     """
+    read = indices_read(roots, order, lambda tensor: tensor is update.target or is_computed_before(tensor))
+    return any(index != written and not _is_outside(index, update) for index in read.get(update.target, ()))
+
+
+def indices_read(
+    roots: Iterable[Use], order: Mapping[Tensor, int], is_leaf: Callable[[Tensor], bool] = lambda _: False
+) -> dict[Tensor, list[Index]]:
+    """What the roots of one point may need of each tensor, as far back as memory or a leaf."""
     demands, unwrap = Demands(), unwrapper()
 
     def visit(tensor: Tensor, wanted: Wanted) -> Iterable[Use]:
-        if tensor.in_memory or tensor is update.target or is_computed_before(tensor):
+        if tensor.in_memory or is_leaf(tensor):
             return ()
         if tensor.needs_tile:  # A tile holds more than one point's elements.
             return [Use(tensor.operands[0], _anywhere(tensor.operands[0], order), ())]
@@ -39,8 +47,7 @@ def reads_what_it_overwrites(
     for root in roots:
         demands.want(root)
     demands.pull(order, visit)
-    read = (tuple(map(unwrap, index)) for index in demands.wanted.get(update.target, ()))
-    return any(index != written and not _is_outside(index, update) for index in read)
+    return {tensor: [tuple(map(unwrap, index)) for index in own] for tensor, own in demands.wanted.items()}
 
 
 def _anywhere(tensor: Tensor, order: Mapping[Tensor, int]) -> Index:

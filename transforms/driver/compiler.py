@@ -40,6 +40,7 @@ def pipeline_for(facts: Sequence[Facts], target: str) -> tuple[str, ...]:
         f"--fuse{option}",
         f"--recompute{option}",
         "--bufferize",
+        "--sink-loops",
         "--fuse-horizontal",
         f"--schedule{option}",
         "--propagate-schedule",

@@ -57,7 +57,7 @@ class _Planner:
                 check for kernel in kernels if kernel.launch for check in kernel.launch.checks
             ),
             written=tuple(host.written),
-            control=tuple(self._control) if dependences.nesting.loops else (),
+            control=tuple(self._control) if any(action.op == "end" for action in self._control) else (),
         )
 
     def _plan_scope(self, counter: Size | None) -> None:
@@ -70,7 +70,10 @@ class _Planner:
                 self._plan_loop(step)
 
     def _plan_loop(self, loop: Loop) -> None:
-        counter = self._register(loop.counter)
+        counter, body = self._register(loop.counter), self._scopes[loop.counter]
+        if any(isinstance(step, Call) and step.kernel.sweep for step in body):
+            self._plan_scope(loop.counter)
+            return
         if loop.count is None:
             self._control.append(plan.Action("while", (counter, self._parameter(loop.state[-1]).position)))
         else:

@@ -25,6 +25,7 @@ from fuser.transforms.passes.propagate_schedule import propagate_schedule
 from fuser.transforms.passes.recompute import recompute
 from fuser.transforms.passes.schedule import schedule
 from fuser.transforms.passes.simplify import simplify
+from fuser.transforms.passes.sink_loops import sink_loops
 from fuser.transforms.passes.unroll_loops import unroll_loops
 from fuser.transforms.schedulers.parameters import is_parameter
 
@@ -101,6 +102,7 @@ _TRANSFORMS: list[Callable[..., Any]] = [
     print_conflicts,
     recompute,
     bufferize,
+    sink_loops,
     fuse_horizontal,
     schedule,
     propagate_schedule,

@@ -14,6 +14,7 @@ from fuser.dialects.algebra import (
     Quotient,
     Remainder,
     Size,
+    Symbol,
     Variable,
     coefficient,
     example,
@@ -55,6 +56,8 @@ class Indexer:
     ) -> None:
         self.code, self.dtype, self.parameter, self._any_lane = code, dtype, parameter, any_lane
         self.lane: Variable | None = None
+        self.swept: Symbol | None = None
+        """The counter of a loop that the kernel runs itself. Unlike other symbols, it is no parameter."""
         self._unwrap = unwrapper()
 
     def plain(self, size: Size) -> Size:
@@ -78,11 +81,11 @@ class Indexer:
         known = code.recall(size)
         if known is not None:
             return known
-        if not size.varying:
+        if not size.varying and self.swept not in size.leaves:
             return code.in_prologue(size, lambda: self._fixed(size))
         if size is self.lane:
             return code.integers(range(example(self.lane.extent)), self.dtype)
-        loops = variables(size)
+        loops = self._loops_in(size)
         if lookups_in(size):
             return self._compute(size)  # A lookup may be bound again, under another predicate.
         if isinstance(size, Quotient | Remainder):
@@ -91,6 +94,21 @@ class Indexer:
             with code.hoisted(max(depths, default=0)):
                 return code.remember(size, self._compute(size))
         return code.remember(size, self._compute(size))
+
+    def _loops_in(self, size: Expr) -> frozenset[Atom]:
+        return size.leaves & (variables(size) | {self.swept}) if self.swept else variables(size)
+
+    def as_data(self, size: Size) -> ir.Value:
+        """A size as an `i64`, whatever the width of indices."""
+        if self.swept is None or self.swept not in leaves(size):
+            return self.parameter(size)
+        code, first = self.code, self.parameter(substitute(size, {self.swept: 0}))
+        counter = code.resized(self.value(self.swept), "i64")
+        return code.apply(
+            "arith.addi",
+            first,
+            code.apply("arith.muli", counter, self.parameter(coefficient(size, self.swept))),
+        )
 
     def _fixed(self, size: Expr) -> ir.Value:
         return (
@@ -121,7 +139,7 @@ class Indexer:
         return code.apply("arith.muli", self.value(scale), self.value(last))
 
     def _depth(self, atom: Atom) -> int:
-        depths = (1 << 20 if loop is self.lane else self.code.depth_of(loop) for loop in variables(atom))
+        depths = (1 << 20 if loop is self.lane else self.code.depth_of(loop) for loop in self._loops_in(atom))
         return max(depths, default=-1)
 
     def _quotient(self, a: Size, b: Size) -> ir.Value:

@@ -125,7 +125,16 @@ class KernelLowering:
     def _emit_block(self, member: int, thread: ir.Value | None, block: ir.Value) -> None:
         if self._nests[member].block != 0:
             self.abi.code.remember(self._nests[member].block, block)
-        self._blocks[member].emit(thread)
+        if (sweep := self._kernel.sweep) is None:
+            self._blocks[member].emit(thread)
+            return
+
+        def iteration(position: ir.Value) -> None:
+            self.abi.code.remember(sweep.counter, position)
+            self._blocks[member].emit(thread)
+
+        self._indexer.swept = sweep.counter
+        self.abi.code.loop(self._indexer.value(0), self._indexer.value(maximum(sweep.count, 0)), iteration)
 
     def stub(self, name: str) -> Function:
         kernel, machine = self._kernel, self._backend.machine
@@ -136,7 +145,9 @@ class KernelLowering:
             guards.append(assumption(scratch, "le", most, "the shared memory that a block needs"))
         # The status word has a slot even if every gather turned out to be unreachable.
         checks = self._checker.messages or ("gather",) * self._checks
-        work = total(block.work for block in self._blocks)
+        work = total(block.work for block in self._blocks) * (
+            maximum(kernel.sweep.count, 0) if kernel.sweep else 1
+        )
         launch = Launch(name, self._threads, checks, self._starts[-1], scratch, work, tuple(self._sizes))
         notes = list(kernel.notes)
         for call in kernel.calls():

@@ -77,7 +77,7 @@ def _position(iota: Iota, site: Site) -> ir.Value:
 
 @lower_element.register
 def _size(size: SizeValue, site: Site) -> ir.Value:
-    return site.indexer.parameter(size.value)
+    return site.indexer.as_data(size.value)
 
 
 @lower_element.register

@@ -56,7 +56,7 @@ class Transposition:
 
 
 def find_transposition(space: KernelSpace) -> Transposition | None:
-    if space.survey.tiles or len(space.looped) < 2:
+    if space.survey.tiles or space.kernel.sweep or len(space.looped) < 2:
         return None
     inner = space.looped[-1]
 

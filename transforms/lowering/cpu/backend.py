@@ -63,7 +63,7 @@ class CpuBackend:
         return CpuMemory(indexer, self.machine)
 
     def prefetcher(self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]]) -> Prefetch | None:
-        return Prefetcher(emitter, nests, passes, self.machine)
+        return None if nests.kernel.sweep else Prefetcher(emitter, nests, passes, self.machine)
 
     def any_lane(self, code: Code, mask: ir.Value) -> ir.Value:
         return code.op("vector.reduction", "i1", mask, kind=ir.Attribute.parse("#vector.kind<or>"))

@@ -24,6 +24,9 @@ SHORTEST_STAGED_ROW = 256
 FEWEST_COLUMNS = 64
 FEWEST_COLUMN_BLOCKS = 8
 """A reduction down columns is shared out into at least so many, where it has the columns."""
+SWEPT_LINES = 8
+"""Of each array, for a block that walks along them together. The first cache has as many ways."""
+SWEPT_RUN_BYTES = 4096
 TRANSPOSED_ROW_BYTES = 256
 """Of a tile, in the result and in the input, while the tile should stay in the first cache."""
 STREAMED_TILE_BYTES = 128 << 10
@@ -57,8 +60,20 @@ class CpuHeuristics:
     def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters:
         if not space.looped:
             return self._tiling(space, {}, lanes=1)
+        if space.kernel.sweep:
+            return self._swept(space)
         extents, fastest = block_shape(space, self.cpu)
         return self._tiling(space, extents, lanes_along(space, space.looped[-1], self.cpu), fastest)
+
+    def _swept(self, space: KernelSpace) -> Parameters:
+        """A block comes back to its points in each iteration, so it takes few: each may be a stream."""
+        last = space.looped[-1]
+        lanes, accesses = lanes_along(space, last, self.cpu), space.moving(last)
+        if all(access.streams_along(last.variable) for access in accesses):
+            width = max(lanes, SWEPT_RUN_BYTES // max((access.itemsize for access in accesses), default=1))
+        else:
+            lanes = width = min(lanes, SWEPT_LINES)
+        return self._tiling(space, dict.fromkeys(space.looped, 1) | {last: width}, lanes)
 
     def staged(self, space: KernelSpace, shrink: int) -> Parameters:
         last = space.looped[-1]
