@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,17 @@ from fuser.dialects.declaration import AttributeKind, Callee
 from fuser.dialects.source_ops import NUMPY_TYPES, Constant
 from fuser.dialects.tensor import ELEMENT_BYTES, is_float
 from fuser.errors import FuserValueError, UnsupportedError
-from fuser.runtime.artifact import reference_to
 
 LARGE_BYTES = 1 << 16
 
-_held: ContextVar[dict[str, bytes] | None] = ContextVar("held constants", default=None)
+
+@dataclass
+class _Held:
+    reference_to: Callable[[bytes], str]
+    data: dict[str, bytes] = field(default_factory=dict)
+
+
+_held: ContextVar[_Held | None] = ContextVar("held constants", default=None)
 
 
 def tensor_type(shape: Shape, dtype: str) -> ir.Type:
@@ -85,9 +92,9 @@ def scalar_attribute(constant: Constant) -> ir.Attribute:
 
 
 @contextmanager
-def large_constants_by_reference() -> Iterator[None]:
+def large_constants_by_reference(reference_to: Callable[[bytes], str]) -> Iterator[None]:
     """Meanwhile, IR only names their elements. `Artifact.traced_text` spells them out when asked."""
-    token = _held.set({})
+    token = _held.set(_Held(reference_to))
     try:
         yield
     finally:
@@ -99,10 +106,9 @@ def _referring_to(constant: Constant) -> ir.Attribute | None:
     held = _held.get()
     if held is None or len(constant.data) < LARGE_BYTES or constant.dtype == "i1":
         return None
-    reference = next((name for name, data in held.items() if data is constant.data), None) or reference_to(
-        constant.data
-    )
-    held[reference] = constant.data
+    known = (reference for reference, data in held.data.items() if data is constant.data)
+    reference = next(known, None) or held.reference_to(constant.data)
+    held.data[reference] = constant.data
     return ir.Attribute.parse(f"{reference} : {tensor_type(constant.shape, constant.dtype)}")
 
 
@@ -123,7 +129,7 @@ def read_constant(attribute: ir.Attribute, dtype: str) -> Constant:
     if isinstance(attribute, ir.FloatAttr | ir.IntegerAttr | ir.BoolAttr):
         return Constant.of(np.array(attribute.value, np.float64 if is_float(dtype) else np.int64), dtype)
     if not isinstance(attribute, ir.DenseElementsAttr):
-        if data := (_held.get() or {}).get(str(attribute).partition(" : ")[0]):
+        if (held := _held.get()) and (data := held.data.get(str(attribute).partition(" : ")[0])):
             return Constant(data, tuple(attribute.type.shape), dtype)
         raise UnsupportedError("arith.constant: only numbers and dense elements are supported")
     shape = tuple(attribute.type.shape)

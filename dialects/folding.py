@@ -116,18 +116,9 @@ def _fold_concat(concat: Concat) -> Tensor | None:
 
 
 def _fold_update(update: Update) -> Tensor | None:
-    earlier = update.target
     if 0 in update.value.shape:
-        return earlier
-    if update.value.shape == update.shape:
-        return update.value
-    if isinstance(earlier, Update) and _window(earlier) == _window(update):
-        return replace(update, target=earlier.target)
-    return None
-
-
-def _window(update: Update) -> tuple[Any, ...]:
-    return update.starts, update.steps, update.value.shape
+        return update.target
+    return update.value if update.value.shape == update.shape else None
 
 
 _REWRITES: list[tuple[Any, Callable[[Any], Tensor | None]]] = [

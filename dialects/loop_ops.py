@@ -214,6 +214,16 @@ def in_every_iteration(requirement: Requirement, counts: Counts) -> list[Require
     return [each for end in ends for each in in_every_iteration(_unless_skipped(end, count), counts)]
 
 
+def most_in_any_iteration(size: Size, counts: Counts) -> Size:
+    """An upper bound that mentions no counter."""
+    for counter, count in reversed([*counts.items()]):
+        if isinstance(counter, Atom) and counter in leaves(size):
+            size = _extremes(
+                _with_remainders(size), counter, UNBOUNDED if count is None else maximum(count, 1)
+            )[1]
+    return size
+
+
 def _with_remainders(size: Size) -> Size:
     """IR spells the remainder of a number that may be negative as a - a // b * b, hiding its range."""
     for atom in size.atoms if isinstance(size, Expr) else ():

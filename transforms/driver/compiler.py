@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from fuser import disk_cache
 from fuser.dialects.fingerprint import fingerprint
 from fuser.dialects.function import Function
-from fuser.runtime.artifact import Artifact
+from fuser.runtime.artifact import Artifact, reference_to
 from fuser.transforms.analysis.argument_facts import Facts, format_facts
 from fuser.transforms.machine.names import machine_named
 
@@ -114,7 +114,7 @@ def _compile(
 
     start = time.perf_counter()
     dump = dumper()
-    holding = nullcontext() if dump else large_constants_by_reference()
+    holding = nullcontext() if dump else large_constants_by_reference(reference_to)
     with LOCK, _collection_paused(), new_context() as context, ir.Location.unknown(), holding:
         module = build(context)
         traced = module.operation.get_asm(enable_debug_info=True)

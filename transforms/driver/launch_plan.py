@@ -5,7 +5,7 @@ from __future__ import annotations
 from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Quotient, Remainder, Size, Symbol
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Call, Function, Output
-from fuser.dialects.loop_ops import Loop, in_every_iteration, is_counter
+from fuser.dialects.loop_ops import Loop, in_every_iteration, is_counter, most_in_any_iteration
 from fuser.dialects.requirement import Requirement, assumption, located
 from fuser.dialects.source_ops import Argument, Constant, Strided, layout_of, numpy_name
 from fuser.dialects.tensor import Tensor, is_float
@@ -33,7 +33,7 @@ class _Planner:
         self._swapped: dict[int, set[int]] = {}
         self.calls: list[Call] = []
         dependences = Dependences(host)
-        self._scopes = dependences.by_scope()
+        self._scopes, self._counts = dependences.by_scope(), dependences.nesting.counts
         self._targets = {t.value.identity(): t.target for t in host.tensors() if isinstance(t, Update)}
         kernels = dict.fromkeys(call.kernel for call in host.calls())
         # The ops' own rules go first, as their messages say most.
@@ -42,7 +42,7 @@ class _Planner:
             *self._assumptions(),
             *(requirement for kernel in kernels for requirement in kernel.requirements),
         ):
-            for each in in_every_iteration(requirement, dependences.nesting.counts):
+            for each in in_every_iteration(requirement, self._counts):
                 self._require(each)
         self._results = [self._result(number, result) for number, result in enumerate(host.returned)]
         self._plan_scope(None)
@@ -226,9 +226,8 @@ class _Planner:
         parameters += map(self._parameter, call.outputs())
         parameters += [plan.Parameter("status")] if launch.checks else []
         parameters += (plan.Parameter("register", self._register(size)) for size in launch.sizes)
-        blocks, one, scratch, work = map(
-            self._register, (launch.blocks, 1, launch.scratch_bytes, launch.work)
-        )
+        scratch_bytes = most_in_any_iteration(launch.scratch_bytes, self._counts)
+        blocks, one, scratch, work = map(self._register, (launch.blocks, 1, scratch_bytes, launch.work))
         return plan.Launch(
             launch.code, (blocks, one, one), (launch.threads, 1, 1), scratch, work, tuple(parameters)
         )

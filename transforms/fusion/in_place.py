@@ -42,6 +42,13 @@ def with_updates_in_place(function: Function) -> Function:
     return function
 
 
+def _origin(tensor: Tensor) -> Tensor:
+    """What a chain of updates and loops starts from."""
+    while isinstance(tensor, Update | Final):
+        tensor = tensor.target if isinstance(tensor, Update) else tensor.carried.initial
+    return tensor
+
+
 class _Chooser:
     def __init__(self, function: Function) -> None:
         self._function, tensors = function, function.tensors()
@@ -63,7 +70,10 @@ class _Chooser:
     def _choose(self) -> None:
         function, loops = self._function, self._nesting.loops.values()
         for loop in reversed(loops):
-            for carried, new in zip(loop.state, loop.yields):
+            # An entry that is updated has the first claim to its own memory.
+            for carried, new in sorted(
+                zip(loop.state, loop.yields), key=lambda pair: _origin(pair[1]) is not pair[0]
+            ):
                 if not self._claim(_Slot(carried, "yield"), new, loop.counter, carried):
                     self._moving.add(carried)
             self._place_inner_loops(loop.counter)
@@ -205,7 +215,11 @@ class _Chooser:
             [Use(value, at, ())],
             update.target_index(at),
             self._order,
-            lambda tensor: tensor.reduces or (isinstance(tensor, Update) and tensor is not value),
+            lambda tensor: (
+                tensor.reduces
+                or tensor in self._in_place
+                or (isinstance(tensor, Update) and tensor is not value)
+            ),
         )
 
     def rewritten(self) -> Function:

@@ -158,11 +158,11 @@ class Segmenter:
         if any(user.ops > MAX_KERNEL_OPS for user in users) and cone.large:
             return f"the kernel that uses it is over {MAX_KERNEL_OPS} ops long"
         again = cone.bytes_read(tensor) + cone.arithmetic / self._machine.byte_cost
-        if not cone.large and again <= 4 * tensor.itemsize:
-            return None
-        if users[1:]:
+        if is_repeated and (cone.large or again > 2 * tensor.itemsize):  # Its store is paid for only once.
+            return _INVARIANT
+        if users[1:] and (cone.large or again > 4 * tensor.itemsize):
             return "several kernels need it, and storing it is cheaper than computing it again"
-        return _INVARIANT if is_repeated else None
+        return None
 
     def _has_own_schedule(self, tensor: Tensor) -> bool:
         loops = self._function.loops.get(tensor)
@@ -198,7 +198,8 @@ class Segmenter:
             del reader.demands.wanted[tensor]
             reader.reads.add(tensor)
             reader.follow(writer)
-        if readers and hosts and not slots:  # The host's buffer is for it alone to overwrite.
+        if readers and not slots and any(_is_value_of(host.host_op, tensor) for host in hosts):
+            # That value may go straight into its target, where no other kernel would find it.
             self.in_memory[tensor] = replace(written[0])
             writer.written.append(self.in_memory[tensor])
         if readers:
@@ -216,7 +217,7 @@ class Segmenter:
             writer.scope = self._scope(self._overwrites.nesting.loops[op.counter])
         else:
             writer.scope = op.counter if isinstance(op, Loop) else self._scope(op)
-        if isinstance(op, Update) and op.value is writer.written[0].tensor:
+        if isinstance(op, Update) and _is_value_of(op, writer.written[0].tensor):
             writer.timing = writer.timing.joined(self._overwrites.of_value(op))
 
     def _inline(self, tensor: Tensor, segment: Segment) -> None:
@@ -240,6 +241,10 @@ class Segmenter:
         for use in *uses, *(Use(operand, (0,) * operand.rank, ()) for operand in unreached):
             segment.demands.want(use)
             self._users.setdefault(use.tensor, []).append(segment)
+
+
+def _is_value_of(op: Tensor | None, tensor: Tensor) -> bool:
+    return isinstance(op, Update) and op.value is tensor
 
 
 def _rows(index: Index) -> frozenset[Atom]:
