@@ -78,3 +78,18 @@ def expressions(text, **names):
     return lambda x, y=None, z=None: {
         line: eval(line, namespace | {"x": x, "y": y, "z": z}) for line in lines
     }
+
+
+def check_in_place(function, *makers, ulps=0, scale=0.0, **options):
+    """As `check`, for a function that writes to its arguments. Each maker gives new ones every time."""
+    jitted = fuser.jit(function, **options)
+    for make in makers:
+        ours, theirs = make(), make()
+        outcomes = (jitted(*ours), ours), (eager(function, *theirs), theirs)
+        assert_same(*map(_contiguous, outcomes), ulps, scale)
+    return jitted
+
+
+def _contiguous(value):
+    leaves, structure = flatten(value)
+    return structure.unflatten(leaf.copy() if isinstance(leaf, np.ndarray) else leaf for leaf in leaves)

@@ -2,6 +2,8 @@
 import numpy as np
 from tracing import case, f32
 
+import fuser
+
 
 # CHECK-LABEL: func.func @nested_slices
 # CHECK-NOT:     "iterdomain.slice"
@@ -77,3 +79,22 @@ def equal_ops(x):
 @case(f32(8))
 def arithmetic_stays(x):
     return (x + 0).astype(np.float16).astype(np.float32)
+
+
+# CHECK-LABEL: func.func @state_that_nothing_needs(
+# CHECK:         scf.for {{.*}} -> (tensor<8xf32>) {
+# CHECK-NOT:     math.sin
+# CHECK:         return
+@case(f32(8))
+def state_that_nothing_needs(x):
+    return fuser.loop(9, lambda i, state: (state[0] * 2, np.sin(state[1])), (x, x))[0]
+
+
+# CHECK-LABEL: func.func @one_window_twice(
+# CHECK:         iterdomain.update
+# CHECK-NOT:     iterdomain.update
+# CHECK:         return
+@case(f32(8))
+def one_window_twice(x):
+    x[1:] += 1
+    x[1:] *= 2

@@ -259,7 +259,6 @@ def test_a_changed_list_that_is_passed_twice():
     ("change", "message"),
     [
         (lambda s: s.log["sums"].append(s.u.sum()), "changed a deque"),
-        (lambda s: s.u.fill(0), "never written"),
         (lambda s: setattr(s, "spare", Bag(u=s.u * 2)), "stored a Bag"),
     ],
 )

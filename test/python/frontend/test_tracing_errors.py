@@ -64,7 +64,7 @@ UNSUPPORTED = [
     (lambda x, i: np.tile(x, (40, 30)) @ np.tile(x.T, (30, 40)), "matmul: a large product"),
     (lambda x, i: x.cumsum(), "cumsum"),
     (lambda x, i: np.add.accumulate(x), "add.accumulate"),
-    (lambda x, i: np.add(x, 1, out=x * 2, where=x > 0), "add: the option where"),
+    (lambda x, i: np.add(x, 1, where=x > 0, out=None), "add: the option where"),
     (lambda x, i: x.var(mean=x.mean()), "var: the option mean"),
     (lambda x, i: np.pad(x, 1, "median"), "pad: .*median"),
     (lambda x, i: x[x > 0], "mask"),
@@ -76,11 +76,10 @@ UNSUPPORTED = [
     (lambda x, i: x.astype(np.clongdouble), "complex"),
     (lambda x, i: x + np.ma.ones(4), "masked"),
     (lambda x, i: x.strides, "strides"),
-    (lambda x, i: operator.iadd(x, 1), "never written"),
-    (lambda x, i: operator.setitem(x.T[0], 0, 1), "never written"),
+    (lambda x, i: operator.setitem(x.T.ravel(), 0, 1), "since it is an argument"),
     (lambda x, i: operator.iadd(X, x), "plain array"),
     (lambda x, i: operator.setitem(x * 2, i, 0), "scatter"),
-    (lambda x, i: (y := x * 2, t := y.T, operator.iadd(y, 1), t + 1), "another view"),
+    (lambda x, i: (y := x * 2, t := y.T.ravel(), operator.iadd(y, 1), t + 1), "another view"),
 ]
 
 

@@ -90,7 +90,7 @@ def test_writes_at_computed_positions(target):
 def test_a_stale_view_names_the_write():
     def function(x):
         y = x * 1
-        turned = y.T
+        turned = y.T.ravel()
         y += 1
         return turned
 

@@ -121,5 +121,5 @@ def test_intermediates_die_at_their_last_use():
         f"{each.op.name.lower()}{each.first}" for each in Control(plan).instructions if each.op <= Op.LAUNCH
     )
     assert order == (
-        "allocate0 launch0 allocate1 launch1 release0 allocate2 launch2 allocate3 launch3 release2 allocate4"
+        "allocate0 launch0 allocate1 launch1 release0 allocate2 launch2 allocate3 launch3 release2"
     )

@@ -149,3 +149,10 @@ def test_every_format_version_still_runs(version):
     np.testing.assert_array_equal(results["rows"], np.pad(x, ((0, 0), (1, 0)))[ids, :-1] * 0.5)
     np.testing.assert_array_equal(results["total"], [210, 211, 212])
     assert "iterdomain.gather" in program.ir(after="schedule")
+
+
+def test_format_2_keeps_loops_and_writes():
+    program = load(Path(__file__).with_name("saved") / "version2_steps.fuser")
+    u = np.array([8.0, 0, 0, 0, 0])
+    assert program(u, u, 3).tolist() == [8, 1, 1, 1, 0]
+    assert u.tolist() == [8, 8, 8, 8, 0]
