@@ -22,7 +22,8 @@ REDUCTIONS = expressions(
     z[x > 0].min(), z[x > 0].argmax(), (z[x > 0] > 40).any(), np.count_nonzero(z[x > 1])
     x[x > 0].sum() / x[x > 0].size, y[x > 0].size, y[x > 0].shape
     np.where(x[x > 0] > 1, 0, np.clip(x[x > 0], 0.5, None)).astype(float).sum()
-    np.nanmax(np.log(x[x < 1]))
+    np.nanmax(np.log(x[x < 1])), np.average(z[x > 0], weights=x[x > 0]), y[x > 0].T.sum(1)
+    np.allclose(x[x > 0].ravel(), 1, atol=9), np.allclose(x, z)
     """
 )
 
@@ -42,6 +43,7 @@ def assignments(x, points, ids):
     d[x > 0] = chosen[:, ::-1]
     inside = e[x > -1]
     inside[inside > 0.5] -= 1
+    np.clip(inside, -0.5, None, out=inside)
     e[x > -1] = inside
     e[ids >= 0] = TABLE[ids[ids >= 0] * 1]
     f[x > 0] = np.interp(x[x > 0], [0, 3], [0, 90])
@@ -82,6 +84,16 @@ def test_an_update_is_one_kernel_for_any_size():
 
     jitted = check(updated, (X,), (sample(7, 30),), dynamic=True)
     assert jitted.cache_info().compiles == 1 and len(jitted.compile(X).kernels) == 1
+
+
+def test_a_loop_that_keeps_a_selection():
+    def shrunk(x, count):
+        chosen = x[x > 0]
+        for _ in range(count):
+            chosen = chosen * 0.5
+        return chosen.max()
+
+    check(shrunk, (X, 12), dynamic=True)
 
 
 def test_only_selected_indices_are_checked(target):

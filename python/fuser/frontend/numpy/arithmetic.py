@@ -10,6 +10,7 @@ from fuser import ops
 from fuser.errors import FuserValueError, UnsupportedError
 from fuser.frontend import elementwise, primitives
 from fuser.frontend.builder import BOOL, FLOAT64, Value
+from fuser.frontend.numpy.numbers import TracedFloat
 from fuser.frontend.numpy.operands import (
     as_dtype,
     as_int,
@@ -24,7 +25,7 @@ from fuser.frontend.numpy.operands import (
 )
 from fuser.frontend.numpy.recording import fail
 from fuser.frontend.numpy.registry import implements
-from fuser.frontend.numpy.traced import Traced, TracedArray, TracedScalar, gives_itself, view_of
+from fuser.frontend.numpy.traced import Traced, TracedArray, TracedScalar, call, gives_itself, view_of
 from fuser.frontend.numpy.ufuncs import compute
 from fuser.frontend.primitives import bitcast, cast
 
@@ -120,6 +121,12 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
     y: Any = b * 1.0 if is_weak(b) else TracedArray(promote("isclose", [b, 1.0])[0])
     close = (abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (x == y)
     return close | (np.isnan(x) & np.isnan(y)) if equal_nan else close
+
+
+@implements(np.allclose)
+def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    """NumPy gives a Python bool."""
+    return TracedFloat(as_value(np.all(call(np.isclose, (a, b, rtol, atol, equal_nan), {}))))
 
 
 @implements(np.isposinf)

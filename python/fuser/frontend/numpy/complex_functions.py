@@ -266,6 +266,9 @@ def _isclose(function: Any, args: Arguments, options: Options) -> Any:
     return close | (np.isnan(a) & np.isnan(b)) if rest.get("equal_nan") else close
 
 
+_handles("allclose")(lambda function, args, options: RULES[function].build(*args, **options))
+
+
 @_handles("polyval")
 def _polyval(function: Any, args: Arguments, options: Options) -> Any:
     coefficients, dtype, rest = _first_and_rest(function, args, options)

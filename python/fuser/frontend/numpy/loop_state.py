@@ -23,6 +23,7 @@ from fuser.frontend.numpy.numbers import INT64_RANGE, TracedFloat, TracedInt, py
 from fuser.frontend.numpy.operands import as_size, as_value, convert
 from fuser.frontend.numpy.proxies import Proxy
 from fuser.frontend.numpy.recording import builder
+from fuser.frontend.numpy.selection import Selection
 from fuser.frontend.numpy.traced import Traced, TracedArray, TracedScalar
 from fuser.frontend.numpy.watching import Place, Trial
 from fuser.runtime.dtypes import DTYPES
@@ -58,6 +59,8 @@ def _is_size(number: Any) -> bool:
 
 
 def _is_data(leaf: Any) -> bool:
+    if type(leaf) is Selection:  # Its length is not fixed.
+        return False
     if isinstance(leaf, TracedArray | TracedScalar | TracedFloat) or type(leaf) is float or _is_size(leaf):
         return True
     return (type(leaf) is np.ndarray or isinstance(leaf, np.generic)) and leaf.dtype in DTYPES.values()

@@ -17,7 +17,7 @@ from fuser.frontend.checks import checked
 from fuser.frontend.numpy import masked_keys
 from fuser.frontend.numpy.arithmetic import as_array
 from fuser.frontend.numpy.operands import as_axes, as_value
-from fuser.frontend.numpy.registry import OVERRIDES
+from fuser.frontend.numpy.registry import OVERRIDES, RULES
 from fuser.frontend.numpy.selection import Count, Selection
 from fuser.frontend.numpy.traced import Traced, call
 
@@ -79,6 +79,9 @@ def _of_whole(function: Any, x: Selection, args: Arguments, options: Options) ->
     return call(function, tuple(each.whole if type(each) is Selection else each for each in args), options)
 
 
+_handles(np.allclose)(lambda function, x, args, options: RULES[function].build(*args, **options))
+
+
 @_handles(np.ufunc)
 def _ufunc(function: Any, x: Selection, args: Arguments, options: Options) -> Any:
     ufunc, method, inputs, settings = args
@@ -120,6 +123,25 @@ def _on_one_operand(function: Any, x: Selection, args: Arguments, options: Optio
     if at >= len(args) or args[at] is not x:
         x.refuse(f"{function.__name__} of what a mask selects")
     return x.broadcast_as(call(function, movement.with_axis(args, at, x.whole), options))
+
+
+@_handles(np.ndarray.__setitem__)
+def _into_out(function: Any, x: Selection, args: Arguments, options: Options) -> Any:
+    _, out, result = args
+    out[...] = result
+    return out
+
+
+@_handles(np.ravel)
+def _ravel(function: Any, x: Selection, args: Arguments, options: Options) -> Any:
+    return x if x.ndim == 1 else x.refuse("ravel of the rows that a mask selects")
+
+
+@_handles(np.transpose)
+def _transpose(function: Any, x: Selection, args: Arguments, options: Options) -> Any:
+    axes = _named(function, x, args, options).get("axes")
+    order = as_axes("transpose", range(x.ndim)[::-1] if axes is None else axes, x.ndim)
+    return Selection(x.whole.transpose(order), order.index(x.axis), x.mask)
 
 
 @_handles(np.matmul, np.dot)
@@ -184,6 +206,17 @@ def _with_where(function: Any, x: Selection, named: Options) -> Any:
 @_reduces(np.count_nonzero, np.linalg.norm)
 def _among_zeros(function: Any, x: Selection, named: Options) -> Any:
     return function(_filled(x, 0), **named)
+
+
+@_reduces(np.average)
+def _average(function: Any, x: Selection, named: Options) -> Any:
+    weights = named.get("weights")
+    if named.get("returned") or (weights is not None and (type(weights) is not Selection or x.ndim > 1)):
+        x.refuse("this average of what a mask selects")
+    if weights is None:
+        return np.mean(x, named.get("axis"), keepdims=named.get("keepdims", False))
+    x.require_mask(weights.mask)
+    return function(_filled(x, 0), **named | {"weights": _filled(weights, 0)})
 
 
 def _loser(function: Any, x: Selection) -> Any:
