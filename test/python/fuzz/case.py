@@ -9,6 +9,7 @@ from unittest import mock
 
 import ml_dtypes
 import numpy as np
+import scipy
 
 import fuser
 from fuser.runtime.pool import guard_pages
@@ -16,6 +17,7 @@ from fuser.transforms.driver import compiler
 from fuser.transforms.machine.cpu import Cpu
 from fuser.transforms.machine.names import machine_named
 from fuzz.arguments import Array
+from fuzz.composed import composed
 from fuzz.enclosure import Enclosure
 
 NAME = re.compile(r"\b[vxs]\d+\b")
@@ -36,6 +38,8 @@ def updated(x, key, step):
 
 NAMESPACE = {
     "np": np,
+    "scipy": scipy,
+    "composed": composed,
     "ops": fuser.ops,
     "bfloat16": ml_dtypes.bfloat16,
     "assigned": assigned,
@@ -70,8 +74,10 @@ class Case:
         """A file that repeats the check when run from `test/python`."""
         lines = [f"    {list(call.values())}," for call in self.calls]
         lines += (f"    {name}={value!r}," for name, value in self.options.items())
-        imports = "import numpy as np\nfrom ml_dtypes import bfloat16\n\nfrom fuser import ops\n"
-        imports += "from fuzz.case import Array, assigned, check, updated"
+        imports = (
+            "import numpy as np\nimport scipy\nfrom ml_dtypes import bfloat16\n\nfrom fuser import ops\n"
+        )
+        imports += "from fuzz.case import Array, assigned, check, composed, updated"
         return "\n".join([imports, "\n", self.source(), "\n", "check(", "    program,", *lines, ")", ""])
 
     def pruned(self):

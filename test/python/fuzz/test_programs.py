@@ -15,9 +15,9 @@ from fuser.frontend.numpy.registry import RULES
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.indexer import Guard
 from fuser.transforms.lowering.memory import Memory
-from fuzz import moves, spellings
+from fuzz import compositions, moves, spellings
 from fuzz.arguments import Array
-from fuzz.case import Mismatch, enclose, quietly
+from fuzz.case import NAMESPACE, Mismatch, enclose, quietly
 from fuzz.generate import draw_cases
 from fuzz.isolation import failure_of, outcomes, warm_up
 from fuzz.shrink import shrink
@@ -47,12 +47,22 @@ def test_programs_agree_with_numpy(target, count):
 
 
 def test_every_supported_function_can_be_drawn():
-    names = {function.__name__ for function in RULES} - {"ufunc", "getitem", "setitem"}
+    names = {function.__name__ for function in RULES} - {"ufunc", "getitem", "setitem", "__setitem__"}
+    # These are reached under other names.
+    names = names - {"flatiter", "is_lazy_array", "is_writeable_array"} | {"flat", "zscore"}
     names |= {name for name, ufunc in vars(np).items() if isinstance(ufunc, np.ufunc) and is_known(name)}
-    source = inspect.getsource(moves) + inspect.getsource(spellings)
+    source = "".join(map(inspect.getsource, (moves, spellings, compositions)))
     operators = {"add", "subtract", "multiply"}
     families = {f"atleast_{rank}d" for rank in (1, 2, 3)} | {f"{axis}split" for axis in "hvd"}
     assert names - set(re.findall(r"\w+", source)) - operators == families
+
+
+def test_numpy_accepts_each_formula():
+    """The fuzzer drops a step that NumPy refuses, so a misspelled formula would never be drawn."""
+    operands = {"a": np.ones((6, 6, 6)), "b": np.ones((6, 3)), "k": 1}
+    for formula in (compositions.PRODUCTS + compositions.EXACT + compositions.ROUNDED).split("\n"):
+        with quietly():
+            assert not formula or np.size(eval(formula.strip(), NAMESPACE | operands)), formula
 
 
 def test_enclosures_hold_numpys_answers_and_little_else():
