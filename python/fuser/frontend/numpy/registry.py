@@ -44,8 +44,6 @@ class Rule:
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         given = {name: value for name, value in kwargs.items() if value is not np._NoValue}
-        if type(copy := given.get("copy")) is np._CopyMode:  # How `array_api_compat` spells it.
-            given["copy"] = None if copy is np._CopyMode.IF_NEEDED else bool(copy)
         for override in OVERRIDES:
             if (result := override(self.function, args, given)) is not NotImplemented:
                 return result
