@@ -4,6 +4,7 @@ import math
 import signal
 import threading
 import time
+from collections import namedtuple
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -327,6 +328,36 @@ def test_while_loop(target):
     check_in_place(converged, *makers, target=target, dynamic=True)
 
 
+def test_a_state_that_is_changed_in_place():
+    def function(u, v, n):
+        def body(state):
+            state["u"] = state["u"] * 0.5 + v
+            state["count"] += 1
+            return state
+
+        state = fuser.loop(n, lambda i, state: body(state), {"u": u, "count": 0})
+        return fuser.while_loop(lambda state: state["count"] < 2 * n, body, state)
+
+    check_in_place(function, arguments)
+
+
+def test_states_of_records():
+    @dataclass(frozen=True)
+    class Frozen:
+        u: np.ndarray
+        gain: float
+
+    Pair = namedtuple("Pair", "first second")
+
+    def function(u, v, n):
+        state = Pair(Frozen(u, 1.0), v)
+        for _ in range(4 * n):
+            state = state._replace(first=Frozen(state.first.u * state.first.gain + state.second, 0.5))
+        return state.first.u
+
+    assert loops_in(check_in_place(function, arguments)) == 1
+
+
 def test_both_are_plain_python_outside_jit():
     assert fuser.loop(4, lambda i, digits: digits + str(i), "") == "0123"
     assert fuser.while_loop(lambda n: n < 100, lambda n: n * 3, 1) == 243
@@ -338,6 +369,7 @@ def test_both_are_plain_python_outside_jit():
         (lambda x: fuser.loop(99, lambda i, x: np.append(x, 1), x), r"state changes from float64\[\d+\] to"),
         (lambda x: fuser.loop(99, lambda i, x: x + x[:i].sum(), x), "shape of a slice cannot change"),
         (lambda x: fuser.loop(99, lambda i, x: x + (1 if i > 9 else 2), x), "comparison.* cannot change"),
+        (lambda x, seen=[]: fuser.loop(99, lambda i, x: seen.append(i) or x, x), "because it calls append"),
         (lambda x: fuser.while_loop(lambda x: x > 0, lambda x: x - 1, x), "condition has 3 elements"),
         (lambda x: fuser.while_loop(lambda s: s[0][0] > 0, lambda s: (s[0], 1), (x,)), "nested differently"),
     ],

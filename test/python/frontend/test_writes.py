@@ -152,6 +152,16 @@ def test_overlap_is_a_fact_of_each_call():
     assert jitted.cache_info().compiles == 2
 
 
+def test_a_write_that_changes_nothing_only_while_the_arguments_are_one():
+    def function(out, x):
+        out[1:] = x[1:]
+
+    jitted, out = fuser.jit(function), np.zeros(3)
+    jitted(out, out)
+    jitted(out, np.ones(3))
+    assert out.tolist() == [0, 1, 1]
+
+
 def increment_both(x, y):
     x += 1
     y += 1

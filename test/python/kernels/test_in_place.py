@@ -1,5 +1,7 @@
 """Simulations agree with NumPy, and their writes cost only what they must."""
 
+import re
+
 import numpy as np
 import pytest
 from agreement import check_in_place, sample
@@ -105,7 +107,8 @@ def test_a_chain_of_boundary_writes_adds_small_kernels():
         return v
 
     program = check_in_place(function, lambda: [sample(200, 200)]).compile(sample(200, 200))
-    assert program.explain().count("writes 160,000") == 1 and len(program._artifact.plan.buffers) == 1
+    written = sorted(int(n.replace(",", "")) for n in re.findall(r"and writes ([\d,]+)", program.explain()))
+    assert written[-2:] == [800, 160_000]
 
 
 def test_an_unrolled_loop_compiles_each_distinct_kernel_once():

@@ -1,6 +1,7 @@
 """Runs the examples that need only NumPy. Each checks its own values."""
 
 import runpy
+import sys
 from pathlib import Path
 
 from fuser.transforms.codegen.assemble import assemble
@@ -33,3 +34,10 @@ def test_image_stencil(capsys):
     output = output_of("image_stencil.py", capsys)
     assert "compiles: 1\n" in output
     assert "kernel (simulated)" in output
+
+
+def test_cavity(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["cavity.py", str(tmp_path / "flow.png")])
+    runpy.run_path(str(EXAMPLES / "cavity.py"), run_name="__main__")
+    assert "centre line is -0.21" in capsys.readouterr().out
+    assert (tmp_path / "flow.png").read_bytes().startswith(b"\x89PNG")

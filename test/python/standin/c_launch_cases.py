@@ -157,3 +157,32 @@ def test_a_deferred_check_does_not_wait_and_raises_once(driver, library):
         jitted(table, good)
     for _ in range(2):
         np.testing.assert_array_equal(download(jitted(table, good)), TABLE[[3, -1]])
+
+
+def diffuse(u, other, steps):
+    for step in range(steps):
+        u[1:-1] = 0.5 * (u[2:] + u[:-2]) + other[step]
+    return fuser.loop(steps, lambda i, pair: (pair[1] + pair[0][::-1], pair[0]), (u, other))
+
+
+@LIBRARIES
+def test_writes_and_counted_loops_only_queue_launches(driver, library):
+    jitted, u, other = fuser.jit(diffuse), X[:40].copy(), X[40:80].copy()
+    jitted(library.upload(u), library.upload(other), 11)
+    on_device = library.upload(u), library.upload(other)
+    driver.calls.clear()
+    results = in_c(jitted, *on_device, 11)
+    assert len(launches(driver)) > 11
+    assert not [name for name in driver.names() if name.startswith(("cuMem", "cuEvent", "cuStreamSync"))]
+    np.testing.assert_array_equal([*map(download, (*results, on_device[0]))], [*diffuse(u, other, 11), u])
+
+
+@LIBRARIES
+def test_a_while_loop_waits_for_each_condition(driver, library):
+    halve = fuser.jit(lambda x: fuser.while_loop(lambda x: x.max() > 1, lambda x: x / 2, x))
+    x = library.upload(np.array([3, 8], np.float32))
+    np.testing.assert_array_equal(download(halve(x)), [0.375, 1])
+    driver.calls.clear()
+    result = in_c(halve, x)
+    assert driver.names().count("cuStreamSynchronize") == 4
+    np.testing.assert_array_equal(download(result), [0.375, 1])

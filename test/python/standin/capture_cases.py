@@ -132,3 +132,19 @@ def test_what_a_graph_cannot_hold_is_refused(driver):
             ):
                 call()
     assert not graph.work
+
+
+@LIBRARIES
+def test_a_counted_loop_is_captured_and_a_while_loop_refused(driver, library):
+    def shift(x):
+        for _ in range(20):
+            x[1:] = x[:-1]
+
+    x = library.upload(X)
+    halve = fuser.jit(lambda x: fuser.while_loop(lambda x: x.max() > 1, lambda x: x / 2, x))
+    with driver.capture(library.stream) as graph:
+        fuser.jit(shift)(x)
+        with pytest.raises(fuser.FuserError, match="wait for the condition of a while_loop"):
+            halve(x)
+    replay(driver, graph, library.stream)
+    np.testing.assert_array_equal(download(x)[20:], X[:-20])

@@ -7,7 +7,8 @@ an effect, and its loop is not rolled.
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -19,10 +20,10 @@ from fuser.frontend.numpy.places import Attribute, Item
 from fuser.frontend.numpy.traced import Traced
 from fuser.frontend.numpy.watching import LoopWatch
 
-_HARMLESS_MODULES = ("fuser", "math", "cmath", "itertools", "copy", "typing", "ml_dtypes")
+_HARMLESS_MODULES = ("fuser", "math", "cmath", "itertools", "copy", "typing", "ml_dtypes", "dataclasses")
 _HARMLESS_BUILTINS = """abs all any bool callable complex dict divmod enumerate float frozenset int isinstance
 issubclass len list max min pow range reversed round set slice sorted str sum super tuple zip"""
-_HARMLESS = {id(getattr(builtins, name)) for name in _HARMLESS_BUILTINS.split()}
+_HARMLESS = {id(getattr(builtins, name)) for name in _HARMLESS_BUILTINS.split()} | {id(partial)}
 _IMMUTABLE = (int, float, complex, str, bytes, tuple, range, slice, frozenset, np.generic, np.dtype)
 _READING_METHODS = ("copy", "count", "get", "index", "items", "keys", "values")
 
@@ -37,6 +38,8 @@ def watched(callee: Any) -> Any:
     watch = _watch()
     if watch is None or id(callee) in _HARMLESS:
         return callee
+    if callee is object.__setattr__:  # As a frozen dataclass does to itself.
+        return _set_past_methods
     owner = callee.__self__ if isinstance(callee, BuiltinMethodType | MethodType) else None
     name = getattr(callee, "__name__", type(callee).__name__)
     package, *modules = str(getattr(callee, "__module__", None)).split(".")
@@ -44,12 +47,18 @@ def watched(callee: Any) -> Any:
         if "random" not in modules:
             return _watching_results(watch, callee, name)
     elif owner is None or isinstance(owner, ModuleType):
-        if package in _HARMLESS_MODULES or (isinstance(callee, type) and issubclass(callee, tuple)):
+        makes_a_tuple = name == "_replace" or (isinstance(callee, type) and issubclass(callee, tuple))
+        if package in _HARMLESS_MODULES or makes_a_tuple:
             return callee
     elif isinstance(owner, _IMMUTABLE) or (type(owner) in (list, dict) and name in _READING_METHODS):
         return callee
-    watch.note_effect(f"it calls {name}", owner)
+    watch.note_effect(f"it calls {name}", owner, is_certain=isinstance(owner, Collection))
     return callee
+
+
+def _set_past_methods(owner: Any, name: str, value: Any) -> None:
+    before_effect(f"it sets the attribute {name} through a method", owner)
+    object.__setattr__(owner, name, value)
 
 
 def _watching_results(watch: LoopWatch, function: Callable[..., Any], name: str) -> Callable[..., Any]:
@@ -98,9 +107,9 @@ def before_operator_in_place(operands: tuple[Any, Any]) -> tuple[Any, Any]:
     return operands
 
 
-def before_effect(effect: str) -> None:
+def before_effect(effect: str, owner: Any = None) -> None:
     if (watch := _watch()) is not None:
-        watch.note_effect(effect)
+        watch.note_effect(effect, owner)
 
 
 def made(value: Any) -> Any:

@@ -21,6 +21,7 @@ from fuser.frontend.numpy.complex_arrays import TracedComplex, joined
 from fuser.frontend.numpy.memory import Contents, Memory
 from fuser.frontend.numpy.numbers import INT64_RANGE, TracedFloat, TracedInt, python_int
 from fuser.frontend.numpy.operands import as_size, as_value, convert
+from fuser.frontend.numpy.places import Part
 from fuser.frontend.numpy.proxies import Proxy
 from fuser.frontend.numpy.recording import builder
 from fuser.frontend.numpy.selection import Selection
@@ -48,8 +49,15 @@ class _Nesting(NamedTuple):
         )
 
 
-def _flattened(value: Any) -> tuple[list[Any], _Nesting]:
-    leaves, structure = flatten(value, lambda part: issubclass(type(part), Proxy | Traced))
+def _flattened(value: Any, changed: Collection[int] = ()) -> tuple[list[Any], _Nesting]:
+    """It must hold none of the objects whose ids are `changed`, as what they held before is gone."""
+
+    def is_leaf(part: Any) -> bool:
+        if id(part) in changed and not issubclass(type(part), Proxy):
+            raise Unsteady(f"it changes a {part.__class__.__name__} of its state, and then replaces it")
+        return issubclass(type(part), Proxy | Traced)
+
+    leaves, structure = flatten(value, is_leaf)
     parts = [part for leaf in leaves for part in (leaf.pair if isinstance(leaf, TracedComplex) else [leaf])]
     return parts, _Nesting(structure, tuple(isinstance(leaf, TracedComplex) for leaf in leaves))
 
@@ -102,10 +110,11 @@ class Pattern:
     def __init__(self, trial: Trial, dead: Collection[Place], as_data: bool) -> None:
         self.trial, self.dead = trial, dead
         self.places: dict[Place, tuple[_Nesting, list[_Leaf]]] = {}
+        owners = {id(place.owner) for place in trial.places if isinstance(place, Part)}
         for place, before in trial.places.items():
             after = place.get()
-            if place not in dead and (after is not before or as_data):
-                (old, structure), (new, changed) = _flattened(before), _flattened(after)
+            if place not in dead and after is not before:
+                (old, structure), (new, changed) = _flattened(before, owners), _flattened(after)
                 if structure != changed:
                     raise Unsteady("its state is nested differently after an iteration")
                 self.places[place] = structure, [_compared(a, b, as_data) for a, b in zip(old, new)]
@@ -216,8 +225,10 @@ class Body:
         self._yields[carried.tensor.number] = broadcast_to(value, carried.shape)
         return carried.tensor.number
 
-    def close(self, trial: Trial, count: Size | None) -> None:
+    def close(self, trial: Trial, count: Size | None, condition: Place | None) -> None:
         """After the `trial` of it: makes the loop, and leaves its results where the last iteration would."""
+        if trial.effect:
+            raise Unsteady(trial.effect)
         heads = {_memory_of(head) for own in self._heads.values() for head, _ in own}
         if any(memory not in self._memories and memory not in heads for memory in trial.memories):
             raise Unsteady("its iterations write to different arrays")
@@ -226,15 +237,21 @@ class Body:
         places = {
             place: self._ending(place, before, memories, count) for place, before in trial.places.items()
         }
-        yields = tuple(value.tensor for value in self._yields)
-        loop = builder().emit(BOOL, Loop, self._counter, count, tuple(self._state), yields).tensor
-        assert isinstance(loop, Loop)
-        finals = [Value(builder(), final, value.dtype) for final, value in zip(loop.finals(), self._yields)]
+        finals = self._finals(count, condition and self._heads[condition][0][1])
         for memory, number in memories.items():
             memory.replace(Contents(finals[number]))
         for place, ending in places.items():
             if ending is not None:
                 place.set(ending(finals))
+
+    def _finals(self, count: Size | None, condition: Value | None) -> list[Value]:
+        """The loop's results. It has the condition last in its state."""
+        state = sorted(self._state, key=lambda carried: condition is not None and carried is condition.tensor)
+        yields = tuple(self._yields[carried.number].tensor for carried in state)
+        loop = builder().emit(BOOL, Loop, self._counter, count, tuple(state), yields).tensor
+        assert isinstance(loop, Loop)
+        finals = sorted(loop.finals(), key=lambda final: final.carried.number)
+        return [Value(builder(), final, value.dtype) for final, value in zip(finals, self._yields)]
 
     def _ending(
         self, place: Place, before: Any, memories: dict[Memory, int], count: Size | None

@@ -27,7 +27,9 @@ class Variable:
                 ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(self.frame), 0)
 
 
-class _Part:
+class Part:
+    """Of an object, which is known by its identity."""
+
     def __init__(self, owner: Any, key: Any) -> None:
         self.owner, self.key = owner, key
 
@@ -38,7 +40,7 @@ class _Part:
         return hash((id(self.owner), self.key))
 
 
-class Attribute(_Part):
+class Attribute(Part):
     def get(self) -> Any:
         return getattr(self.owner, self.key, Absent)
 
@@ -49,7 +51,7 @@ class Attribute(_Part):
             setattr(self.owner, self.key, value)
 
 
-class Item(_Part):
+class Item(Part):
     """Of a list or a dict, which has it already."""
 
     def get(self) -> Any:

@@ -14,7 +14,7 @@ from types import FrameType, SimpleNamespace
 from typing import Any
 
 from fuser.dialects.algebra import Size, maximum
-from fuser.errors import FuserTypeError
+from fuser.errors import FuserError, FuserTypeError
 from fuser.frontend import RECORDING, movement
 from fuser.frontend.builder import BOOL
 from fuser.frontend.loop_sites import Site
@@ -41,13 +41,14 @@ LONGEST_PERIOD = 4
 class _Loop:
     """`places` are those that the body is known to change, and it reads none of the `dead` ones first.
 
-    With no `count`, the last place holds the condition.
+    It has a `count`, or else the place of a `condition`.
     """
 
     site: Site | None
     count: Size | None
     places: Collection[Place]
     dead: Collection[Place] = ()
+    condition: Place | None = None
 
     def __post_init__(self) -> None:
         self._watch, self._started_at = current().loops, next(clock)
@@ -85,7 +86,8 @@ class _Loop:
                         if trial.effect or not self._is_worth_rolling(self._watch.work - work, period):
                             self.done += period
                             return trial.effect
-                        pattern = Pattern(trial, self.dead, as_data)
+                        with _errors_as_unsteady(self.site):
+                            pattern = Pattern(trial, self.dead, as_data)
                         takes_turns = pattern.exchanges_memory and period < LONGEST_PERIOD
                         if self.count is None or not takes_turns or not self.has_left(period + 1):
                             break
@@ -122,6 +124,7 @@ class _Loop:
     def _roll(self, pattern: Pattern, period: int) -> Iterator[Size]:
         count = None if self.count is None else (self.count - self.done) // period
         counter, work = builder().open_loop(count), self._watch.work
+        depth = len(self._watch.unfinished)
         if self.site is not None:
             self._watch.sites[counter] = self.site
             self._watch.unfinished.append(self.site)
@@ -133,15 +136,15 @@ class _Loop:
                 trial.places |= {place: place.get() for place in pattern.places}
                 for turn in range(period):
                     yield self.done + period * counter + turn
-            if self.site is not None:
-                self._watch.unfinished.remove(self.site)
             try:
-                body.close(trial, count)
+                with _errors_as_unsteady(self.site):
+                    body.close(trial, count, self.condition)
             except Unsteady:
                 self._undo(whole, work)
                 raise
             finally:
                 builder().close_loop(counter)
+                del self._watch.unfinished[depth:]
         for memory in pattern.given_up():
             memory.spoil(f"an array was written and exchanged for another in the loop at {user_location()}")
         self._watch.work += MOST_UNROLLED_WORK  # A loop around this one is worth rolling too.
@@ -152,6 +155,17 @@ class _Loop:
         assert self.count is not None
         left = builder().specialize(maximum(builder().settled(self.count - self.done), 0))
         return (self.done + turn for turn in range(left))
+
+
+@contextmanager
+def _errors_as_unsteady(site: Site | None) -> Iterator[None]:
+    """A `for` statement is not to fail over a variable that only this module looks at."""
+    try:
+        yield
+    except FuserError as error:
+        if site is None:
+            raise
+        raise Unsteady(str(error)) from None
 
 
 def for_statement(iterable: Any, site: Site, frame: FrameType) -> Any:
@@ -224,9 +238,6 @@ def while_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], stat
         held.goes_on = tested(held.state)
 
     held = SimpleNamespace(state=state, goes_on=tested(state))
-    _run(
-        "fuser.while_loop",
-        _Loop(None, None, [Attribute(held, "state"), Attribute(held, "goes_on")]),
-        iteration,
-    )
+    places = Attribute(held, "state"), Attribute(held, "goes_on")
+    _run("fuser.while_loop", _Loop(None, None, places, condition=places[1]), iteration)
     return held.state

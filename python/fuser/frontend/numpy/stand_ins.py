@@ -213,7 +213,8 @@ class StandIns:
         """What the function has left in each of the builder's arguments that it wrote to."""
         written = {}
         for position, memory in self._memories.items():
-            if memory.is_written and position not in self._twins:
+            # Even if its writes change nothing, a twin is listed, since that has each call check it.
+            if position in self._twins.values() or (memory.is_written and position not in self._twins):
                 written[position] = memory.read()
                 if memory.is_reshaped:
                     self._recording.builder.assume_row_major(memory.given)

@@ -170,7 +170,7 @@ class Tracer:
             entries,
             results.structure,
             results.leaves,
-            tuple(twins.items()),
+            tuple(lessons.twins.items()),
         )
         return _Run(function, signature, dynamic, recording.draws, stirred_generator(), made)
 

@@ -82,19 +82,22 @@ class LoopWatch:
 
     def note_store(self, owner: Any, place: Place) -> None:
         for trial in self.trials:
-            if trial.site is not None and id(owner) not in trial.made and place not in trial.places:
+            if id(owner) not in trial.made and place not in trial.places:
                 trial.places[place] = place.get()
 
     def note_made(self, owner: Any) -> None:
         for trial in self.trials:
             trial.made[id(owner)] = owner
 
-    def note_effect(self, effect: str, owner: Any = None) -> None:
-        """Comes before the effect, which must not happen in an iteration that only stands for others."""
+    def note_effect(self, effect: str, owner: Any = None, is_certain: bool = True) -> None:
+        """Comes before the effect, which must not happen in an iteration that only stands for others.
+
+        `fuser`'s loops cannot be unrolled, so they have the benefit of the doubt.
+        """
         for trial in self.trials:
-            if trial.site is not None and (owner is None or id(owner) not in trial.made):
+            if (is_certain or trial.site is not None) and (owner is None or id(owner) not in trial.made):
                 trial.effect = trial.effect or effect
-                if trial.counter is not None:
+                if trial.counter is not None and trial.site is not None:
                     self.unrolled[trial.site] = effect
                     raise Retrace
 
