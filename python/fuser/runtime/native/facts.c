@@ -7,6 +7,8 @@
 
 #define ALIGNMENT 16 // As in plan.py.
 #define MAX_DEPTH 16
+// On the way to a NumPy array, calls would cost as many instructions as the work does.
+#define INLINED static inline __attribute__((always_inline))
 
 // Words that stand where the address of a type or a tuple could.
 enum { END, ABSENT, OWN_METHOD, REPEATED };
@@ -40,18 +42,19 @@ static bool reserve_sizes(Facts *facts, Leaf *leaf, size_t count) {
 }
 
 // `strides` count units of `unit` bytes. An array that has elements but no memory is left to Python.
-static bool put_layout(Facts *facts, uint64_t dtype, int rank, const int64_t *shape, const int64_t *strides,
-                       int64_t unit, Leaf *leaf, const char *address) {
+INLINED bool put_layout(Facts *facts, uint64_t dtype, int rank, const int64_t *shape, const int64_t *strides,
+                        int64_t unit, Leaf *leaf, const char *address) {
   leaf->rank = rank;
   if (!put(facts, dtype << 32 | (uint64_t)rank) || !reserve_sizes(facts, leaf, 1 + 2 * (size_t)rank))
     return false;
   leaf->word = (intptr_t)address;
-  leaf->sizes[0] = (uintptr_t)address % ALIGNMENT;
+  int64_t *sizes = leaf->sizes;
+  sizes[0] = (uintptr_t)address % ALIGNMENT;
   bool is_empty = false;
   for (int axis = 0; axis < rank; axis++) {
     is_empty |= shape[axis] == 0;
-    leaf->sizes[1 + axis] = shape[axis];
-    if (__builtin_mul_overflow(strides[axis], unit, &leaf->sizes[1 + rank + axis]))
+    sizes[1 + axis] = shape[axis];
+    if (__builtin_mul_overflow(strides[axis], unit, &sizes[1 + rank + axis]))
       return false;
   }
   return address || is_empty;
@@ -128,16 +131,17 @@ static bool put_complex_array(Facts *facts, PyArrayObject *array, Leaf *leaf) {
   return put_layout(facts, (uint64_t)PyArray_TYPE(array), rank + 1, shape, strides, 1, leaf, PyArray_DATA(array));
 }
 
+INLINED bool put_numpy_array(Facts *facts, PyArrayObject *array, Leaf *leaf) {
+  leaf->itemsize = PyArray_ITEMSIZE(array) / (PyArray_ISCOMPLEX(array) ? 2 : 1);
+  if (PyArray_ISCOMPLEX(array))
+    return PyArray_ISNOTSWAPPED(array) && put_complex_array(facts, array, leaf);
+  return PyArray_ISNOTSWAPPED(array) &&
+         put_layout(facts, (uint64_t)PyArray_TYPE(array), PyArray_NDIM(array), (int64_t *)PyArray_DIMS(array),
+                    (int64_t *)PyArray_STRIDES(array), 1, leaf, PyArray_DATA(array));
+}
+
+// Anything but a NumPy array.
 static bool put_leaf(Facts *facts, PyObject *value, Leaf *leaf, int depth) {
-  if (PyArray_CheckExact(value)) {
-    PyArrayObject *array = (PyArrayObject *)value;
-    leaf->itemsize = PyArray_ITEMSIZE(array) / (PyArray_ISCOMPLEX(array) ? 2 : 1);
-    if (PyArray_ISCOMPLEX(array))
-      return PyArray_ISNOTSWAPPED(array) && put_complex_array(facts, array, leaf);
-    return PyArray_ISNOTSWAPPED(array) &&
-           put_layout(facts, (uint64_t)PyArray_TYPE(array), PyArray_NDIM(array), (int64_t *)PyArray_DIMS(array),
-                      (int64_t *)PyArray_STRIDES(array), 1, leaf, PyArray_DATA(array));
-  }
   if (is_registered_tensor(value)) {
     DLTensor tensor;
     if (!tensor_read(value, &tensor))
@@ -184,7 +188,23 @@ static bool put_constant(Facts *facts, PyObject *value, int depth) {
          put_leaf(facts, value, &leaf, depth) && put(facts, (uint64_t)leaf.word);
 }
 
-static bool put_value(Facts *facts, PyObject *value, int depth);
+static Leaf *add_leaf(Facts *facts, PyObject *value) {
+  if (facts->leaf_count == MAX_LEAVES)
+    return NULL;
+  facts->leaves[facts->leaf_count] = (Leaf){.object = Py_NewRef(value)};
+  return &facts->leaves[facts->leaf_count++];
+}
+
+static bool put_other_value(Facts *facts, PyObject *value, int depth);
+
+INLINED bool put_value(Facts *facts, PyObject *value, int depth) {
+  if (!put_identity(facts, Py_TYPE(value)))
+    return false;
+  if (!PyArray_CheckExact(value))
+    return put_other_value(facts, value, depth);
+  Leaf *leaf = add_leaf(facts, value);
+  return leaf && put_numpy_array(facts, (PyArrayObject *)value, leaf);
+}
 
 static bool put_items(Facts *facts, PyObject *container, int depth) {
   bool fits = depth <= MAX_DEPTH;
@@ -237,13 +257,11 @@ static bool put_object(Facts *facts, PyObject *value, PyObject *names, getattrof
 }
 
 static bool may_have_form(const Facts *facts, PyObject *value) {
-  return PyDict_GET_SIZE(facts->forms) && !PyArray_CheckExact(value) && !PyFloat_CheckExact(value) &&
-         !PyLong_CheckExact(value) && !PyODict_CheckExact(value) && !is_registered_tensor(value);
+  return PyDict_GET_SIZE(facts->forms) && !PyFloat_CheckExact(value) && !PyLong_CheckExact(value) &&
+         !PyODict_CheckExact(value) && !is_registered_tensor(value);
 }
 
-static bool put_value(Facts *facts, PyObject *value, int depth) {
-  if (!put_identity(facts, Py_TYPE(value)))
-    return false;
+static bool put_other_value(Facts *facts, PyObject *value, int depth) {
   PyObject *names = NULL;
   if (may_have_form(facts, value)) {
     if ((names = look_up_form(facts, (Py_ssize_t)Py_TYPE(value))))
@@ -254,11 +272,8 @@ static bool put_value(Facts *facts, PyObject *value, int depth) {
   // A subclass of tuple that is no namedtuple is a leaf to Python; memo.c then finds that the leaves differ.
   if (!names && (PyTuple_Check(value) || PyList_CheckExact(value) || PyDict_CheckExact(value)))
     return put_items(facts, value, depth);
-  if (facts->leaf_count == MAX_LEAVES)
-    return false;
-  Leaf *leaf = &facts->leaves[facts->leaf_count++];
-  *leaf = (Leaf){.object = Py_NewRef(value)};
-  return put_leaf(facts, value, leaf, depth);
+  Leaf *leaf = add_leaf(facts, value);
+  return leaf && put_leaf(facts, value, leaf, depth);
 }
 
 bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *forms, PyObject *held) {
@@ -267,7 +282,7 @@ bool facts_gather(Facts *facts, PyObject *args, PyObject *kwargs, PyObject *form
   facts->kwargs = kwargs;
   facts->forms = forms;
   facts->held = held;
-  if (put_items(facts, args, 0) && put_items(facts, kwargs, 0))
+  if (put_items(facts, args, 0) && (PyDict_GET_SIZE(kwargs) ? put_items(facts, kwargs, 0) : put(facts, END)))
     return true;
   PyErr_Clear();
   return false;

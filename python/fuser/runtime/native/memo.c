@@ -23,15 +23,18 @@ typedef struct {
   PyObject *forms; // Those of every call that was remembered.
 } Memo;
 
-static uint64_t mix(uint64_t hash, const void *words, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    hash = ((hash << 5 | hash >> 59) ^ ((const uint64_t *)words)[i]) * 0x9E3779B97F4A7C15u;
-  return hash;
+// Each step waits for the last, so it takes two words, and the second's product is made meanwhile.
+static uint64_t mix(uint64_t hash, const uint64_t *words, size_t count) {
+  const uint64_t first = 0x9E3779B97F4A7C15u, second = 0xC2B2AE3D27D4EB4Fu;
+  for (const uint64_t *end = words + count / 2 * 2; words < end; words += 2)
+    hash = ((hash << 5 | hash >> 59) ^ words[0]) * first + words[1] * second;
+  return count % 2 ? (hash ^ words[0]) * first : hash;
 }
 
 // The two chains of multiplications overlap in time.
 static uint64_t hash_of(const Facts *facts) {
-  return (mix(0, facts->key, facts->key_length) ^ mix(1, facts->sizes, facts->size_count)) >> 32;
+  const uint64_t *sizes = (const uint64_t *)facts->sizes;
+  return (mix(0, facts->key, facts->key_length) ^ mix(1, sizes, facts->size_count)) >> 32;
 }
 
 static Entry **bucket_of(const Memo *memo, uint64_t hash) { return &memo->buckets[hash & (memo->size - 1)]; }
