@@ -54,7 +54,7 @@ COMPARISONS = {
 UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 # Methods that are the NumPy function of the same name.
-_METHODS = """all any argmax argmin clip diagonal dot max mean min prod ravel repeat round searchsorted
+_METHODS = """all any argmax argmin diagonal dot max mean min prod ravel repeat round searchsorted
 squeeze std sum swapaxes take trace var"""
 
 
@@ -205,6 +205,10 @@ class TracedData(Traced):
 
     def view(self, *args: Any, **options: Any) -> Any:
         return call(np.ndarray.view, (self, *args), options)
+
+    def clip(self, min: Any = None, max: Any = None, *args: Any, **options: Any) -> Any:
+        """Before NumPy 2.1 the function needs both limits, and only the method may leave one out."""
+        return np.clip(self, min, max, *args, **options)
 
     def flatten(self, order: str = "C") -> Any:
         return call(np.ravel, (self, order), {}).copy()
