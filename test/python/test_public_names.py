@@ -20,7 +20,9 @@ def test_the_public_names_are_those_of_the_guide():
         "from_mlir",
         "jit",
         "load",
+        "loop",
         "ops",
+        "while_loop",
     }
     assert public(function) == {"cache_clear", "cache_info", "compile"}
     assert public(program) == {

@@ -237,7 +237,8 @@ class Body:
         places = {
             place: self._ending(place, before, memories, count) for place, before in trial.places.items()
         }
-        finals = self._finals(count, condition and self._heads[condition][0][1])
+        carried_condition = None if condition is None else self._heads[condition][0][1]
+        finals = self._finals(count, carried_condition)
         for memory, number in memories.items():
             memory.replace(Contents(finals[number]))
         for place, ending in places.items():
