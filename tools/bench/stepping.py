@@ -12,11 +12,14 @@ from fuser.tools.bench.contenders import WrongResultError
 from fuser.tools.bench.report import Cell, Report, geomean, progress
 from fuser.tools.bench.settings import Settings
 from fuser.tools.bench.timing import Run, Timing, fastest, interleave
-from fuser.tools.simulations import SIMULATIONS, jacobi_2d
+from fuser.tools.simulations import SIMULATIONS, floyd_warshall, jacobi_2d
 
 OVER_NUMPY, OVER_PEERS = "numpy / fuser", "best peer / fuser"
 SIZES = {"in cache": (200 * 200, 40), "in memory": (2500 * 2500, 4)}
 """The elements of a field, and the steps: 320 KB and 50 MB."""
+
+_BROADCASTING = (floyd_warshall,)
+"""Numba's parallel mode does not broadcast, and raises on these. Their cells stay empty."""
 
 
 def simulate(settings: Settings) -> Report:
@@ -82,7 +85,8 @@ def _in_place(function: Callable[..., None], settings: Settings) -> Iterator[tup
         import numba
 
         yield "numba", numba.njit(function)
-        yield "numba, threads", numba.njit(function, parallel=True)
+        if function not in _BROADCASTING:
+            yield "numba, threads", numba.njit(function, parallel=True)
 
 
 def _jax(name: str, arguments: tuple[Any, ...]) -> Run:
