@@ -106,6 +106,21 @@ def first_step_differs(u, v, n):
         is_first = False
 
 
+def writes_what_was_passed_on(u, v, n):
+    for _ in range(n):
+        v, u = u, 0.5 * u - 0.25 * v + 1
+    v[0] = 1
+    return u, v
+
+
+def keeps_two_rows(u, v, n):
+    older = old = u[0]
+    for i in range(n):
+        v[i] = older - 2 * old + u[i]
+        older, old = old, u[i]
+    return older + 1
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -120,6 +135,8 @@ def first_step_differs(u, v, n):
         in_containers,
         complex_state,
         first_step_differs,
+        writes_what_was_passed_on,
+        keeps_two_rows,
     ],
 )
 def test_loops_that_are_rolled(function, target):
@@ -199,6 +216,33 @@ def keeps_a_moving_view(u, v, n):
     row *= 2
 
 
+def writes_after_exchanges(u, v, n):
+    total = 0
+    for _ in range(n + 1):
+        total = 0.5 * total + u - 2 * v
+        u, v = v, u
+    u[0] = 1
+    return total
+
+
+def writes_to_a_row_passed_on(u, v, n):
+    older = old = total = u[0]
+    for i in range(n):
+        total = 0.5 * total + older
+        older, old = old, u[i]
+    older += 1
+    return total
+
+
+def writes_to_one_of_two_names(u, v, n):
+    twin = u + 1
+    for _ in range(n):
+        v, other = u, twin
+        u = twin = 0.5 * u + 0.25 * twin + 1
+    v += 1
+    return other
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -212,6 +256,9 @@ def keeps_a_moving_view(u, v, n):
         takes_from_an_iterator,
         grows,
         keeps_a_moving_view,
+        writes_after_exchanges,
+        writes_to_a_row_passed_on,
+        writes_to_one_of_two_names,
     ],
 )
 def test_loops_that_must_be_unrolled(function):
@@ -372,6 +419,7 @@ def test_both_are_plain_python_outside_jit():
         (lambda x, seen=[]: fuser.loop(99, lambda i, x: seen.append(i) or x, x), "because it calls append"),
         (lambda x: fuser.while_loop(lambda x: x > 0, lambda x: x - 1, x), "condition has 3 elements"),
         (lambda x: fuser.while_loop(lambda s: s[0][0] > 0, lambda s: (s[0], 1), (x,)), "nested differently"),
+        (lambda x: fuser.loop(99, lambda i, s: s[::-1], (x, x + 1))[0].fill(0), "passes arrays from one"),
     ],
 )
 def test_what_no_loop_can_do(function, message):

@@ -245,6 +245,34 @@ class Body:
             if ending is not None:
                 place.set(ending(finals))
 
+    def maybe_shared(self, trial: Trial, count: Size) -> set[Memory]:
+        """Memories of which two may be one after the loop, as places pass arrays on. It comes before `close`.
+
+        The IR carries values, so it forgets which array a place took over from another. That is of no
+        account if each was made by an iteration, for one place, and the first ones have left by the end.
+        """
+        held = {place: list(map(_memory_of, _flattened(place.get())[0])) for place in trial.places}
+        successors = {
+            head.memory: successor
+            for place, heads in self._heads.items()
+            for (head, carried), successor in zip(heads, held[place])
+            if carried is not None and isinstance(head, TracedArray) and successor is not None
+        }
+        passing = {memory for memories in held.values() for memory in memories if memory in successors}
+        if not passing:
+            return set()
+        handovers, are_new = 0, True
+        while passing and handovers <= len(successors):
+            origins = {successors[memory] for memory in passing}
+            passing = {memory for memory in origins if memory in successors}
+            are_new &= all(memory.made_at > trial.started_at for memory in origins - passing)
+            handovers += 1
+        are_distinct = len(set(successors.values())) == len(successors)
+        if not passing and are_new and are_distinct and builder().decide(count, "gt", handovers):
+            return set()
+        firsts = (_memory_of(leaf.first) for leaf in self._pattern.rebound)
+        return {*successors, *successors.values(), *filter(None, firsts)}
+
     def _finals(self, count: Size | None, condition: Value | None) -> list[Value]:
         """The loop's results. It has the condition last in its state."""
         state = sorted(self._state, key=lambda carried: condition is not None and carried is condition.tensor)

@@ -41,6 +41,7 @@ class Memory:
         return self.contents.value
 
     def write(self, value: Value) -> None:
+        current().loops.require_unshared(self)
         current().loops.note_work(is_write=isinstance(value.tensor, Update))
         self.replace(Contents(value, written_at=user_location()))
 

@@ -138,6 +138,7 @@ class _Loop:
                     yield self.done + period * counter + turn
             try:
                 with _errors_as_unsteady(self.site):
+                    shared = set() if count is None else body.maybe_shared(trial, count)
                     body.close(trial, count, self.condition)
             except Unsteady:
                 self._undo(whole, work)
@@ -147,6 +148,7 @@ class _Loop:
                 del self._watch.unfinished[depth:]
         for memory in pattern.given_up():
             memory.spoil(f"an array was written and exchanged for another in the loop at {user_location()}")
+        self._watch.maybe_shared |= dict.fromkeys(shared, self.site)
         self._watch.work += MOST_UNROLLED_WORK  # A loop around this one is worth rolling too.
         if count is not None:
             self.done += period * count

@@ -57,6 +57,8 @@ class LoopWatch:
         """Those of them whose bodies have not reached their ends."""
         self.unrolling: list[tuple[Location | None, str]] = []
         """The long loops in progress that are not rolled, and why."""
+        self.maybe_shared: dict[Any, Hashable | None] = {}
+        """The memories that may be one with another since a loop passed arrays on, and its site."""
         self.work = 0
 
     def note_work(self, is_write: bool = False) -> None:
@@ -79,6 +81,16 @@ class LoopWatch:
         for trial in self.trials:
             if memory.made_at < trial.started_at:
                 trial.memories.setdefault(memory, contents)
+
+    def require_unshared(self, memory: Any) -> None:
+        """Before a write, which must reach every array that shares the memory."""
+        if memory not in self.maybe_shared:
+            return
+        reason = "passes arrays from one variable to another, and one of them is written after it"
+        if (site := self.maybe_shared[memory]) is None:
+            raise self._refusal(f"the body of a fuser.loop {reason}; return copies from the body")
+        self.unrolled[site] = f"it {reason}"
+        raise Retrace
 
     def note_store(self, owner: Any, place: Place) -> None:
         for trial in self.trials:
