@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -42,6 +43,12 @@ class Guard:
     mask: ir.Value | None = None
     prefix: int | None = None
     """Set if the mask is known to be just so many first lanes."""
+
+
+def _step(size: Expr, atom: Atom) -> float:
+    """How far the atom moves the sum. One that is known only at run time counts as the longest."""
+    step = coefficient(size, atom)
+    return abs(step) if isinstance(step, int) else math.inf
 
 
 class Indexer:
@@ -131,7 +138,8 @@ class Indexer:
             return code.apply(f"arith.{size.kind}si", self.value(size.lhs), self.value(size.rhs))
         assert not isinstance(size, Atom), f"{size} has no value here"
         # The innermost variable goes in last, so that the rest of the sum can leave its loop.
-        last = max(size.atoms, key=self._depth)
+        # Of equals it is the one with the longest step, whose multiplication can then absorb the addition.
+        last = max(size.atoms, key=lambda atom: (self._depth(atom), _step(size, atom)))
         inner, outer = partition(size, lambda atom: atom is last)
         if outer != 0:
             return code.apply("arith.addi", self.value(outer), self.value(inner))
