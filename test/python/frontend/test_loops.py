@@ -113,6 +113,15 @@ def writes_what_was_passed_on(u, v, n):
     return u, v
 
 
+def writes_after_exchanges(u, v, n):
+    total = u + v
+    for _ in range(n + 1):
+        total = 0.5 * total + u - 2 * v + 1
+        u, v = v, u
+    u[0] = 1
+    return total
+
+
 def keeps_two_rows(u, v, n):
     older = old = u[0]
     for i in range(n):
@@ -136,6 +145,7 @@ def keeps_two_rows(u, v, n):
         complex_state,
         first_step_differs,
         writes_what_was_passed_on,
+        writes_after_exchanges,
         keeps_two_rows,
     ],
 )
@@ -216,19 +226,10 @@ def keeps_a_moving_view(u, v, n):
     row *= 2
 
 
-def writes_after_exchanges(u, v, n):
-    total = 0
-    for _ in range(n + 1):
-        total = 0.5 * total + u - 2 * v
-        u, v = v, u
-    u[0] = 1
-    return total
-
-
 def writes_to_a_row_passed_on(u, v, n):
     older = old = total = u[0]
     for i in range(n):
-        total = 0.5 * total + older
+        total = 0.5 * total + older - 2 * old + 1
         older, old = old, u[i]
     older += 1
     return total
@@ -256,7 +257,6 @@ def writes_to_one_of_two_names(u, v, n):
         takes_from_an_iterator,
         grows,
         keeps_a_moving_view,
-        writes_after_exchanges,
         writes_to_a_row_passed_on,
         writes_to_one_of_two_names,
     ],
@@ -419,7 +419,7 @@ def test_both_are_plain_python_outside_jit():
         (lambda x, seen=[]: fuser.loop(99, lambda i, x: seen.append(i) or x, x), "because it calls append"),
         (lambda x: fuser.while_loop(lambda x: x > 0, lambda x: x - 1, x), "condition has 3 elements"),
         (lambda x: fuser.while_loop(lambda s: s[0][0] > 0, lambda s: (s[0], 1), (x,)), "nested differently"),
-        (lambda x: fuser.loop(99, lambda i, s: s[::-1], (x, x + 1))[0].fill(0), "passes arrays from one"),
+        (lambda x: fuser.loop(99, lambda i, x: x[::-1], x).fill(0), "passes arrays from one"),
     ],
 )
 def test_what_no_loop_can_do(function, message):

@@ -132,6 +132,14 @@ class Pattern:
         is_written = any(_memory_of(array) in self.trial.memories for array in involved)
         return is_written and any(leaf.second.memory.made_at < self.trial.started_at for leaf in self.rebound)
 
+    @property
+    def goes_round(self) -> bool:
+        """Whether some places only hand their arrays to each other."""
+        moved = self.rebound
+        for _ in self.rebound:
+            moved = [leaf for leaf in moved if any(leaf.second is other.first for other in moved)]
+        return bool(moved)
+
     def given_up(self) -> list[Memory]:
         """The memories that are written through a place which then holds another."""
         memories = (_memory_of(leaf.first) for leaf in self.rebound)

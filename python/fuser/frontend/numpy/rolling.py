@@ -88,7 +88,9 @@ class _Loop:
                             return trial.effect
                         with _errors_as_unsteady(self.site):
                             pattern = Pattern(trial, self.dead, as_data)
-                        takes_turns = pattern.exchanges_memory and period < LONGEST_PERIOD
+                        takes_turns = (
+                            pattern.exchanges_memory or pattern.goes_round
+                        ) and period < LONGEST_PERIOD
                         if self.count is None or not takes_turns or not self.has_left(period + 1):
                             break
                 self._require_unshared(pattern)
