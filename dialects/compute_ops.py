@@ -39,6 +39,11 @@ PREDICATES = {
     "arith.cmpf": ["false", *_ORDERED, "ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"],
     "arith.cmpi": ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"],
 }
+COMBINING_KINDS = {
+    True: ("sum", "prod", "max", "min"),
+    False: ("sum", "prod", "max", "min", "and", "or", "xor"),
+}
+"""The plain ways to join elements, by whether they are floats."""
 _TESTS = {"arith.cmpf", "arith.cmpi", "math.isnan", "math.isinf", "math.isfinite"}
 
 
@@ -126,11 +131,11 @@ class Reduction(Tensor):
 )
 @dataclass(eq=False, repr=False)
 class Reduce(Reduction):
-    """Reduces over `axes`. The kind is `sum`, `prod`, `max`, `min`, `argmax` or `argmin`.
+    """Reduces over `axes`. The plain kinds are `sum`, `prod`, `max`, `min`, and for ints `and`, `or`, `xor`.
 
-    On `i1`, `max` is "any" and `min` is "all". NaN wins a comparison, and the first of equals wins an `arg`
-    kind, which gives an `i64` position, row-major among the reduced axes. Reducing no elements gives 0 for
-    `sum` and 1 for `prod`, and is an error for the others, except on `i1`.
+    On `i1`, `max` is "any" and `min` is "all". NaN wins a comparison. The kinds `argmax` and `argmin` give
+    the `i64` position of the first extreme, row-major among the reduced axes. Reducing no elements gives the
+    kind's identity; for an extreme it is an error, except on `i1`.
 
         %s = "iterdomain.reduce"(%x) {axes = [1], kind = "sum"} : (tensor<2x8xf32>) -> tensor<2xf32>
     """
@@ -138,7 +143,7 @@ class Reduce(Reduction):
     kind: str
     unsigned: bool = False
 
-    KINDS = ("sum", "prod", "max", "min", "argmax", "argmin")
+    KINDS = (*COMBINING_KINDS[False], "argmax", "argmin")
 
     @property
     def name(self) -> str:
@@ -146,10 +151,14 @@ class Reduce(Reduction):
 
     def infer(self) -> tuple[Shape, str]:
         self.check(self.kind in self.KINDS, f"kind '{self.kind}' is not one of {', '.join(self.KINDS)}")
+        is_bitwise = self.kind in ("and", "or", "xor")
+        self.check(
+            not is_bitwise or not is_float(self.source.dtype), f"needs integers, not {self.source.dtype}"
+        )
         return self.kept_shape(), "i64" if self.kind.startswith("arg") else self.source.dtype
 
     def rules(self) -> Iterator[Requirement]:
-        if self.kind not in ("sum", "prod") and self.dtype != "i1":
+        if self.kind.endswith(("max", "min")) and self.dtype != "i1":
             for axis in self.axes:
                 message = f"axis {axis} has size {{lhs}}, and a zero-size reduction has no identity"
                 yield self.rule(self.source.shape[axis], "gt", 0, message)
@@ -159,9 +168,8 @@ class Reduce(Reduction):
         return self.kind not in ("argmax", "argmin") and self.dtype not in ("f16", "bf16")
 
     def combiner(self) -> tuple[str, Tensor]:
-        return _combining_op(self.kind, self.dtype, self.unsigned), neutral(
-            self.kind, self.dtype, self.unsigned
-        )
+        fields = self.kind, self.dtype, self.unsigned
+        return combining_op(*fields), neutral(*fields)
 
     @classmethod
     def read(cls, source: Tensor, *, axes: tuple[int, ...], kind: str, unsigned: bool) -> Reduce:
@@ -171,9 +179,11 @@ class Reduce(Reduction):
         return spell("reduce", self.source, axes=self.axes, kind=self.kind, unsigned=self.unsigned)
 
 
-def _combining_op(kind: str, dtype: str, unsigned: bool) -> str:
+def combining_op(kind: str, dtype: str, unsigned: bool) -> str:
     if is_float(dtype):
         return "arith." + {"sum": "addf", "prod": "mulf", "max": "maximumf", "min": "minimumf"}[kind]
+    if kind in ("and", "or", "xor"):
+        return f"arith.{kind}i"
     if dtype == "i1":
         return "arith.ori" if kind in ("sum", "max") else "arith.andi"
     return "arith." + {"sum": "addi", "prod": "muli"}.get(kind, kind + ("ui" if unsigned else "si"))
@@ -181,14 +191,19 @@ def _combining_op(kind: str, dtype: str, unsigned: bool) -> str:
 
 def neutral(kind: str, dtype: str, unsigned: bool) -> Constant:
     """The element that changes no reduction of this kind."""
-    if kind in ("sum", "prod"):
-        return Constant.of(int(kind == "prod"), dtype)
+    if kind not in ("max", "min"):
+        return Constant.of({"prod": 1, "and": -1}.get(kind, 0), dtype)
     if is_float(dtype):
         return Constant.of(math.inf if kind == "min" else -math.inf, dtype)
     if unsigned or dtype == "i1":
         return Constant.of(-(kind == "min"), dtype)
     half = 1 << 8 * ELEMENT_BYTES[dtype] - 1
     return Constant.of(half - 1 if kind == "min" else -half, dtype)
+
+
+def exactly_neutral(kind: str, dtype: str, unsigned: bool) -> Constant:
+    """As `neutral`, but it also leaves a -0.0 as it is."""
+    return Constant.of(-0.0, dtype) if kind == "sum" and is_float(dtype) else neutral(kind, dtype, unsigned)
 
 
 @declare(

@@ -10,6 +10,8 @@ from fuser.dialects.algebra import greatest
 from fuser.dialects.algebra.indices import in_range, unproven
 from fuser.dialects.loop_ops import Carried
 from fuser.dialects.resize_ops import Concat, Pad, Slice, conform
+from fuser.dialects.scan_ops import Scan
+from fuser.dialects.scatter_ops import Scatter
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor, View
 from fuser.dialects.update_ops import Update
@@ -121,6 +123,14 @@ def _fold_update(update: Update) -> Tensor | None:
     return update.value if update.value.shape == update.shape else None
 
 
+def _fold_scatter(scatter: Scatter) -> Tensor | None:
+    return scatter.target if 0 in scatter.value.shape else None
+
+
+def _fold_scan(scan: Scan) -> Tensor | None:
+    return scan.source if scan.shape[scan.axis] == 1 else None
+
+
 _REWRITES: list[tuple[Any, Callable[[Any], Tensor | None]]] = [
     (Slice | Reshape | Permute | Broadcast, _drop_identity),
     (Slice | Reshape | Permute, _move_splat),
@@ -131,4 +141,6 @@ _REWRITES: list[tuple[Any, Callable[[Any], Tensor | None]]] = [
     (Pad, _fold_pad),
     (Concat, _fold_concat),
     (Update, _fold_update),
+    (Scatter, _fold_scatter),
+    (Scan, _fold_scan),
 ]

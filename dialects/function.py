@@ -76,6 +76,11 @@ class Function:
         """Of a kernel: whether it, or a member of it, stores into an argument."""
         return any(kernel.stores for kernel in (self, *self.kernels()))
 
+    @property
+    def has_fixed_frame(self) -> bool:
+        """Of a kernel: whether it scans, scatters or is a library step, and so shares no launch or loop."""
+        return any(tensor.fixes_frame for tensor in self.tensors())
+
     def is_unchanged(self, number: int) -> bool:
         """Whether a result goes into an argument, and is that argument."""
         positions = [None] * len(self.returned) + list(self.written)

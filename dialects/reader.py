@@ -33,6 +33,7 @@ from fuser.dialects.function import Call, Function
 from fuser.dialects.loop_ops import Carried, Loop, in_every_iteration, new_counter
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.resize_ops import conform
+from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.schedule_ops import Launch, Loops, Sweep
 from fuser.dialects.screening import MAX_NESTING
 from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
@@ -489,7 +490,13 @@ def _check_destinations(function: Function) -> None:
     for store in function.stores:
         if store.result not in range(len(function.results)):
             raise FuserValueError(f"store: there is no result {store.result}")
-        Update(store.destination, function.results[store.result], store.starts, store.steps)
+        if isinstance(result := function.results[store.result], Deposit):
+            result.scatter_into(store.destination)
+        else:
+            Update(store.destination, result, store.starts, store.steps)
+    for deposit in (tensor for tensor in function.tensors() if isinstance(tensor, Deposit)):
+        if function.results != [deposit] or not function.attributes.get("kernel"):
+            raise FuserValueError("deposit: it must be the only result of a kernel")
 
 
 def _bounded_product(a: Size, b: Size) -> Size:

@@ -35,6 +35,7 @@ class Tensor:
     - Its shape: `infer`, `rules` for sizes that are not known yet, and `concretized` once they are.
     - How it indexes its operands: `uses`, with `only_moves`, `shifts` and `nests_indices`.
     - Where its elements are: `in_memory`, `needs_tile`, and for a reduction `reduced_axes`.
+    - What it asks of its kernel's loops: `fixes_frame`, `ordered_axes` and `restarts_after`.
     - If the host carries it out, what memory it needs: `stored_operands`, `taken_over` and `home`.
     - What it costs: `computes` and `cost`.
     """
@@ -139,6 +140,21 @@ class Tensor:
         return False
 
     @property
+    def fixes_frame(self) -> bool:
+        """Whether a kernel that has it must loop over just its elements, once each, and keep no tiles."""
+        return False
+
+    @property
+    def ordered_axes(self) -> tuple[int, ...]:
+        """If it fixes the frame: the axes that one block must go through, in row-major order."""
+        return ()
+
+    @property
+    def restarts_after(self) -> int | None:
+        """If the order matters only within runs of so many positions."""
+        return None
+
+    @property
     def reduces(self) -> bool:
         return False
 
@@ -158,7 +174,7 @@ class Tensor:
         return self.operands[0] if self.reduces else self
 
     def combiner(self) -> tuple[str, Tensor]:
-        """Of a reduction: the upstream op that joins two elements, and the constant that it starts from."""
+        """If it joins elements: the upstream op that joins two, and the constant that it starts from."""
         raise NotImplementedError
 
     @property

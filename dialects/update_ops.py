@@ -19,6 +19,43 @@ def _spread(index: Index, starts: Index, steps: tuple[int, ...]) -> Index:
     return tuple(start + at * step for at, start, step in zip(index, starts, steps))
 
 
+@dataclass(eq=False, repr=False)
+class Overwrite(Tensor):
+    """A target that a value changes. If that happens in place, it takes over the target's memory."""
+
+    target: Tensor
+    value: Tensor
+    _home: Tensor = field(init=False, kw_only=True)
+
+    @property
+    def is_in_place(self) -> bool:
+        return True
+
+    def infer(self) -> tuple[Shape, str]:
+        self._home = self.target.home if self.is_in_place else self
+        return self.target.shape, self.target.dtype
+
+    def store(self, destination: Argument | Strided, result: int) -> Store:
+        """What has a kernel put that result, the value, into its argument for the target."""
+        return Store(destination, (0,) * self.rank, (1,) * self.rank, result)
+
+    @property
+    def in_memory(self) -> bool:
+        return self.is_in_place
+
+    @property
+    def home(self) -> Tensor:
+        return self._home
+
+    @property
+    def taken_over(self) -> tuple[Tensor, ...]:
+        return (self.target,) if self.is_in_place else ()
+
+    @property
+    def stored_operands(self) -> tuple[Tensor, ...]:
+        return (self.target, self.value) if self.is_in_place else ()
+
+
 @declare(
     "update",
     {"target": "tensor", "value": "tensor", "starts...": "index"},
@@ -26,7 +63,7 @@ def _spread(index: Index, starts: Index, steps: tuple[int, ...]) -> Index:
     {"steps": "integers", "in_place": "flag"},
 )
 @dataclass(eq=False, repr=False)
-class Update(Tensor):
+class Update(Overwrite):
     """The target, with the value in place of a window that must lie inside it. Steps are positive.
 
     `--fuse` either inlines an update like any other op, or marks it `in_place` and leaves it to the host.
@@ -36,12 +73,9 @@ class Update(Tensor):
             : (tensor<8x4xf32>, tensor<1x4xf32>, index, index) -> tensor<8x4xf32>
     """
 
-    target: Tensor
-    value: Tensor
     starts: tuple[Size, ...]
     steps: tuple[int, ...]
     in_place: bool = False
-    _home: Tensor = field(init=False, kw_only=True)
 
     @classmethod
     def of_whole(cls, target: Tensor, value: Tensor) -> Update:
@@ -55,8 +89,14 @@ class Update(Tensor):
         self.check(ranks == {target.rank}, f"needs a value, starts and steps for each of {target.rank} axes")
         self.check(value.dtype == target.dtype, f"cannot put {value.dtype} into {target.dtype}")
         self.check(all(step > 0 for step in self.steps), f"the steps {list(self.steps)} must be positive")
-        self._home = target.home if self.in_place else self
-        return target.shape, target.dtype
+        return super().infer()
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.in_place
+
+    def store(self, destination: Argument | Strided, result: int) -> Store:
+        return Store(destination, self.starts, self.steps, result)
 
     def rules(self) -> Iterator[Requirement]:
         return self.window_of(self.target).rules()
@@ -102,22 +142,6 @@ class Update(Tensor):
     @property
     def shifts(self) -> tuple[Size, ...]:
         return self.starts
-
-    @property
-    def in_memory(self) -> bool:
-        return self.in_place
-
-    @property
-    def home(self) -> Tensor:
-        return self._home
-
-    @property
-    def taken_over(self) -> tuple[Tensor, ...]:
-        return (self.target,) if self.in_place else ()
-
-    @property
-    def stored_operands(self) -> tuple[Tensor, ...]:
-        return (self.target, self.value) if self.in_place else ()
 
     @classmethod
     def read(

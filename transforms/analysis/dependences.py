@@ -9,8 +9,9 @@ from graphlib import TopologicalSorter
 from fuser.dialects.algebra import Size
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.loop_ops import Final, Loop, Nesting
+from fuser.dialects.scatter_ops import Settle
 from fuser.dialects.tensor import Tensor
-from fuser.dialects.update_ops import Update
+from fuser.dialects.update_ops import Overwrite
 from fuser.dialects.view_ops import Reshape
 
 
@@ -25,12 +26,13 @@ class Dependences:
     """A step follows those that make its operands, and those that read what it overwrites.
 
     `before` has only steps of the same scope, so a loop stands for all that is inside it. Updates that
-    `are_stored` overwrite their targets as soon as the kernels that make their values run.
+    `are_stored` overwrite their targets as soon as the kernels that make their values run. A
+    scatter always does.
     """
 
     def __init__(self, host: Function, are_stored: bool = True) -> None:
         self.nesting = Nesting(host.tensors())
-        steps = [tensor for tensor in host.tensors() if isinstance(tensor, Call | Update | Loop)]
+        steps = [tensor for tensor in host.tensors() if isinstance(tensor, Call | Overwrite | Loop)]
         self.before: dict[Tensor, set[Tensor]] = {step: set() for step in steps}
         self.readers: dict[Tensor, list[Call]] = {}
         self.overwritten: dict[tuple[Tensor, Tensor], list[tuple[Call, Tensor]]] = {}
@@ -41,7 +43,9 @@ class Dependences:
                 if isinstance(step, Call):
                     self.readers.setdefault(operand, []).append(step)
         for step in steps:
-            kernel = maker_of(step.value) if isinstance(step, Update) and are_stored else None
+            kernel = maker_of(step.value) if isinstance(step, Overwrite if are_stored else Settle) else None
+            if isinstance(step, Settle) and kernel is not None:
+                self._follow_maker(kernel, step.target)
             for taken in map(unreshaped, step.taken_over):
                 self.follow_readers(kernel or step, taken)
 
@@ -101,4 +105,4 @@ def maker_of(tensor: Tensor) -> Tensor | None:
     tensor = unreshaped(tensor)
     if isinstance(tensor, Output):
         return tensor.call
-    return tensor.loop if isinstance(tensor, Final) else tensor if isinstance(tensor, Update) else None
+    return tensor.loop if isinstance(tensor, Final) else tensor if isinstance(tensor, Overwrite) else None

@@ -7,12 +7,14 @@ from functools import cached_property
 from fuser.dialects.algebra import Size, example, product
 from fuser.dialects.axis_ops import axes_of
 from fuser.dialects.function import Function
+from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import positions_of
 from fuser.transforms.analysis.frame import Frame, frame_variables, reference_tensor
 from fuser.transforms.analysis.space import Dim, Space
 from fuser.transforms.analysis.survey import Access, Survey
+from fuser.transforms.analysis.walk import walk_of
 from fuser.transforms.machine.model import Machine
 
 
@@ -27,16 +29,27 @@ class KernelSpace(Space):
         index = frame_variables(frame.shape)
         roots = list(frame.roots(index))
         survey = Survey(self.order, roots)
-        stores = (Access.of(root, "store", kernel.store_of(number)) for number, root in enumerate(roots))
+        self.walk = walk = walk_of(kernel, survey)
+        stores = (
+            Access.of(root, "store", None if isinstance(root.tensor, Deposit) else kernel.store_of(number))
+            for number, root in enumerate(roots)
+        )
         limits = (limit for number in range(len(roots)) for limit in frame.place(number, index)[1])
         origins = [at for tile in survey.tiles.values() for at in tile.origin]
         # The rows come first, so that their divisions are the ones that refinement removes.
         self._row_count = len(survey.rows)
-        pinned = [*survey.rows, *origins, *limits]
+        pinned = [*survey.rows, *origins, *limits, walk.position(index) if walk else 0]
         super().__init__(axes_of(self.reference), index, stores, survey, pinned)
+        if walk and walk.span:
+            self.split(self.walked[0], walk.span)
         self.refine()
-        if pairs and not survey.reductions:
+        if pairs and not survey.reductions and not walk:
             self.pair()
+
+    @property
+    def walked(self) -> list[Dim]:
+        """The dims that one block must go through in order."""
+        return self.dims_in(self.pinned[-1:])
 
     @property
     def rows(self) -> list[Dim]:

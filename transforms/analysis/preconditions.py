@@ -6,7 +6,7 @@ from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.source_ops import Undefined
 from fuser.dialects.tensor import Tensor
-from fuser.dialects.update_ops import Store, Update
+from fuser.dialects.update_ops import Overwrite
 from fuser.dialects.view_ops import Reshape
 
 
@@ -48,22 +48,20 @@ def expect_unscheduled(name: str, function: Function) -> None:
 
 def expect_bufferized(name: str, function: Function) -> None:
     expect_fused(name, function)
-    for update in (tensor for tensor in function.tensors() if isinstance(tensor, Update)):
+    for update in (tensor for tensor in function.tensors() if isinstance(tensor, Overwrite)):
         if not (isinstance(update.value, Output) and _is_stored(update.value, update.target, update)):
             message = f"--{name} found an update that no kernel stores; run --bufferize first"
             raise diagnostic(message, update.location or function.location)
 
 
-def _is_stored(output: Output, target: Tensor, update: Update) -> bool:
+def _is_stored(output: Output, target: Tensor, update: Overwrite) -> bool:
     call, kernel = output.call, output.call.kernel
     parameters = (
         kernel.parameter(position) for position, passed in enumerate(call.inputs) if passed is target
     )
     if isinstance(member := kernel.results[output.number], Output):
         return any(_is_stored(member, parameter, update) for parameter in parameters)
-    return any(
-        Store(each, update.starts, update.steps, output.number) in kernel.stores for each in parameters
-    )
+    return any(update.store(each, output.number) in kernel.stores for each in parameters)
 
 
 def expect_scheduled(name: str, function: Function) -> None:

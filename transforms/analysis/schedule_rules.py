@@ -8,12 +8,14 @@ from fuser.dialects.algebra import example, greatest, product, variables
 from fuser.dialects.axis_ops import Align, Root, ancestry, axes_of
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
+from fuser.dialects.scan_ops import Scan
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.frame import Frame
 from fuser.transforms.analysis.nest import Nest, alignment_of
 from fuser.transforms.analysis.nests import KernelNests, Readers
 from fuser.transforms.analysis.scratch import Scratch
+from fuser.transforms.analysis.walk import verify_order, walk_of
 from fuser.transforms.machine.model import Machine
 
 MAX_ACCUMULATOR_BYTES = 64 << 10
@@ -57,6 +59,8 @@ def verified_nests(kernel: Function, machine: Machine, threads: int | None = Non
         _verify_own_result(kernel.loops[tensor], reference, frame)
     for loops in (loops for loops in kernel.loops.values() if not loops.is_inlined):
         _verify_alignment(loops, may_align=loops is reference and not own)
+    if walk := walk_of(kernel):
+        verify_order(walk, reference, machine, any(isinstance(tensor, Scan) for tensor in kernel.tensors()))
     threads = threads or block_size(kernel.loops.values(), machine)
     nests = KernelNests(kernel, machine, reference, own, _loops_as_written, threads)
     for nest in (*nests.tiles, *nests.results):

@@ -17,13 +17,14 @@ from fuser.dialects.algebra import (
     variables,
 )
 from fuser.dialects.algebra.indices import Index, dense_strides, offset
+from fuser.dialects.function import Function
 from fuser.dialects.gather_ops import lookups_in
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import Tensor, Use
 from fuser.dialects.update_ops import Store
-from fuser.transforms.analysis.demands import Demands, Wanted, reduced_index
+from fuser.transforms.analysis.demands import Demands, Wanted, positions_of, reduced_index
 from fuser.transforms.analysis.footprint import Tile, footprint, points
-from fuser.transforms.analysis.frame import is_frame_variable
+from fuser.transforms.analysis.frame import Frame, frame_variables, is_frame_variable
 
 MAX_SURVEYED_INDICES = 64
 
@@ -119,3 +120,9 @@ class Survey:
     @property
     def reductions(self) -> list[Tensor]:
         return [tensor for tensor in self.tiles if tensor.reduces]
+
+
+def survey_of(kernel: Function) -> Survey:
+    """Of a kernel's whole frame."""
+    frame = Frame.of(kernel)
+    return Survey(positions_of(kernel.tensors()), frame.roots(frame_variables(frame.shape)))

@@ -9,7 +9,7 @@ from fuser.dialects.loop_ops import Loop, in_every_iteration, is_counter, most_i
 from fuser.dialects.requirement import Requirement, assumption, located
 from fuser.dialects.source_ops import Argument, Constant, Strided, layout_of, numpy_name
 from fuser.dialects.tensor import Tensor, is_float
-from fuser.dialects.update_ops import Update
+from fuser.dialects.update_ops import Overwrite
 from fuser.runtime import plan
 from fuser.transforms.analysis.dependences import Dependences, unreshaped
 
@@ -34,7 +34,7 @@ class _Planner:
         self.calls: list[Call] = []
         dependences = Dependences(host)
         self._scopes, self._counts = dependences.by_scope(), dependences.nesting.counts
-        self._targets = {t.value.identity(): t.target for t in host.tensors() if isinstance(t, Update)}
+        self._targets = {t.value.identity(): t.target for t in host.tensors() if isinstance(t, Overwrite)}
         kernels = dict.fromkeys(call.kernel for call in host.calls())
         # The ops' own rules go first, as their messages say most.
         for requirement in (

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fuser.dialects.algebra import ceildiv, choose, example, product
+from fuser.dialects.algebra import Size, ceildiv, choose, example, product
 from fuser.dialects.compute_ops import Reduction
 from fuser.dialects.folding import fold
 from fuser.dialects.requirement import Requirement, assumption
-from fuser.dialects.resize_ops import Pad
+from fuser.dialects.resize_ops import Pad, Slice
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import Tensor
-from fuser.dialects.view_ops import Reshape
+from fuser.dialects.view_ops import Broadcast, Reshape
 from fuser.transforms.machine.model import Machine
 
 FEWEST_TO_CUT = 512
@@ -24,17 +24,26 @@ class Chunks:
     """Cuts one reduced axis into pieces. `inner` are the axes within a chunk, and `outer` those across."""
 
     axis: int
-    length: int
+    length: Size
     inner: tuple[int, ...]
     outer: tuple[int, ...]
 
-    def of(self, tensor: Tensor, fill: Tensor) -> Tensor:
+    def of(self, tensor: Tensor, fill: Tensor, count: Size | None = None) -> Tensor:
         shape, axis = tensor.shape, self.axis
-        count = ceildiv(shape[axis], self.length)
+        count = count or ceildiv(shape[axis], self.length)
         widths = tuple((0, count * self.length - n if a == axis else 0) for a, n in enumerate(shape))
         return Reshape(
             fold(Pad(tensor, fill, widths)), (*shape[:axis], count, self.length, *shape[axis + 1 :])
         )
+
+    def spread(self, each: Tensor, like: Tensor) -> Tensor:
+        """Repeats what there is one of for each chunk over the chunk's positions."""
+        before, count, after = each.shape[: self.axis], each.shape[self.axis], each.shape[self.axis + 1 :]
+        repeated = Broadcast(
+            Reshape(each, (*before, count, 1, *after)), (*before, count, self.length, *after)
+        )
+        whole = Reshape(repeated, (*before, count * self.length, *after))
+        return fold(Slice(whole, (0,) * like.rank, (1,) * like.rank, like.shape))
 
     @staticmethod
     def kept(partial: Tensor) -> Tensor:
@@ -42,21 +51,22 @@ class Chunks:
         return Stage(partial, "global", reason=reason)
 
 
-def choose_chunks(reduction: Reduction, machine: Machine, guards: list[Requirement]) -> Chunks | None:
+def choose_chunks(
+    reduction: Reduction, machine: Machine, guards: list[Requirement], run: int, enough: int
+) -> Chunks | None:
+    """A block takes one row, or if the last axis is kept, a `run` of columns. `enough` fill the machine."""
     shape = reduction.source.shape
     length = product(shape[axis] for axis in reduction.axes)
     if length in (0, 1) or reduction.size == 0:
         return None
     last = max(axis for axis, extent in enumerate(shape) if extent != 1)
     columns = 1 if last in reduction.axes else shape[last]
-    # A block takes one row, or when the last axis is kept, a run of columns wide enough to stream.
-    run = machine.column_run
     blocks = reduction.size if columns == 1 else reduction.size // columns * ceildiv(columns, run)
     width = 1 if columns == 1 else choose("lt", columns, run, columns, run)
     long_rows = choose(
         "gt", length * width, machine.longest_whole_row, choose("ge", length, FEWEST_TO_CUT, 1, 0), 0
     )
-    splits = choose("lt", blocks, machine.blocks_to_fill, long_rows, 0)
+    splits = choose("lt", blocks, enough, long_rows, 0)
     if not isinstance(splits, int):
         guards.append(assumption(splits, "eq", example(splits), "whether rows are few and long"))
     if not example(splits):

@@ -1,7 +1,8 @@
 """Decides which updates happen in place, and whose memory each of those, and each loop, takes over.
 
 It follows chains of updates and loops backwards, from what must end in memory: a written argument, a loop's
-state, a result. Memory has one taker. A chain that starts from what is taken already starts from a copy.
+state, a result. A scatter is always in place. Memory has one taker. A chain that starts from what is taken
+already starts from a copy.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from fuser.dialects.algebra import Size, example
 from fuser.dialects.function import Function
 from fuser.dialects.loop_ops import Carried, Final, Loop, Nesting
+from fuser.dialects.scatter_ops import Scatter
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import Tensor, Use
 from fuser.dialects.update_ops import Update
@@ -37,15 +39,15 @@ class _Slot(NamedTuple):
 
 
 def with_updates_in_place(function: Function) -> Function:
-    if function.written or any(isinstance(tensor, Update | Loop) for tensor in function.tensors()):
+    if function.written or any(isinstance(tensor, Update | Scatter | Loop) for tensor in function.tensors()):
         return _Chooser(function).rewritten()
     return function
 
 
 def _origin(tensor: Tensor) -> Tensor:
     """What a chain of updates and loops starts from."""
-    while isinstance(tensor, Update | Final):
-        tensor = tensor.target if isinstance(tensor, Update) else tensor.carried.initial
+    while isinstance(tensor, Update | Scatter | Final):
+        tensor = tensor.carried.initial if isinstance(tensor, Final) else tensor.target
     return tensor
 
 
@@ -82,7 +84,11 @@ class _Chooser:
         unclaimed = {}
         for number, result in enumerate(function.returned):
             edges = self._small_updates(result) if example(result.size) > SMALL else []
-            if isinstance(result, Final) or len(edges) > MOST_INLINED_IN_RESULT or self._gains(result, None):
+            if (
+                isinstance(result, Final | Scatter)
+                or len(edges) > MOST_INLINED_IN_RESULT
+                or self._gains(result, None)
+            ):
                 self._claim(_Slot(None, number), result, None)
             else:
                 unclaimed[_Slot(None, number)] = result
@@ -92,13 +98,13 @@ class _Chooser:
     def _place_inner_loops(self, scope: Size | None) -> None:
         """Gives memory to the loops and the updates of a scope that nothing has asked for."""
         for tensor in reversed(self._order):
-            if not isinstance(tensor, Loop | Update) or self._nesting.scope(tensor) != scope:
+            if not isinstance(tensor, Loop | Update | Scatter) or self._nesting.scope(tensor) != scope:
                 continue
             if isinstance(tensor, Loop):
                 for carried in (entry for entry in tensor.state if entry not in self._placed):
                     self._placed.add(carried)
                     self._claim(_Slot(carried, "initial"), carried.initial, scope)
-            elif self._gains(tensor, scope):
+            elif self._gains(tensor, scope) or (isinstance(tensor, Scatter) and tensor not in self._taken):
                 self._claim(_Slot(tensor, "itself"), tensor, scope)
 
     def _gains(self, tensor: Tensor, scope: Size | None) -> bool:
@@ -125,9 +131,10 @@ class _Chooser:
         stays = True
         for link in self._chain(tensor, scope, home):
             self._taken.add(link)
-            if isinstance(link, Update):
+            if isinstance(link, Update | Scatter):
                 self._in_place.add(link)
-                self._own(_Slot(link, "value"), link.value, scope)
+                if isinstance(link, Update):
+                    self._own(_Slot(link, "value"), link.value, scope)
                 slot, tensor = _Slot(link, "target"), link.target
             else:
                 assert isinstance(link, Final)
@@ -161,7 +168,7 @@ class _Chooser:
         links: list[Tensor] = []
         is_for_argument = home is not None and scope is None
         while tensor not in self._taken and self._nesting.scope(tensor) == scope:
-            if isinstance(tensor, Update) and tensor not in self._in_place:
+            if isinstance(tensor, Update | Scatter) and tensor not in self._in_place:
                 links.append(tensor)
                 tensor = tensor.target
             elif isinstance(tensor, Final) and tensor.carried not in self._placed:
@@ -174,7 +181,7 @@ class _Chooser:
         is_in_memory = (tensor is home and tensor not in self._taken) or self._is_spare(tensor, scope)
         kept = len(links)
         for position, link in reversed(list(enumerate(links))):
-            if isinstance(link, Final):
+            if isinstance(link, Final | Scatter):
                 is_in_memory = True
             elif isinstance(link, Update) and self._is_better_whole(link, is_in_memory, scope):
                 kept, is_in_memory = position, False
@@ -246,6 +253,9 @@ class _Chooser:
                 self._filled(_Slot(tensor, name), getattr(tensor, name), new) for name in ("target", "value")
             )
             return replace(tensor, target=target, value=value, in_place=True)
+        if isinstance(tensor, Scatter):
+            target = self._filled(_Slot(tensor, "target"), tensor.target, new)
+            return replace(tensor.updated(new.__getitem__), target=target).parted()
         return tensor.updated(new.__getitem__)
 
     def _filled(self, slot: _Slot, old: Tensor, new: dict[Tensor, Tensor]) -> Tensor:

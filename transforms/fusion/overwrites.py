@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 from fuser.dialects.function import Function
 from fuser.dialects.loop_ops import Nesting
+from fuser.dialects.scatter_ops import Settle
 from fuser.dialects.schedule_ops import Stage, is_staged_in
-from fuser.dialects.tensor import Tensor
-from fuser.dialects.update_ops import Update
+from fuser.dialects.source_ops import Argument, Strided
+from fuser.dialects.tensor import Tensor, topological
+from fuser.dialects.update_ops import Overwrite
 from fuser.dialects.view_ops import Broadcast
 
 
@@ -49,15 +51,23 @@ class Overwrites:
         for operand in tensor.operands:
             timing = timing.joined(self.using[operand])
         self.computing[tensor] = timing
-        is_inlined = not (tensor.in_memory or is_staged_in(tensor, "global"))
+        is_inlined = not _is_stored(tensor)
         self.using[tensor] = Timing(
             timing.before * is_inlined | self._taken.get(original, 0),
             timing.after | self._bits.get(original, 0),
         )
 
-    def of_value(self, update: Update) -> Timing:
+    def of_value(self, update: Overwrite) -> Timing:
         """What the kernel that makes an update's value needs if it is to write into the target itself."""
         return Timing(self._bits[update], self.using[update.target].after)
+
+
+def _is_stored(tensor: Tensor) -> bool:
+    return tensor.in_memory or is_staged_in(tensor, "global")
+
+
+def _is_argument(tensor: Tensor) -> bool:
+    return isinstance(tensor, Argument | Strided)
 
 
 def with_old_values_kept(function: Function) -> Function:
@@ -67,12 +77,13 @@ def with_old_values_kept(function: Function) -> Function:
         return function
     kept: dict[Tensor, Tensor] = {}
 
-    def keep(tensor: Tensor) -> Tensor:
+    settles = {tensor.value: tensor for tensor in function.tensors() if isinstance(tensor, Settle)}
+
+    def keep(tensor: Tensor, reason: str = "what it reads is overwritten before its users run") -> Tensor:
         if tensor not in kept:
             if isinstance(tensor, Broadcast):
-                kept[tensor] = replace(tensor, source=keep(tensor.source))
+                kept[tensor] = replace(tensor, source=keep(tensor.source, reason))
             else:
-                reason = "what it reads is overwritten before its users run"
                 kept[tensor] = Stage(tensor, "global", reason=reason, location=tensor.location)
             overwrites.using[kept[tensor]] = Timing(0, overwrites.using[tensor].after)
         return kept[tensor]
@@ -81,10 +92,19 @@ def with_old_values_kept(function: Function) -> Function:
         overwrites.note(tensor, old)
         if not tensor.stored_operands:
             done = overwrites.computing[tensor].after
+            if settle := settles.get(old):
+                # It goes straight into the target, so it must not read that, nor what went before.
+                done |= overwrites.using[settle].after
+                tensor = tensor.updated(keep_checks) if _is_argument(settle.home) else tensor
             tensor = tensor.updated(
                 lambda operand: keep(operand) if overwrites.using[operand].before & done else operand
             )
             overwrites.note(tensor, old)
         return tensor
+
+    def keep_checks(operand: Tensor) -> Tensor:
+        inlined = topological([operand], _is_stored)
+        checks = any(tensor.checks_indices and not _is_stored(tensor) for tensor in inlined)
+        return keep(operand, "a bad index must not change the target") if checks else operand
 
     return function.mapped(with_timely_operands)

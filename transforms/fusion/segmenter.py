@@ -23,14 +23,16 @@ from fuser.dialects.algebra import (
 from fuser.dialects.algebra.indices import Index
 from fuser.dialects.function import Function
 from fuser.dialects.loop_ops import Carried, Loop
+from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.schedule_ops import Stage, describe, is_staged_in
 from fuser.dialects.tensor import Tensor, Use, View
-from fuser.dialects.update_ops import Update
+from fuser.dialects.update_ops import Overwrite
 from fuser.dialects.view_ops import Reshape
 from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.demands import reduced_index
 from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
+from fuser.transforms.analysis.walk import Walk
 from fuser.transforms.fusion.overwrites import Overwrites, Timing
 from fuser.transforms.fusion.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
 from fuser.transforms.machine.model import Machine
@@ -40,6 +42,7 @@ MAX_INDEX_ATOMS = 48
 """Past this, an index costs more to compute than the tensor does to store."""
 MAX_NEIGHBOURS = 128
 _INVARIANT = "it is the same in each iteration of the loop that uses it"
+_NO_TILES = "a kernel that scans or scatters has no reductions or tiles"
 
 
 def _stored_for_results(function: Function) -> list[Tensor]:
@@ -98,7 +101,8 @@ class Segmenter:
             tensors, [*function.results, *(t for op in tensors for t in op.stored_operands)]
         )
         self._cones = cones(
-            tensors, lambda tensor: tensor.in_memory or tensor.reduces or is_staged_in(tensor, "global")
+            tensors,
+            lambda tensor: tensor.in_memory or _is_collective(tensor) or is_staged_in(tensor, "global"),
         )
         for tensor in reversed(tensors):
             self._settle(tensor, slots.get(tensor, []))
@@ -106,7 +110,7 @@ class Segmenter:
 
     def _settle(self, tensor: Tensor, slots: list[int]) -> None:
         users = list(dict.fromkeys(user.current() for user in self._users.pop(tensor, [])))
-        is_free = self._cones[tensor].is_view and not tensor.reduces
+        is_free = self._cones[tensor].is_view and not _is_collective(tensor)
         if not (is_free and (tensor.rank == 0 or tensor in self._looked_up)):
             users = self._merge_users(tensor, users)
         if self._has_own_schedule(tensor) and not slots and (len(users) == 1 or tensor.in_memory):
@@ -145,10 +149,14 @@ class Segmenter:
             return "it has a schedule of its own"
         cone = self._cones[tensor]
         is_repeated = any(user.scope != self._scope(tensor) for user in users)
-        if tensor.reduces and is_repeated:
+        if _is_collective(tensor) and is_repeated:
             return _INVARIANT
-        if tensor.reduces:
-            return "several kernels need this reduction" if users[1:] else _misfit(tensor, users[0])
+        if _is_collective(tensor) and users[1:]:
+            return f"several kernels need this {'reduction' if tensor.reduces else tensor.name}"
+        if _is_collective(tensor):
+            return _misfit(tensor, users[0])
+        if tensor.needs_tile and any(user.walk for user in users):
+            return _NO_TILES
         if tensor.nests_indices:
             wanted = (at for user in users for index in user.demands.wanted[tensor] for at in index)
             if sum(1 for _ in nested_atoms(*wanted)) > MAX_INDEX_ATOMS * len(users):
@@ -187,12 +195,13 @@ class Segmenter:
         if not is_staged_in(tensor, "global") and (reason is None or len(users) > 1):
             for user in users[-4:]:
                 reads_from_later = any(other.later & user.bit for other in users)
-                fits = not tensor.reduces or not _misfit(tensor, user)
+                fits = not _is_collective(tensor) or not _misfit(tensor, user)
                 if fits and not reads_from_later and merge(user, writer, tensor):
                     break
         writer = writer.current()
         readers = [user for user in users if user.current() is not writer]
-        if tensor.in_memory or (reason is None and self._cones[tensor].is_view and not tensor.needs_tile):
+        is_view = self._cones[tensor].is_view and not tensor.needs_tile and not tensor.fixes_frame
+        if tensor.in_memory or (reason is None and is_view):
             return [writer, *readers]
         for reader in readers:
             del reader.demands.wanted[tensor]
@@ -217,12 +226,15 @@ class Segmenter:
             writer.scope = self._scope(self._overwrites.nesting.loops[op.counter])
         else:
             writer.scope = op.counter if isinstance(op, Loop) else self._scope(op)
-        if isinstance(op, Update) and _is_value_of(op, writer.written[0].tensor):
+        if isinstance(op, Overwrite) and _is_value_of(op, writer.written[0].tensor):
             writer.timing = writer.timing.joined(self._overwrites.of_value(op))
 
     def _inline(self, tensor: Tensor, segment: Segment) -> None:
         wanted = segment.demands.wanted.pop(tensor)
         segment.ops += not isinstance(tensor, View)
+        segment.has_tiles |= tensor.needs_tile and not is_staged_in(tensor, "global")
+        if tensor.fixes_frame:
+            segment.walk = Walk.for_op(tensor, wanted, frame_variables(segment.frame))
         if len(wanted) > MAX_TRACKED_INDICES or tensor.needs_tile:
             wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(Role.HALO): ()}
         if tensor.reduces:
@@ -244,7 +256,7 @@ class Segmenter:
 
 
 def _is_value_of(op: Tensor | None, tensor: Tensor) -> bool:
-    return isinstance(op, Update) and op.value is tensor
+    return isinstance(op, Overwrite) and op.value is tensor
 
 
 def _rows(index: Index) -> frozenset[Atom]:
@@ -264,13 +276,34 @@ def _is_outer_part(atom: Atom) -> bool:
 
 def _can_lead(tensor: Tensor, user: Segment) -> bool:
     """Whether a schedule for the tensor can be carried on to a user, as each point wants a few neighbours."""
-    if user.scheduled or user.rows is not None or tensor.reduces or is_staged_in(tensor, "global"):
+    if user.scheduled or user.walk or user.rows is not None:
+        return False
+    if _is_collective(tensor) or is_staged_in(tensor, "global"):
         return False
     size = footprint(user.demands.wanted[tensor], tensor.shape, is_frame_variable).size
     return isinstance(size, int) and size <= MAX_NEIGHBOURS
 
 
-def _misfit(reduce: Tensor, segment: Segment) -> str | None:
+def _is_collective(tensor: Tensor) -> bool:
+    """Whether its elements can only be computed together, in loops that suit it."""
+    return tensor.reduces or tensor.fixes_frame
+
+
+def _misfit(tensor: Tensor, segment: Segment) -> str | None:
+    """Why the segment's loops do not suit such a tensor, if they do not."""
+    if tensor.reduces:
+        return _NO_TILES if segment.walk else _rows_misfit(tensor, segment)
+    if segment.has_tiles:
+        return _NO_TILES
+    if any(isinstance(written.tensor, Deposit) for written in segment.written):
+        return "a scatter has a kernel to itself"
+    walk = Walk.for_op(tensor, segment.demands.wanted[tensor], frame_variables(segment.frame))
+    if walk is None or any(written.tensor.size != tensor.size for written in segment.written):
+        return "its users do not take each of its elements once, in order"
+    return None if segment.walk in (None, walk) else "its users also go in order along another axis"
+
+
+def _rows_misfit(reduce: Tensor, segment: Segment) -> str | None:
     """Why the segment cannot compute this reduction one row to a block, if it cannot."""
     wanted = segment.demands.wanted[reduce]
     tile = footprint(wanted, reduce.shape, is_frame_variable)

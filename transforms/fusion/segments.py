@@ -10,6 +10,7 @@ from fuser.dialects.algebra.indices import Index, Shape
 from fuser.dialects.tensor import Tensor, Use
 from fuser.transforms.analysis.demands import Demands, Wanted
 from fuser.transforms.analysis.frame import frame_variables
+from fuser.transforms.analysis.walk import Walk
 from fuser.transforms.fusion.overwrites import Timing
 
 MAX_KERNEL_OPS = 1000
@@ -38,6 +39,9 @@ class Segment:
     demands: Demands = field(default_factory=Demands)
     rows: frozenset[Size] | None = None
     """The coordinates that pick a row of its reductions, if it has any."""
+    walk: Walk | None = None
+    """Set once it has an op that fixes its frame. It then merges with no other."""
+    has_tiles: bool = False
     reads: set[Tensor] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
     ops: int = 0
@@ -74,7 +78,7 @@ class Segment:
 
 def merge(a: Segment, b: Segment, shared: Tensor) -> bool:
     """Makes one segment of two that both want `shared`, if they line up and neither feeds the other."""
-    if a.scheduled or b.scheduled or a.later & b.bit or b.later & a.bit:
+    if a.scheduled or b.scheduled or a.walk or b.walk or a.later & b.bit or b.later & a.bit:
         return False
     if a.ops + b.ops > MAX_KERNEL_OPS or a.scope != b.scope or a.timing.clashes_with(b.timing):
         return False
@@ -163,6 +167,7 @@ def _absorb(
     a.reads |= b.reads
     a.notes += b.notes
     a.ops += b.ops
+    a.has_tiles |= b.has_tiles
     a.bit |= b.bit
     a.later |= b.later
     a.timing = a.timing.joined(b.timing)

@@ -11,6 +11,7 @@ from mlir import ir
 
 from fuser.dialects.algebra import Size, Variable, leaves, product
 from fuser.dialects.algebra.indices import Index, Predicate, in_range, unproven, unwrapper
+from fuser.dialects.scatter_ops import Deposit
 from fuser.transforms.analysis.nest import Nest
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.scratch import Scratch, TileLayout
@@ -18,8 +19,10 @@ from fuser.transforms.analysis.waves import SharedLoop, Wave
 from fuser.transforms.lowering.accumulators import Accumulator
 from fuser.transforms.lowering.backend import Backend
 from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.deposits import Depositor
 from fuser.transforms.lowering.elements import Elements, Emitter, batches
 from fuser.transforms.lowering.loops import LoopNest, whole_loops
+from fuser.transforms.lowering.scans import Scanner
 from fuser.transforms.lowering.variants import Body
 
 
@@ -51,6 +54,7 @@ class BlockEmitter:
         self._keeps_values = nests.machine.row_registers > 0 and any(
             nest.tensor.reduces for nest in nests.tiles
         )
+        self._scanner = Scanner.of(nests, emitter, backend)
         self._prefetcher = backend.prefetcher(emitter, nests, list(_all_passes(self.scratch.waves)))
 
     def emit(self, thread: ir.Value | None) -> None:
@@ -96,9 +100,12 @@ class BlockEmitter:
         self, group: list[Nest], serial: list[Variable], whole: Sequence[Variable] = ()
     ) -> LoopNest:
         first, roots = group[0], [write.value for nest in group for write in nest.writes]
-        straight = self._keeps_values and not serial
-        loops = LoopNest(self._emitter, self._nests, serial, roots, splits=not straight, whole=whole)
         moved: float = sum(use.tensor.itemsize for use in roots)
+        straight = self._keeps_values and not serial
+        if scanner := self._scanner:
+            roots += scanner.roots
+            straight, whole = scanner.shuffles, serial if scanner.shuffles else ()
+        loops = LoopNest(self._emitter, self._nests, serial, roots, splits=not straight, whole=whole)
         for tensor, wanted in loops.likeliest.demands.wanted.items():
             if tensor.in_memory or tensor.computes:
                 each = tensor.itemsize if tensor.in_memory else tensor.cost / self._nests.machine.byte_cost
@@ -116,7 +123,15 @@ class BlockEmitter:
         def store(body: Body, elements: Elements) -> None:
             if self._prefetcher:
                 self._prefetcher.emit(nest, loops, body)
+            if self._scanner:
+                self._scanner.advance(body.roots, elements)
             live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
+            if isinstance(deposit := self._nests.kernel.results[0], Deposit):
+                target = self._nests.kernel.stores[0].destination
+                Depositor(deposit, target, self._results[0], self._emitter).emit(
+                    [u for _, u in live], elements
+                )
+                return
             # One result may overwrite an element that another has yet to read.
             at_once = (layout and layout.padded) or (self._nests.kernel.stores and len(self._results) > 1)
             for batch in [live] if at_once else batches(live):

@@ -14,6 +14,7 @@ from fuser.dialects.algebra.indices import dense_strides, offset
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function, Output
 from fuser.dialects.requirement import assumption
+from fuser.dialects.scan_ops import Scan
 from fuser.dialects.schedule_ops import Launch
 from fuser.dialects.source_ops import Argument, Constant, Strided, Undefined, layout_of
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, is_float
@@ -52,6 +53,8 @@ class KernelLowering:
         index_type, index_guards = backend.index_type([*tensors, *destinations], kernel.results)
         self._guards = [*(guard for member in members for guard in member.kernel.requirements), *index_guards]
         self._threads = block_size([loops for m in members for loops in m.kernel.loops.values()], machine)
+        if any(isinstance(tensor, Scan) for tensor in tensors):  # Its shuffles need whole warps.
+            self._threads += -self._threads % machine.warp_size
         self._declare_slots(any(tensor.checks_indices for tensor in tensors))
         self._indexer = Indexer(self.abi.code, index_type, self._parameter, backend.any_lane)
         self._memory = backend.memory(self._indexer)

@@ -14,7 +14,7 @@ from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.memory import Memory
 
-_MONOTONIC = 2  # LLVM's AtomicOrdering
+MONOTONIC = 2  # LLVM's AtomicOrdering
 
 
 class LookupChecker:
@@ -57,7 +57,7 @@ class LookupChecker:
         """Only the thread that claims the status word describes its index, so that reports never mix."""
         code, status = self._code, self._status()
         index = code.fold_lanes("arith.maxsi", code.select(outside, raw, code.integer(-(1 << 63), "i64")))
-        ordering = code.attribute(_MONOTONIC)
+        ordering = code.attribute(MONOTONIC)
         swap = code.op(
             "llvm.cmpxchg",
             "!llvm.struct<(i64, i1)>",

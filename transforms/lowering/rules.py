@@ -13,6 +13,7 @@ from fuser.dialects.compute_ops import Elementwise
 from fuser.dialects.context import diagnostic
 from fuser.dialects.gather_ops import Gather
 from fuser.dialects.resize_ops import Concat, Pad
+from fuser.dialects.scan_ops import Scan
 from fuser.dialects.source_ops import Constant, Iota, SizeValue, Undefined
 from fuser.dialects.tensor import Tensor, Use, View
 from fuser.dialects.update_ops import Update
@@ -58,6 +59,11 @@ def _first_selected(tensor: Tensor, site: Site) -> ir.Value:
     for use, value in reversed(list(zip(site.uses, site.values[:-1]))):
         chosen = site.code.select(site.indexer.condition(use.selector), value, chosen)
     return chosen
+
+
+@lower_element.register
+def _running_total(scan: Scan, site: Site) -> ir.Value:
+    return site.code.recall(scan)  # `Scanner` has just advanced it to this point.
 
 
 @lower_element.register

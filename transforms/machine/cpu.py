@@ -53,6 +53,7 @@ class Cpu(Machine):
     launch_cost = 2e5  # Waking the workers takes some thousands of cycles.
 
     column_run = 4096  # Their accumulators stay in the first cache.
+    walked_columns, scatters_atomically = 128, False
     longest_whole_row, row_chunk = 1 << 17, 1 << 15  # In float32, half a megabyte fills the second.
 
     has_libdevice = packs_halves = False

@@ -41,7 +41,8 @@ class Gpu(Machine):
     tile_store_cost, tile_load_cost = 4, 1.5  # With the barriers, and the blocks that no longer fit.
     launch_cost = 3e7  # An A100 does about 10 T instructions a second, and launches in 3 microseconds.
 
-    column_run = 128
+    column_run = walked_columns = 128
+    scatters_atomically = True
     longest_whole_row, row_chunk = 72 << 10, 1 << 13
 
     has_libdevice = packs_halves = True
@@ -63,6 +64,11 @@ class Gpu(Machine):
     def blocks_to_fill(self) -> int:
         """About two for each multiprocessor. Rounding keeps a sum's order the same on similar parts."""
         return 1 << round(math.log2(2 * self.multiprocessors))
+
+    @property
+    def walks_to_fill(self) -> int:
+        """A walk has one warp, where a block has about eight."""
+        return 8 * self.blocks_to_fill
 
     @property
     def row_registers(self) -> int:

@@ -35,6 +35,11 @@ class Machine:
     row_chunk: ClassVar[int]
     """Elements: a block's share of a row that is cut."""
 
+    walked_columns: ClassVar[int]
+    """The fewest columns for a block that scans down them."""
+    scatters_atomically: ClassVar[bool]
+    """Whether its threads are too many and too slow to take a scatter's elements in turn."""
+
     has_libdevice: ClassVar[bool]
     """Whether a library supplies the maths functions."""
     packs_halves: ClassVar[bool]
@@ -59,6 +64,11 @@ class Machine:
     def blocks_to_fill(self) -> int:
         """With fewer blocks than this, a launch leaves part of the machine idle."""
         raise NotImplementedError
+
+    @property
+    def walks_to_fill(self) -> int:
+        """As `blocks_to_fill`, for rows that are each scanned from end to end."""
+        return self.blocks_to_fill
 
     @property
     def row_registers(self) -> int:

@@ -9,13 +9,14 @@ from graphlib import CycleError
 from itertools import pairwise
 
 from fuser.dialects.algebra import Size, example
+from fuser.dialects.context import diagnostic
 from fuser.dialects.fingerprint import fingerprint
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.loop_ops import Loop, Nesting
 from fuser.dialects.schedule_ops import describe
 from fuser.dialects.source_ops import layout_of
-from fuser.dialects.tensor import Tensor
-from fuser.dialects.update_ops import Store, Update
+from fuser.dialects.tensor import Tensor, sizes_of
+from fuser.dialects.update_ops import Overwrite, Store, Update
 from fuser.transforms.analysis.demands import positions_of
 from fuser.transforms.analysis.dependences import Dependences, maker_of, unreshaped
 from fuser.transforms.analysis.frame import Frame, frame_variables
@@ -56,7 +57,7 @@ def _with_calls_in_their_loops(function: Function) -> Function:
     counters: dict[Tensor | None, Size] = {}
     for step in function.tensors():
         if (scope := nesting.scope(step)) is not None:
-            needed = step.stored_operands if isinstance(step, Update) else step.taken_over
+            needed = step.stored_operands if isinstance(step, Overwrite) else step.taken_over
             counters |= dict.fromkeys(map(maker_of, needed), scope)
         if isinstance(step, Loop):
             counters |= dict.fromkeys(map(maker_of, step.yields), step.counter)
@@ -93,13 +94,14 @@ def _with_stores(function: Function) -> Function:
     operands = (operand for tensor in function.tensors() for operand in tensor.operands)
     uses = Counter(unreshaped(used).identity() for used in (*operands, *function.results))
     obstacles: dict[Tensor, str] = {}
-    direct: dict[Tensor, list[Update]] = {}
-    for update in [step for step in dependences.in_order() if isinstance(step, Update)]:
-        if obstacle := _obstacle(update, dependences, uses):
+    direct: dict[Tensor, list[Overwrite]] = {}
+    for update in [step for step in dependences.in_order() if isinstance(step, Overwrite)]:
+        if isinstance(update, Update) and (obstacle := _obstacle(update, dependences, uses)):
             obstacles[update] = obstacle
         else:
             call = maker_of(update.value)
-            assert call is not None
+            if not isinstance(call, Call) or uses[update.value.identity()] > 1:
+                raise diagnostic("settle: needs a kernel's deposit, and all to itself", update.location)
             direct.setdefault(call, []).append(update)
             dependences.before[call] |= dependences.before[update] - {call}
 
@@ -161,11 +163,11 @@ def _clashes(update: Update, value: Output, position: int) -> bool:
     return reads_what_it_overwrites(inside, roots, own, positions_of(kernel.tensors()))
 
 
-def _storing(call: Call, number: int, target: Tensor, update: Update) -> Call:
-    call = also_taking(call, [target], update.starts)
+def _storing(call: Call, number: int, target: Tensor, update: Overwrite) -> Call:
+    call = also_taking(call, [target], sizes_of(update))
     kernel = call.kernel
     destination = kernel.parameter(next(n for n, passed in enumerate(call.inputs) if passed is target))
-    store = Store(destination, update.starts, update.steps, number)
+    store = update.store(destination, number)
     kernel = replace(kernel, stores=[*kernel.stores, store]).noting(
         f"stores {describe(kernel.results[number])} in place"
     )
@@ -174,7 +176,7 @@ def _storing(call: Call, number: int, target: Tensor, update: Update) -> Call:
 
 def _in_memory_order(kernel: Function, store: Store) -> Function:
     """Turns the frame so that its last axis is the one along which the destination's elements are nearest."""
-    if any(tensor.needs_tile for tensor in kernel.tensors()):
+    if kernel.has_fixed_frame or any(tensor.needs_tile for tensor in kernel.tensors()):
         return kernel
     (axes,), strides = Frame.of(kernel).axes, layout_of(store.destination)[0]
     moving = [axis for axis, place in enumerate(axes) if place >= 0]

@@ -7,10 +7,13 @@ from dataclasses import replace
 from fuser.dialects.compute_ops import Reduction
 from fuser.dialects.function import Function
 from fuser.dialects.requirement import Requirement
+from fuser.dialects.scan_ops import Scan
+from fuser.dialects.scatter_ops import Scatter
 from fuser.dialects.tensor import Tensor, topological
 from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfused
 from fuser.transforms.fusion.chunks import choose_chunks
 from fuser.transforms.fusion.decomposition import decompose
+from fuser.transforms.fusion.parallel_walks import decompose_scan, decompose_scatter
 from fuser.transforms.machine.names import machine_named
 
 
@@ -20,21 +23,32 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
     When there are too few rows to fill the machine, it also splits the reduced axis into chunks of a fixed
     length. One kernel reduces each chunk and a second combines them in order, so the result does not depend
     on the number of threads.
+
+    Few long scans are cut likewise: each chunk is scanned on top of the totals of those before it. A scatter
+    that crowds a small target goes into private copies of it, which are then joined. On a GPU a scatter
+    becomes `unordered`; one that sets elements first finds the last writer of each.
     """
     expect_unfused("decompose-reductions", function)
     expect_concrete("decompose-reductions", function)
-    if not any(isinstance(tensor, Reduction) for tensor in function.tensors()):
+    if not any(isinstance(tensor, Reduction | Scan | Scatter) for tensor in function.tensors()):
         return function
+    machine = machine_named(target)
     guards: list[Requirement] = []
     scheduled = {(t.source, t.axes) for t in function.loops if isinstance(t, Reduction)}
 
     def rewrite(old: Tensor, tensor: Tensor) -> Tensor:
-        if not isinstance(tensor, Reduction):
+        if isinstance(tensor, Reduction) and (old.looped_over, old.reduced_axes) in scheduled:
+            result = decompose(tensor, None)
+        elif isinstance(tensor, Reduction):
+            chunks = choose_chunks(tensor, machine, guards, machine.column_run, machine.blocks_to_fill)
+            result = decompose(tensor, chunks)
+        elif isinstance(tensor, Scan) and old not in function.loops:
+            result = decompose_scan(tensor, machine, guards)
+        elif isinstance(tensor, Scatter):
+            result = decompose_scatter(tensor, machine, guards)
+        else:
             return tensor
-        splits = (old.looped_over, old.reduced_axes) not in scheduled
-        chunks = choose_chunks(tensor, machine_named(target), guards) if splits else None
-        result = decompose(tensor, chunks)
-        for new in topological([result], lambda known: known is tensor.source):
+        for new in topological([result], tensor.operands.__contains__):
             new.location = new.location or tensor.location
         return result
 

@@ -139,7 +139,7 @@ def _group(
     found: dict[Hashable, list[_Group]] = {}
     for call in calls:
         rule = next((rule for rule in RULES if rule.key(call.kernel) is not None), None)
-        if rule is None or call.kernel.loops or call.kernel.sweep:
+        if rule is None or call.kernel.loops or call.kernel.sweep or call.kernel.has_fixed_frame:
             continue
         candidates = found.setdefault((rule.name, rule.key(call.kernel), depths[call], turns.get(call)), [])
         group = next((group for group in candidates[-4:] if group.admits(call)), None)

@@ -66,7 +66,7 @@ def _resolve(
     given = kernel
     if divided := stage_row_tails(space):
         kernel, space = divided, KernelSpace(divided, machine)
-    model = CostModel(space, strategy, may_stage, may_cut=depth < MAX_CUT_DEPTH)
+    model = CostModel(space, strategy, may_stage and not space.walk, may_cut=depth < MAX_CUT_DEPTH)
     sweep = ConflictSweep(space, model)
     if not model.decisions:
         return kernel

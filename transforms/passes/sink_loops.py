@@ -60,7 +60,7 @@ def sink_loops(function: Function) -> Function:
 def _can_sweep(call: Tensor, counter: Symbol) -> bool:
     assert isinstance(call, Call)
     kernel = call.kernel
-    if kernel.sweep or len(kernel.stores) < len(kernel.results):
+    if kernel.sweep or kernel.has_fixed_frame or len(kernel.stores) < len(kernel.results):
         return False
     if any(tensor.needs_tile or tensor.looks_up for tensor in kernel.tensors()):
         return False

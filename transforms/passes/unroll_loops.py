@@ -7,6 +7,7 @@ from dataclasses import replace
 from fuser.dialects.algebra import Fact, Size, Substitution, Symbol, example, maximum
 from fuser.dialects.function import Function
 from fuser.dialects.loop_ops import Carried, Final, Loop, Nesting, is_counter, new_counter
+from fuser.dialects.scatter_ops import Scatter
 from fuser.dialects.tensor import Tensor, Use
 from fuser.dialects.update_ops import Update
 from fuser.transforms.analysis.demands import positions_of
@@ -48,7 +49,8 @@ def _times(loop: Loop, body: list[Tensor], machine: Machine, function: Function)
     assert loop.count is not None
     largest = max(example(carried.nbytes) for carried in loop.state)
     is_partial = any(isinstance(tensor, Update) and tensor.share < 0.5 for tensor in body)
-    if is_partial or any(tensor.reduces or tensor.looks_up for tensor in body):
+    is_scattered = any(tensor.looks_up or isinstance(tensor, Scatter) for tensor in body)
+    if is_partial or is_scattered or any(tensor.reduces or tensor.fixes_frame for tensor in body):
         return 1
     large = [new for new in loop.yields if example(new.nbytes) == largest]
     roots = [Use(new, frame_variables(new.shape), ()) for new in large]

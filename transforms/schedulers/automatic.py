@@ -8,6 +8,7 @@ from functools import cache, partial
 
 from fuser.dialects.algebra import Size, example
 from fuser.dialects.function import Function
+from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.frame import Frame, reference_tensor
@@ -116,6 +117,8 @@ def _coalesce_apart_from_rows(space: KernelSpace) -> None:
 
 
 def _name(space: KernelSpace) -> str:
+    if space.walk:
+        return "scatter" if isinstance(space.frame.results[0], Deposit) else "scan"
     if space.survey.reductions:
         return "normalization" if space.normalizes else "reduction"
     return "resize" if any(tensor.shifts for tensor in space.order) else "pointwise"
@@ -123,6 +126,10 @@ def _name(space: KernelSpace) -> str:
 
 def _problem(space: KernelSpace, heuristics: Heuristics, options: Options) -> _Problem:
     kernel, name = space.kernel, _name(space)
+    if space.walked:
+        return _Problem(name, kernel, space, lambda _: heuristics.in_order(space))
+    if space.walk:
+        return _Problem(name, kernel, space, lambda _: heuristics.pointwise(space, unrolls=True))
     if space.survey.reductions and heuristics.runs_across_rows(space):
         space.unroll_while_few(space.within_row)
         return _Problem(name, kernel, space, partial(heuristics.across_rows, space))

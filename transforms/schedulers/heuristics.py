@@ -28,6 +28,9 @@ class Heuristics(Protocol):
 
     def across_rows(self, space: KernelSpace, shrink: int) -> Parameters: ...
 
+    def in_order(self, space: KernelSpace) -> Parameters:
+        """For a scan or a scatter, whose `walked` dims one block must go through."""
+
     def transpose_sides(self, space: KernelSpace, transposition: Transposition) -> tuple[int, int]:
         """A tile's, in elements: along the result's rows, and along the input's."""
 

@@ -11,11 +11,11 @@ from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.schedule_ops import INLINED, Loops, Stage, is_staged_in
 from fuser.dialects.tensor import Tensor, View
-from fuser.transforms.analysis.demands import positions_of, reduced_index
+from fuser.transforms.analysis.demands import reduced_index
 from fuser.transforms.analysis.frame import Frame, frame_variables, reference_tensor
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.schedule_rules import block_size, reference_loops, results_with_own_nests
-from fuser.transforms.analysis.survey import Survey
+from fuser.transforms.analysis.survey import survey_of
 from fuser.transforms.machine.model import Machine
 from fuser.transforms.schedulers.placement import Placement, demands_of_a_point
 from fuser.transforms.schedulers.replay import replay_forwards, replay_inlined
@@ -34,16 +34,15 @@ def with_reference_loops(kernel: Function) -> Function:
     if tensor not in kernel.tensors():
         return kernel  # Nothing relates it to the frame, and verifying says so.
     _refuse_racing_blocks(written)
-    index = _wanted_by_frame(kernel, frame, tensor)
+    index = _wanted_by_frame(kernel, tensor)
     reference = replay_forwards(written, reference_tensor(frame), index)
     others = {t: loops for t, loops in kernel.loops.items() if t is not tensor or tensor.reduces}
     return replace(kernel, loops={**others, reference.tensor: replace(reference, location=written.location)})
 
 
-def _wanted_by_frame(kernel: Function, frame: Frame, tensor: Tensor) -> Index:
+def _wanted_by_frame(kernel: Function, tensor: Tensor) -> Index:
     """An index into `tensor.looped_over` that one point of the frame leads to."""
-    survey = Survey(positions_of(kernel.tensors()), frame.roots(frame_variables(frame.shape)))
-    index = next(iter(survey.demands.wanted.get(tensor, ())), (0,) * tensor.rank)
+    index = next(iter(survey_of(kernel).demands.wanted.get(tensor, ())), (0,) * tensor.rank)
     return reduced_index(tensor, index)
 
 

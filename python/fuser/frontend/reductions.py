@@ -6,6 +6,7 @@ import numpy as np
 
 from fuser.dialects.algebra import Size, product
 from fuser.dialects.compute_ops import Reduce, Welford
+from fuser.dialects.scan_ops import Scan
 from fuser.frontend import elementwise
 from fuser.frontend.builder import FLOAT32, INT64, Value, is_half
 from fuser.frontend.movement import expand_dims, squeeze
@@ -39,6 +40,11 @@ def reduce(x: Value, kind: str, axes: Sequence[int], keepdims: bool = False) -> 
     dtype = INT64 if finds_position else source.dtype
     result = x.builder.emit(dtype, Reduce, source.tensor, tuple(axes), kind, unsigned)
     return _restore(result if finds_position else cast(result, x.dtype), axes, keepdims)
+
+
+def scan(x: Value, kind: str, axis: int) -> Value:
+    """The running total along an axis, in the dtype of `x`. The kinds are the dialect's plain ones."""
+    return x.derive(Scan, axis, kind, x.kind in "bu" and kind in ("max", "min"))
 
 
 def mean(x: Value, axes: Sequence[int], keepdims: bool = False) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,10 +12,10 @@ from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
 from fuser.transforms.machine.cpu import Cpu
 from fuser.transforms.schedulers.cpu.lanes import lanes_along
-from fuser.transforms.schedulers.cpu.pointwise import block_shape
+from fuser.transforms.schedulers.cpu.pointwise import BLOCK_ELEMENTS, block_shape
 from fuser.transforms.schedulers.cpu.tiles import CpuTiles
 from fuser.transforms.schedulers.cpu.tiling import Tiling
-from fuser.transforms.schedulers.loop_builder import WHOLE, power_of_two, tile_of_columns
+from fuser.transforms.schedulers.loop_builder import WHOLE, power_of_two, power_of_two_within, tile_of_columns
 from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
 from fuser.transforms.schedulers.staging import StagedReads
 from fuser.transforms.schedulers.transposition import Transposition
@@ -24,6 +25,8 @@ SHORTEST_STAGED_ROW = 256
 FEWEST_COLUMNS = 64
 FEWEST_COLUMN_BLOCKS = 8
 """A reduction down columns is shared out into at least so many, where it has the columns."""
+FEWEST_STRIPS = 4
+"""Of a walk down columns. Each writes as well as reads, and long runs matter more than to a reduction."""
 SWEPT_LINES = 8
 """Of each array, for a block that walks along them together. The first cache has as many ways."""
 SWEPT_RUN_BYTES = 4096
@@ -99,6 +102,18 @@ class CpuHeuristics:
         columns = max(1, wanted // shrink)
         lanes = min(columns, lanes_along(space, column, self.cpu))
         return self._tiling(space, tile_of_columns(space, columns), lanes, across=True)
+
+    def in_order(self, space: KernelSpace) -> Parameters:
+        """A block takes a strip of columns if those are free, or else as many rows as make it worth while."""
+        walked, last = space.walked, space.looped[-1]
+        extents = {dim: WHOLE if dim in walked else 1 for dim in space.looped}
+        if last not in walked:
+            shared_out = power_of_two(example(last.extent) // FEWEST_STRIPS)
+            extents[last] = min(max(shared_out, self.cpu.walked_columns), self.cpu.column_run)
+        if outside := space.looped[: space.looped.index(walked[0])]:
+            taken = math.prod(min(n or math.inf, example(dim.extent)) for dim, n in extents.items())
+            extents[outside[-1]] = power_of_two_within(BLOCK_ELEMENTS // int(taken))
+        return Tiling.of(space, extents, lanes_along(space, last, self.cpu), CpuTiles(self.cpu), align=False)
 
     def transpose_sides(self, space: KernelSpace, transposition: Transposition) -> tuple[int, int]:
         side = TRANSPOSED_ROW_BYTES // transposition.itemsize

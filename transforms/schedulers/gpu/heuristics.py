@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fuser.dialects.algebra import example
+from fuser.dialects.scatter_ops import Deposit
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import MAX_UNROLLED, SHORT_AXIS
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.lanes import lanes_along
-from fuser.transforms.schedulers.gpu.parameters import Columns, Flat, Rows, Tiled
+from fuser.transforms.schedulers.gpu.parameters import Columns, Flat, Rows, Tiled, Walked
 from fuser.transforms.schedulers.gpu.row_length import RowLength
 from fuser.transforms.schedulers.gpu.sweeps import RowSweep
 from fuser.transforms.schedulers.gpu.tiles import GpuTiles
@@ -85,6 +86,13 @@ class GpuHeuristics:
         width = min(wanted_width, power_of_two(-(-example(column.extent) // lanes)))
         height = min(height, MOST_COLUMN_THREADS // width)
         return Columns(self.gpu, lanes, unroll_for_loads(space), width, height, MAX_LANES)
+
+    def in_order(self, space: KernelSpace) -> Parameters:
+        last, warp = space.looped[-1], self.gpu.warp_size
+        lanes = lanes_along(space, last, self.gpu)
+        scans_along_rows = last in space.walked and not isinstance(space.frame.results[0], Deposit)
+        row_threads = min(warp, power_of_two(-(-example(last.extent) // lanes))) if scans_along_rows else 1
+        return Walked(self.gpu, lanes, unroll_for_loads(space), THREADS // row_threads, row_threads)
 
     def transpose_sides(self, space: KernelSpace, transposition: Transposition) -> tuple[int, int]:
         """A warp wide, with 8 bytes or 4 elements to each thread."""

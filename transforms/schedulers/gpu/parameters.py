@@ -148,3 +148,28 @@ class Rows(_GpuParameters):
 
 def _in_whole_warps(threads: int, gpu: Gpu) -> int:
     return -(-threads // gpu.warp_size) * gpu.warp_size
+
+
+@dataclass(frozen=True)
+class Walked(_GpuParameters):
+    """A block walks along `rows` rows in order. Each has `row_threads` of one warp, which take neighbours."""
+
+    rows: int
+    row_threads: int
+
+    @property
+    def block_size(self) -> int:
+        return self.rows * self.row_threads
+
+    def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
+        builder, dims = LoopBuilder(space), space.looped
+        axes = dict(zip(dims, builder.vectors([dim.axis for dim in dims], self.lanes)))
+        *outer, along = (axes.pop(dim) for dim in space.walked)
+        builder.serial(outer)
+        builder.repeat(builder.peel(along, self.row_threads, "thread"), self.unroll)
+        rows = merge(list(axes.values())) if axes else None
+        builder.block([builder.peel(rows, self.rows, "thread_y")] if rows else [])
+        return builder.finish(space.reference)
+
+    def tiles(self) -> TileScheduler:
+        return GpuTiles(self.gpu, RowSweep(self.block_size, self.row_threads))

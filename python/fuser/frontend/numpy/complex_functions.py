@@ -92,7 +92,9 @@ def _on_each(function: Any, pair: Pair, *args: Any, **options: Any) -> Any:
 @_handles("reshape ravel transpose swapaxes moveaxis matrix_transpose expand_dims squeeze broadcast_to copy")
 @_handles("flip flipud fliplr rot90 roll tile repeat split array_split hsplit vsplit dsplit unstack")
 @_handles("take take_along_axis diagonal diag diagflat tril triu round around nan_to_num")
-@_handles("sum cumsum mean average trace diff trapezoid", np.lib.stride_tricks.sliding_window_view)
+@_handles(
+    "sum cumsum cumulative_sum mean average trace diff trapezoid", np.lib.stride_tricks.sliding_window_view
+)
 def _part_by_part(function: Any, args: Arguments, options: Options) -> Any:
     first, dtype, rest = _first_and_rest(function, args, options)
     offsets = "initial", "prepend", "append", "returned", "out"  # These would apply to both parts.
@@ -324,6 +326,11 @@ def _ufunc(function: Any, args: Arguments, options: Options) -> Any:
     name, settings = ufunc.__name__, dict(settings)
     if method == "reduce" and ufunc is np.add:
         return NotImplemented  # It comes back as `sum`.
+    if method == "at" and ufunc in (np.add, np.subtract) and isinstance(inputs[0], ComplexArray):
+        array, key, values = inputs
+        for part, own in zip(array.pair, [part.copy() for part in parts_of(values, array.dtype, name)]):
+            ufunc.at(part, key, own)
+        return None
     if method == "outer":
         first, second = (x if has_traced(x) else np.asarray(x) for x in inputs)
         inputs = np.reshape(first, (*np.shape(first), *[1] * np.ndim(second))), second

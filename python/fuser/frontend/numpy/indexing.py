@@ -10,7 +10,7 @@ import numpy as np
 
 from fuser.dialects.algebra import Size
 from fuser.errors import FuserIndexError, FuserTypeError, FuserValueError, UnsupportedError
-from fuser.frontend import elementwise, movement, views
+from fuser.frontend import elementwise, movement, scatters, views
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import BOOL, INT64, Value
 from fuser.frontend.numpy.numbers import TracedFloat, is_computed_int
@@ -29,6 +29,12 @@ class _Selection:
     shape: list[Size] = field(default_factory=list)
     lookups: dict[int, Value] = field(default_factory=dict)
     place: int = 0
+
+    def broadcast_lookups(self) -> dict[int, Value]:
+        try:
+            return dict(zip(self.lookups, broadcast_together("index", list(self.lookups.values()))))
+        except FuserValueError as error:
+            raise fail(FuserIndexError, vars(error)["reason"]) from None
 
 
 def _is_integer(item: Any) -> bool:
@@ -159,12 +165,23 @@ def _selected(x: Value, items: list[Any]) -> Value:
     selection = _select(x, items)
     x = movement.reshape(movement.window(x, selection.spans), selection.shape)
     if selection.lookups:
-        try:
-            indices = broadcast_together("index", list(selection.lookups.values()))
-        except FuserValueError as error:
-            raise fail(FuserIndexError, vars(error)["reason"]) from None
-        x = movement.take(x, dict(zip(selection.lookups, indices)), selection.place)
+        x = movement.take(x, selection.broadcast_lookups(), selection.place)
     return x
+
+
+def scatter_into(array: TracedArray, key: Any, new: Value, kind: str) -> None:
+    """Sets or combines each element that the key picks, as often as it is picked."""
+    x = array.value
+    selection = _select(x, _items(key))
+    view = array.view_as(movement.reshape(movement.window(x, selection.spans), selection.shape))
+    target, lookups = view.value, selection.broadcast_lookups()
+    positions = {axis: scatters.positions_within(own, target.shape[axis]) for axis, own in lookups.items()}
+    view.overwrite(scatters.put(target, positions, selection.place, new, kind))
+
+
+def picks_once(key: Any) -> bool:
+    """Whether the key has no index arrays, which might pick an element twice."""
+    return all(map(_is_basic, _items(key)))
 
 
 @implements(operator.setitem)
@@ -179,7 +196,7 @@ def _setitem(array: TracedArray, key: Any, elements: Any) -> None:
         mask = movement.reshape(mask, x.shape[: mask.rank] + (1,) * (x.rank - mask.rank))
         return array.overwrite(where(mask, movement.reshape(new, []), x))
     if not all(_is_basic(item) or (item.shape == () and not _is_mask(item)) for item in items):
-        raise fail(UnsupportedError, "assignment through index arrays, a scatter, is not supported")
+        return scatter_into(array, key, new, "set")
     view = array.view_as(_selected(x, items))
     shape = view.value.shape
     is_there = (

@@ -54,8 +54,8 @@ COMPARISONS = {
 UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 # Methods that are the NumPy function of the same name.
-_METHODS = """all any argmax argmin diagonal dot max mean min prod ravel repeat round searchsorted
-squeeze std sum swapaxes take trace var"""
+_METHODS = """all any argmax argmin cumprod cumsum diagonal dot max mean min prod put ravel repeat round
+searchsorted squeeze std sum swapaxes take trace var"""
 
 
 class Traced:

@@ -12,6 +12,7 @@ from fuser.errors import UnsupportedError
 from fuser.frontend import elementwise, movement
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import BOOL, INT64, DType, Value
+from fuser.frontend.numpy.accumulations import KINDS, accumulate
 from fuser.frontend.numpy.numbers import TracedInt, TracedNumber
 from fuser.frontend.numpy.operands import (
     as_dtype,
@@ -42,6 +43,12 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: 
     name = ufunc.__name__
     if method == "reduce" and name in _REDUCTIONS:
         return RULES[_REDUCTIONS[name]](inputs, {"axis": 0} | options)
+    if method == "accumulate" and ufunc in KINDS:
+        (out,) = options.pop("out", [None])
+        totals = accumulate(ufunc, *inputs, **options)
+        return totals if out is None else store(name, totals, out, "unsafe")
+    if method == "at" and (ufunc in KINDS or ufunc is np.subtract):
+        return RULES[np.ufunc.at].build(ufunc, *inputs)
     if method == "outer":
         a, b = map(as_value, inputs)
         inputs = movement.reshape(a, a.shape + (1,) * b.rank), b

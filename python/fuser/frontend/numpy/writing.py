@@ -18,7 +18,7 @@ from fuser.frontend.numpy.traced import TracedArray
 
 def store(name: str, result: Value, out: Any, casting: str, mask: Any = True) -> TracedArray:
     """Broadcasts the result into `out`, wherever the mask holds."""
-    _require_traced(name, out)
+    require_traced(name, out)
     check_cast(name, result.dtype, out.dtype, casting)
     stored = _fitted(name, "a result", primitives.cast(result, out.dtype), out.value)
     if mask is not True:
@@ -29,7 +29,7 @@ def store(name: str, result: Value, out: Any, casting: str, mask: Any = True) ->
     return out  # type: ignore[no-any-return]
 
 
-def _require_traced(name: str, out: Any) -> None:
+def require_traced(name: str, out: Any) -> None:
     if isinstance(out, np.generic):
         raise fail(FuserTypeError, f"{name}: a NumPy scalar cannot be written to")
     if not isinstance(out, TracedArray):
@@ -49,7 +49,7 @@ def _fitted(name: str, subject: str, value: Value, out: Value) -> Value:
 
 @implements(np.copyto)
 def _copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
-    _require_traced("copyto", dst)
+    require_traced("copyto", dst)
     if is_weak(src):
         source = convert("copyto", src, np.result_type(dst.dtype, src.__class__(0)))
     else:
