@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from fuser.dialects.algebra import Fact, Size, Symbol
 from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.declaration import Callee, Spelling, spell
 from fuser.dialects.lazy import lazy
+from fuser.dialects.library_ops import Library
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.schedule_ops import Launch, Loops, Sweep
 from fuser.dialects.source_ops import Argument, Scalar, Strided
@@ -56,7 +57,14 @@ class Function:
 
     def kernels(self) -> list[Function]:
         """The kernels that compute, in launch order: the members of a horizontal kernel stand in for it."""
-        return [kernel for call in self.calls() for kernel in call.kernel.kernels() or [call.kernel]]
+        computing = (call.kernel for call in self.calls() if not call.kernel.library_step)
+        return [member for kernel in computing for member in kernel.kernels() or [kernel]]
+
+    @property
+    def library_step(self) -> Library | None:
+        """Of a kernel that only stands for one. No pass after `--fuse` changes it."""
+        is_step = self.attributes.get("kernel") and self.results and isinstance(self.results[0], Library)
+        return cast(Library, self.results[0]) if is_step else None
 
     @property
     def written(self) -> dict[int, Tensor]:
@@ -135,7 +143,10 @@ class Function:
         return self if all(old is tensor for old, tensor in new.items()) else self.with_tensors(new)
 
     def with_kernels(self, change: Callable[[Function], Function]) -> Function:
-        """Replaces the kernel of each call, in launch order. One that several calls share changes once."""
+        """Replaces each kernel but the library steps, in launch order. A shared one changes once."""
+        return self.with_callees(lambda kernel: kernel if kernel.library_step else change(kernel))
+
+    def with_callees(self, change: Callable[[Function], Function]) -> Function:
         change = cache(change)
 
         def call_anew(_: Tensor, tensor: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The errors that fuser raises. Each is also the built-in that NumPy would raise."""
 
 from numpy.exceptions import AxisError
+from numpy.linalg import LinAlgError
 
 
 class FuserError(Exception):
@@ -25,6 +26,10 @@ class FuserIndexError(FuserError, IndexError):
 
 class FuserAxisError(FuserValueError, FuserIndexError, AxisError):
     """An axis number is out of range."""
+
+
+class FuserLinAlgError(FuserValueError, LinAlgError):
+    """An array is no stack of matrices of the kind that is needed."""
 
 
 class FuserTypeError(FuserError, TypeError):

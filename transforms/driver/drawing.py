@@ -90,7 +90,7 @@ class _Drawing:
 
     def _kernel(self, kernel: Function, arguments: Sequence[str | None]) -> list[str | None]:
         self._count += 1
-        label = _label(f"{kernel.name}: {kernel.attributes['schedule']}", *kernel.notes)
+        label = _label(f"{kernel.name}: {kernel.attributes.get('schedule', 'library step')}", *kernel.notes)
         self._lines.append(f"subgraph cluster{self._count} {{ label={label}; fontsize=10; style=rounded")
         results = self._function(kernel, arguments)
         self._lines.append("}")

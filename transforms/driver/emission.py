@@ -47,7 +47,9 @@ def emit_artifact(module: Module, traced_ir: str, pipeline: tuple[str, ...]) -> 
     machine, units = _machine(module.operation()), code_units(module.operation())
     (host,) = module.hosts()
     plan, calls = launch_plan(host)
-    schedules = (call.kernel.attributes["schedule"] for call in calls)
+    schedules = (
+        "library" if call.kernel.library_step else call.kernel.attributes["schedule"] for call in calls
+    )
     kernels = tuple(Kernel(launch.kernel, name, None) for launch, name in zip(plan.launches, schedules))
     artifact = Artifact(
         plan=plan,
@@ -70,11 +72,15 @@ def emit_artifact(module: Module, traced_ir: str, pipeline: tuple[str, ...]) -> 
         unit.attributes["sym_name"].value.removesuffix("_code"): emit_ptx(unit, machine.name)
         for unit in units
     }
-    return replace(artifact, kernels=tuple(replace(k, ptx=texts[k.name]) for k in kernels), arch=machine.name)
+    return replace(
+        artifact, kernels=tuple(replace(k, ptx=texts.get(k.name)) for k in kernels), arch=machine.name
+    )
 
 
 def _explain(host: Function, machine: Machine, plan: Plan, calls: list[Call]) -> str:
-    lines = [f"{host.name}: {len(calls)} kernel{'s' * (len(calls) != 1)} for {machine.name}"]
+    steps = sum(launch.library_step is not None for launch in plan.launches)
+    kernels = f"{len(calls) - steps} kernel{'s' * (len(calls) - steps != 1)} for {machine.name}"
+    lines = [f"{host.name}: {kernels}" + f", and {steps} library step{'s' * (steps > 1)}" * (steps > 0)]
     lines += ["Bytes are for the sizes of the call that it was compiled for."] if host.definitions else []
     depth = 0
     for action in plan.actions:
@@ -85,6 +91,8 @@ def _explain(host: Function, machine: Machine, plan: Plan, calls: list[Call]) ->
 
 def _describe(action: Action, plan: Plan, calls: list[Call]) -> list[str]:
     match action.op:
+        case "launch" if step := plan.launches[action.operands[0]].library_step:
+            return [f"{step.function}: library step{step.place}"]
         case "launch":
             kernel = calls[action.operands[0]].kernel
             title = f"{plan.launches[action.operands[0]].kernel}: {kernel.attributes['schedule']} schedule"

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from fuser.dialects.algebra import Atom, Choice, Expr, Extreme, Fact, Quotient, Remainder, Size, Symbol
+from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Call, Function, Output
+from fuser.dialects.library_ops import Library
 from fuser.dialects.loop_ops import Loop, in_every_iteration, is_counter, most_in_any_iteration
 from fuser.dialects.requirement import Requirement, assumption, located
 from fuser.dialects.source_ops import Argument, Constant, Strided, layout_of, numpy_name
@@ -12,6 +16,7 @@ from fuser.dialects.tensor import Tensor, is_float
 from fuser.dialects.update_ops import Overwrite
 from fuser.runtime import plan
 from fuser.transforms.analysis.dependences import Dependences, unreshaped
+from fuser.transforms.analysis.strided_views import strided_view
 
 
 def launch_plan(host: Function) -> tuple[plan.Plan, list[Call]]:
@@ -220,6 +225,8 @@ class _Planner:
         return plan.Parameter("argument", argument.position)
 
     def _launch(self, call: Call) -> plan.Launch:
+        if step := call.kernel.library_step:
+            return self._library_launch(call, step)
         launch = call.kernel.launch
         assert launch is not None
         parameters = [self._parameter(operand) for operand in call.inputs if isinstance(operand, Tensor)]
@@ -230,6 +237,33 @@ class _Planner:
         blocks, one, scratch, work = map(self._register, (launch.blocks, 1, scratch_bytes, launch.work))
         return plan.Launch(
             launch.code, (blocks, one, one), (launch.threads, 1, 1), scratch, work, tuple(parameters)
+        )
+
+    def _library_launch(self, call: Call, step: Library) -> plan.Launch:
+        if step.function not in plan.LIBRARY_FUNCTIONS:
+            raise diagnostic(f"library: '{step.function}' is not a library step", step.location)
+        places: list[tuple[Tensor, Shape, Size, Shape]] = []
+        for operand in step.inputs:
+            view = strided_view(operand)
+            argument = view and (view.base.argument if isinstance(view.base, Strided) else view.base)
+            if view is None or not isinstance(argument, Argument) or set(call.kernel.results) != {step}:
+                raise diagnostic("library: needs a kernel to itself; run --fuse first", step.location)
+            places.append(
+                (cast(Tensor, call.inputs[argument.position]), operand.shape, view.offset, view.strides)
+            )
+        places += ((output, output.shape, 0, layout_of(output)[0]) for output in call.outputs())
+        parameters: list[plan.Parameter] = []
+        for memory, shape, offset, strides in places:
+            sizes = (plan.Parameter("register", self._register(size)) for size in (offset, *shape, *strides))
+            parameters += (self._parameter(memory), *sizes)
+        dtypes = [*step.dtypes, *step.dtypes[-1:] * (len(call.kernel.results) - 1)]
+        arrays = tuple((dtype, len(shape)) for dtype, (_, shape, _, _) in zip(dtypes, places))
+        described = plan.LibraryStep(
+            step.function, step.options, arrays, len(step.inputs), located("", step.location)
+        )
+        zero, one = self._register(0), self._register(1)
+        return plan.Launch(
+            step.function, (one, one, one), (1, 1, 1), zero, zero, tuple(parameters), described
         )
 
 

@@ -103,4 +103,4 @@ def inline(call: Call) -> list[Tensor]:
 def name_kernels(function: Function) -> Function:
     """Numbers the kernels in launch order."""
     numbers = itertools.count()
-    return function.with_kernels(lambda k: name_kernels(replace(k, name=f"{function.name}_{next(numbers)}")))
+    return function.with_callees(lambda k: name_kernels(replace(k, name=f"{function.name}_{next(numbers)}")))

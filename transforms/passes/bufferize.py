@@ -138,6 +138,8 @@ def _obstacle(update: Update, dependences: Dependences, uses: Counter[tuple[obje
     call = value.call
     if any(tensor.checks_indices for tensor in call.kernel.tensors()):
         return "a bad index must not change the target"
+    if call.kernel.library_step:
+        return "it is a library step"
     if call.kernel.loops:
         return "its kernel has a schedule of its own"
     if maker_of(update.target) is call or dependences.leads_to(call, dependences.before[update] - {call}):

@@ -11,6 +11,7 @@ from fuser.dialects.source_ops import Undefined
 from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfused
 from fuser.transforms.fusion.in_place import with_updates_in_place
 from fuser.transforms.fusion.kernels import call_kernels
+from fuser.transforms.fusion.library_steps import with_library_steps_apart
 from fuser.transforms.fusion.outlining import name_kernels
 from fuser.transforms.fusion.overwrites import with_old_values_kept
 from fuser.transforms.machine.names import machine_named
@@ -27,6 +28,9 @@ def fuse(function: Function, *, target: str = "cpu") -> Function:
     one of a written argument or of a loop's state, or one of a long chain. A large update whose value reads
     neighbours is inlined if it is in a loop, which then alternates between two buffers.
 
+    A scatter becomes a kernel's `deposit` and the host's `settle`. A library step gets a kernel to itself,
+    with those views of its operands that are only strides.
+
     A kernel has one schedule. A producer that loops are written for shares a kernel with its users if they
     have no loops and no reduction, and want only neighbouring elements; otherwise it gets its own.
     """
@@ -37,5 +41,5 @@ def fuse(function: Function, *, target: str = "cpu") -> Function:
             raise diagnostic("--fuse found an empty tensor; run --simplify first", tensor.location)
         if isinstance(tensor, Reduction) and not tensor.is_plain:
             raise diagnostic(f"--fuse found {tensor.name}; run --decompose-reductions first", tensor.location)
-    function = with_old_values_kept(with_updates_in_place(function))
+    function = with_old_values_kept(with_library_steps_apart(with_updates_in_place(function)))
     return name_kernels(replace(function, results=call_kernels(function, machine_named(target)), loops={}))

@@ -60,6 +60,8 @@ def _resolve(
     kernel: Function, machine: Machine, strategy: str, depth: int, may_stage: bool = True
 ) -> Function:
     """The kernel with its conflicts resolved. If there is a cut, it comes back as calls to its pieces."""
+    if kernel.library_step:
+        return kernel
     if any(tensor.copy for tensor in kernel.tensors()):
         return kernel
     space = KernelSpace(kernel, machine)

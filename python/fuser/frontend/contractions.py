@@ -1,7 +1,7 @@
 """Sums of products over named axes: matrix products, and all that `einsum` can say.
 
 They are made of broadcasts, multiplications and sums, so they fuse with their neighbours. That suits those
-which are bound by memory; `_require_bound_by_memory` decides which those are.
+which are bound by memory. The others are library steps.
 """
 
 from __future__ import annotations
@@ -15,10 +15,11 @@ from typing import NamedTuple
 from fuser.dialects.algebra import Size, minimum, product
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.view_ops import Permute
-from fuser.errors import FuserValueError, UnsupportedError
+from fuser.errors import FuserValueError
 from fuser.frontend import elementwise, movement, reductions
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import Builder, Value
+from fuser.frontend.library import library_step
 from fuser.frontend.primitives import cast
 
 MOST_UNROLLED_TERMS = 16
@@ -79,7 +80,7 @@ def contract(name: str, factors: Sequence[Factor], result: Sequence[Label]) -> V
     while len(pending) > 1:
         first, second = min(itertools.combinations(range(len(pending)), 2), key=elements_left)
         kept = needed_beyond(first, second)
-        pending[first] = _contract_pair(name, pending[first], pending.pop(second), kept)
+        pending[first] = _contract_pair(pending[first], pending.pop(second), kept)
     return cast(pending[0].along(result), dtype)
 
 
@@ -126,14 +127,13 @@ def _sum_to(factor: Factor, kept: Collection[Label]) -> Factor:
     return Factor(reductions.reduce(factor.value, "sum", axes), labels)
 
 
-def _contract_pair(name: str, a: Factor, b: Factor, kept: Sequence[Label]) -> Factor:
+def _contract_pair(a: Factor, b: Factor, kept: Sequence[Label]) -> Factor:
     builder, extents = a.value.builder, a.extents | b.extents
     summed = {label: extent for label, extent in extents.items() if label not in kept}
     rows = product(extent for label, extent in a.extents.items() if label not in b.labels)
     columns = product(extent for label, extent in b.extents.items() if label not in a.labels)
-    _require_bound_by_memory(
-        name, builder, rows, product(summed.values()), columns, product(extents.values())
-    )
+    if not _is_bound_by_memory(builder, rows, product(summed.values()), columns, product(extents.values())):
+        return _by_library(a, b, list(summed))
     if _are_few(summed, MOST_UNROLLED_TERMS):
         terms = (
             elementwise.multiply(a.at(at).along(kept), b.at(at).along(kept)) for at in _positions(summed)
@@ -166,21 +166,37 @@ def _stored(factor: Factor, labels: Sequence[Label]) -> Factor:
     return Factor(Value(value.builder, stage, value.dtype), tuple(labels))
 
 
-def _require_bound_by_memory(
-    name: str, builder: Builder, rows: Size, inner: Size, columns: Size, multiplications: Size
-) -> None:
-    """Decides whether products of rows x inner matrices and inner x columns ones are for our kernels.
+def _is_bound_by_memory(
+    builder: Builder, rows: Size, inner: Size, columns: Size, multiplications: Size
+) -> bool:
+    """Whether products of rows x inner matrices and inner x columns ones are for our kernels.
 
     Each element that they move takes part in about as many multiplications as their shortest side is long.
     """
-    is_thin = builder.decide(minimum(minimum(rows, inner), columns), "le", THIN_SIDE)
-    if not is_thin and builder.decide(multiplications, "gt", SMALL_PRODUCT):
-        m, k, n = map(builder.example, (rows, inner, columns))
-        message = (
-            f"{name}: a large product of matrices, {m} x {k} by {k} x {n}, is not supported: it is not bound "
-            "by memory, so compute it outside the jitted function"
-        )
-        raise builder.error(UnsupportedError, message)
+    shortest = minimum(minimum(rows, inner), columns)
+    if builder.decide(shortest, "le", THIN_SIDE) or builder.decide(multiplications, "eq", 0):
+        return True
+    return builder.decide(multiplications, "le", SMALL_PRODUCT)
+
+
+def _by_library(a: Factor, b: Factor, summed: list[Label]) -> Factor:
+    """As a batch of matrix products."""
+    extents = a.extents | b.extents
+    batch = [label for label in a.labels if label in b.labels and label not in summed]
+    rows = [label for label in a.labels if label not in b.labels]
+    columns = [label for label in b.labels if label not in a.labels]
+
+    def shape(*sides: list[Label]) -> list[Size]:
+        return [
+            *(extents[label] for label in batch),
+            *(product(map(extents.__getitem__, side)) for side in sides),
+        ]
+
+    left = movement.reshape(a.along([*batch, *rows, *summed]), shape(rows, summed))
+    right = movement.reshape(b.along([*batch, *summed, *columns]), shape(summed, columns))
+    products = library_step("matmul", [left, right], shape(rows, columns), [left.dtype] * 3)
+    labels = (*batch, *rows, *columns)
+    return Factor(movement.reshape(products, [extents[label] for label in labels]), labels)
 
 
 def _untransposed(factor: Factor) -> Factor:

@@ -13,8 +13,9 @@ _REFERENCE = re.compile(r"(dense_resource<held_[0-9a-f]{64}>)( : tensor<\w+>)")
 class Kernel:
     """One launch of a Program.
 
-    `schedule` is "pointwise", "resize", "transpose", "reduction", "normalization" or "horizontal". `ptx` is
-    a whole module whose entry is called `name`, or None on the CPU.
+    `schedule` is "pointwise", "resize", "transpose", "reduction", "normalization", "scan", "scatter" or
+    "horizontal"; or "library" for a library step. `ptx` is a whole module whose entry is called `name`, or
+    None on the CPU and for a library step.
     """
 
     name: str
@@ -39,6 +40,11 @@ class Artifact:
     traced_ir: str
     pipeline: tuple[str, ...]
     explanation: str
+
+    @property
+    def compiled(self) -> list[Kernel]:
+        """The kernels that are not library steps."""
+        return [kernel for kernel, launch in zip(self.kernels, self.plan.launches) if not launch.library_step]
 
     @property
     def traced_text(self) -> str:

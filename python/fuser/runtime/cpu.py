@@ -1,6 +1,7 @@
 """Runs a plan on the CPU, through the C module."""
 
 import os
+import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -12,6 +13,7 @@ from fuser.runtime.arrays import ArrayView, aligned, from_host, is_library, lead
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.dtypes import DTYPES
 from fuser.runtime.evaluation import Sizes, index_error
+from fuser.runtime.library_steps import arrays_of, run_step
 from fuser.runtime.linker import LinkedObject, require_features
 from fuser.runtime.native_plan import encode_arguments, encode_plan, encode_sizes
 
@@ -64,10 +66,17 @@ def _library_of_results(arrays: list[ArrayView]) -> Any:
 class _Loaded:
     def __init__(self, artifact: Artifact) -> None:
         plan = artifact.plan
-        self._index_checks = plan.index_checks
-        self._code = LinkedObject(artifact.object_code or b"", [launch.kernel for launch in plan.launches])
-        self.kernels = [self._code.addresses[launch.kernel] for launch in plan.launches]
+        self._index_checks, self._launches = plan.index_checks, plan.launches
+        self._code = LinkedObject(artifact.object_code or b"", [kernel.name for kernel in artifact.compiled])
+        self.kernels = [
+            0 if each.library_step else self._code.addresses[each.kernel] for each in plan.launches
+        ]
         self.constants = [aligned(constant) for constant in plan.constants]
+
+    def run_library_step(self, position: int, parameters: bytes, on_tensors: bool) -> None:
+        step = self._launches[position].library_step
+        assert step is not None
+        run_step(step, arrays_of(step, parameters), sys.modules["torch"] if on_tensors else np)
 
     def raise_index_error(self, check: int, index: int, extent: int) -> NoReturn:
         raise index_error(self._index_checks, check, index, extent)

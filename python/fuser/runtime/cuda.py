@@ -42,7 +42,7 @@ class CudaExecutable(GpuExecutable):
 
     def runner(self, arrays: list[ArrayView]) -> "_native.Runner | None":
         places = {(array.device, array.library) for array in arrays}
-        if len(places) != 1:
+        if len(places) != 1 or self._plan.library_steps:
             return None
         ((ordinal, library),) = places
         if ordinal not in self._loaded or not _has_stream_ordered_pool(library):
@@ -61,7 +61,8 @@ class CudaExecutable(GpuExecutable):
         with driver.primary_context(ordinal):
             capture = streams.capture_of(stream)
             has_host_arrays = leader is None or len(on_gpu) < len(arrays)
-            if forbidden := self._forbidden_by_capture(capture, others, has_host_arrays):
+            library = leader and leader.library
+            if forbidden := self._forbidden_by_capture(capture, others, has_host_arrays, library):
                 raise streams.refusal_in_capture(forbidden)
             holding.note_call(ordinal, stream)
             queue = _Queue(self._load(ordinal), stream, capture, leader)
@@ -78,7 +79,7 @@ class CudaExecutable(GpuExecutable):
                     streams.order_after(other, stream)
 
     def _forbidden_by_capture(
-        self, capture: streams.Capture | None, other_streams: set[int], has_host_arrays: bool
+        self, capture: streams.Capture | None, other_streams: set[int], has_host_arrays: bool, library: Any
     ) -> str | None:
         """What the call would do that invalidates a capture, if anything."""
         if capture is streams.UNUSABLE:
@@ -89,6 +90,9 @@ class CudaExecutable(GpuExecutable):
             return "copy host arrays; move them to the GPU first"
         if capture and any(action.op == "while" for action in self._plan.control):
             return "wait for the condition of a while_loop"
+        for step in self._plan.library_steps if capture else ():
+            if step.function != "matmul" or not is_library(library, "torch"):  # The others may wait.
+                return f"run the library step {step.function}"
         return "wait for a result that is a Python number" if capture and self._returns_numbers else None
 
     def _load(self, ordinal: int) -> LoadedCode:

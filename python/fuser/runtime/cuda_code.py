@@ -62,9 +62,11 @@ class LoadedCode:
         self._resources = _Resources(ordinal, self.checks)
         weakref.finalize(self, _retire, self._resources, ordinal, self.streams).atexit = False
 
-        sources = {kernel.name: kernel.ptx or "" for kernel in artifact.kernels}
+        sources = {kernel.name: kernel.ptx or "" for kernel in artifact.compiled}
         functions = {name: self._load_kernel(name, ptx, artifact.arch) for name, ptx in sources.items()}
-        self.kernels = [functions[launch.kernel] for launch in self.plan.launches]
+        self.kernels = [
+            0 if launch.library_step else functions[launch.kernel] for launch in self.plan.launches
+        ]
         self.constants = [self._load_constant(constant) for constant in self.plan.constants]
 
     def _load_kernel(self, name: str, ptx: str, arch: str | None) -> int:

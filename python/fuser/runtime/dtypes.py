@@ -20,6 +20,9 @@ PART_DTYPES: dict[np.dtype[Any], np.dtype[Any]] = {
 }
 """A complex NumPy array is passed and returned as a real one, whose last axis holds the two parts."""
 
+STORED_DTYPES = DTYPES | {dtype.name: part for dtype, part in PART_DTYPES.items()}
+"""By the name of a dtype that a library step may take, that of the elements in memory."""
+
 # `dtype.name` is computed in Python on every access, which takes longer than a small kernel.
 _CANONICAL = {dtype: dtype for dtype in DTYPES.values()}
 

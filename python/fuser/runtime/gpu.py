@@ -12,7 +12,8 @@ from fuser.runtime.arrays import ArrayView, from_host, leading_array, memory_at
 from fuser.runtime.control import Control, Op
 from fuser.runtime.dtypes import DTYPES, scalar_bits
 from fuser.runtime.evaluation import WORD_MASK, Sizes, buffer_bytes, recompute
-from fuser.runtime.plan import ALIGNMENT, Compute, Plan
+from fuser.runtime.library_steps import arrays_of, run_step
+from fuser.runtime.plan import ALIGNMENT, Compute, LibraryStep, Plan
 from fuser.runtime.status import Checks
 from fuser.runtime.writing import as_numpy
 
@@ -79,6 +80,7 @@ class GpuExecutable:
         nbytes = buffer_bytes(plan, sizes)
         buffers: dict[int, Allocation] = {}
         temporaries: list[Allocation] = []
+        leader = leading_array([array for array in arguments if isinstance(array, ArrayView)])
         try:
             words = [
                 scalar_bits(value, declared.dtype)
@@ -87,11 +89,10 @@ class GpuExecutable:
                 for value, declared in zip(arguments, plan.arguments)
             ]
             with _status_address(queue) as status:
-                self._launch_all(queue, sizes, words, status, buffers)
+                self._launch_all(queue, sizes, words, status, buffers, leader)
             for position in plan.written:
                 _fetch(queue, arguments[position], words[position])
 
-            leader = leading_array([array for array in arguments if isinstance(array, ArrayView)])
             if leader is not None and leader.device is not None:
                 return [queue.share(buffers.pop(result)) for result in plan.results]
             results = []
@@ -105,7 +106,13 @@ class GpuExecutable:
                 allocation.release()
 
     def _launch_all(
-        self, queue: Queue, sizes: Sizes, words: list[int], status: int, buffers: dict[int, Allocation]
+        self,
+        queue: Queue,
+        sizes: Sizes,
+        words: list[int],
+        status: int,
+        buffers: dict[int, Allocation],
+        leader: ArrayView | None,
     ) -> None:
         plan, code, places = self._plan, self._control.instructions, self._control.cells
         cells, following = list(sizes.cells), 0
@@ -132,9 +139,11 @@ class GpuExecutable:
                                 slots[slot] = status
                             case "register" if parameter.position in places:
                                 slots[slot] = cells[places[parameter.position]] & WORD_MASK
-                    queue.launch(
-                        first, sized.grid, sized.scratch_bytes, struct.pack(f"<{len(slots)}Q", *slots)
-                    )
+                    parameters = struct.pack(f"<{len(slots)}Q", *slots)
+                    if library_step := plan.launches[first].library_step:
+                        _run_library_step(queue, library_step, parameters, leader)
+                    else:
+                        queue.launch(first, sized.grid, sized.scratch_bytes, parameters)
                 case Op.SWAP:
                     buffers[first], buffers[second] = buffers[second], buffers[first]
                 case Op.START:
@@ -167,6 +176,22 @@ def _status_address(queue: Queue) -> Iterator[int]:
             checks.settle(status)
     else:
         yield 0
+
+
+def _run_library_step(queue: Queue, step: LibraryStep, parameters: bytes, leader: ArrayView | None) -> None:
+    """It runs where the arguments' library does, so for host arrays its operands go there and back."""
+    arrays = arrays_of(step, parameters)
+    if leader is not None and leader.device is not None:
+        run_step(step, arrays, leader.library, leader.device)
+        return
+    on_host = []
+    for number, array in enumerate(arrays):
+        lowest, nbytes = array.span()
+        data = queue.read(lowest, nbytes) if number < step.operand_count else np.empty(nbytes, np.uint8)
+        on_host.append(array._replace(address=data.ctypes.data + array.address - lowest, owner=data))
+    run_step(step, on_host, leader and leader.library)
+    for array, copy in list(zip(arrays, on_host))[step.operand_count :]:
+        queue.write(array.address, copy.owner)
 
 
 def _place(queue: Queue, array: ArrayView, temporaries: list[Allocation]) -> int:

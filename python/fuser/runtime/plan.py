@@ -90,9 +90,36 @@ class Parameter:
     position: int = 0
 
 
+_LINEAR_ALGEBRA = "cholesky det eigh eigvalsh inv pinv qr slogdet solve svd"
+LIBRARY_FUNCTIONS = frozenset(
+    [
+        *["matmul", "sort", "argsort", "partition", "argpartition"],
+        *["median", "percentile", "quantile", "nanmedian", "nanpercentile", "nanquantile"],
+        *(f"fft.{kind}n" for kind in ("fft", "ifft", "rfft", "irfft")),
+        *(f"linalg.{name}" for name in _LINEAR_ALGEBRA.split()),
+    ]
+)
+"""All that a plan can have a library do, by NumPy's names."""
+
+
+@dataclass(frozen=True)
+class LibraryStep:
+    """A call of one of `LIBRARY_FUNCTIONS`, with keyword `options` in JSON. `place` ends its error messages.
+
+    `arrays` has the dtype and rank of each operand, and then of each place for the result. For each in turn
+    the launch has these parameters: an address, an offset from it, the shape, and the strides in bytes.
+    """
+
+    function: str
+    options: str
+    arrays: tuple[tuple[str, int], ...]
+    operand_count: int
+    place: str
+
+
 @dataclass(frozen=True)
 class Launch:
-    """One run of a kernel. It is skipped when the grid is empty.
+    """One run of a kernel, or of the `library_step` that stands in its place. An empty grid skips it.
 
     On a GPU every parameter is a `.u64`, and `scratch_bytes` is the dynamic shared memory.
 
@@ -108,6 +135,7 @@ class Launch:
     scratch_bytes: Register
     work: Register
     parameters: tuple[Parameter, ...]
+    library_step: LibraryStep | None = None
 
 
 @dataclass(frozen=True)
@@ -147,6 +175,10 @@ class Plan:
     index_checks: tuple[str, ...] = ()
     written: tuple[int, ...] = ()
     control: tuple[Action, ...] = ()
+
+    @property
+    def library_steps(self) -> list[LibraryStep]:
+        return [launch.library_step for launch in self.launches if launch.library_step]
 
     @property
     def actions(self) -> tuple[Action, ...]:

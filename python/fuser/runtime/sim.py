@@ -23,9 +23,12 @@ class SimExecutable(GpuExecutable):
         super().__init__(artifact.plan)
         assert artifact.arch is not None
         self.device = Device(artifact.arch)
-        sources = {kernel.name: kernel.ptx or "" for kernel in artifact.kernels}
+        sources = {kernel.name: kernel.ptx or "" for kernel in artifact.compiled}
         functions = {name: self.device.load(ptx).function(name) for name, ptx in sources.items()}
-        self.launches = [(functions[launch.kernel], launch.block) for launch in artifact.plan.launches]
+        launches = enumerate(artifact.plan.launches)
+        self.launches = {
+            n: (functions[each.kernel], each.block) for n, each in launches if not each.library_step
+        }
         self.constants = [self.device.allocate(len(constant)) for constant in artifact.plan.constants]
         for address, constant in zip(self.constants, artifact.plan.constants):
             self.device.write(address, np.frombuffer(constant, np.uint8))

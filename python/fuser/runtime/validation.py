@@ -5,8 +5,18 @@ import re
 from fuser.errors import GUARD_ERRORS, FuserValueError
 from fuser.runtime.artifact import Artifact
 from fuser.runtime.control import counters_behind
-from fuser.runtime.dtypes import DTYPES
-from fuser.runtime.plan import STATUS_SOURCES, Action, Buffer, Compute, Launch, Plan, Require
+from fuser.runtime.dtypes import DTYPES, STORED_DTYPES
+from fuser.runtime.plan import (
+    LIBRARY_FUNCTIONS,
+    STATUS_SOURCES,
+    Action,
+    Buffer,
+    Compute,
+    Launch,
+    LibraryStep,
+    Plan,
+    Require,
+)
 
 MAX_RANK = 64
 PREDICATES = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -35,9 +45,9 @@ def validate_artifact(artifact: Artifact) -> None:
     names = [kernel.name for kernel in artifact.kernels]
     _require(names == [launch.kernel for launch in plan.launches], "the kernels do not match the launches")
     if artifact.arch is None:
-        _require(artifact.object_code is not None or not names, "there is no object code")
+        _require(artifact.object_code is not None or not artifact.compiled, "there is no object code")
     else:
-        _require(all(kernel.ptx is not None for kernel in artifact.kernels), "a kernel has no PTX")
+        _require(all(kernel.ptx is not None for kernel in artifact.compiled), "a kernel has no PTX")
 
 
 def validate_plan(plan: Plan) -> None:
@@ -133,3 +143,14 @@ def _validate_launch(plan: Plan, launch: Launch) -> None:
             _require(False, f"{name} takes {parameter}")
     valid = all(_is_register(plan, register, len(plan.steps)) for register in registers)
     _require(valid, f"{name} reads a register that no step computes")
+    if launch.library_step:
+        _validate_library_step(launch.library_step, len(launch.parameters))
+
+
+def _validate_library_step(step: LibraryStep, parameters: int) -> None:
+    _require(step.function in LIBRARY_FUNCTIONS, f"{step.function!r} is not a library step")
+    valid = 0 < step.operand_count < len(step.arrays) and all(
+        dtype in STORED_DTYPES for dtype, _ in step.arrays
+    )
+    valid = valid and parameters == sum(2 + 2 * rank for _, rank in step.arrays)
+    _require(valid, f"the arrays of {step.function} are {step.arrays}")

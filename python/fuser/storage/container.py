@@ -25,7 +25,7 @@ from fuser.errors import FuserValueError
 
 MAGIC = b"\x89fuser\r\n"
 VERSION = 2
-"""Version 2 added fields to the ends of records, for written arguments and loops. Their defaults give 1."""
+"""Version 2 added fields at the ends of records: writes, loops and library steps. Their defaults give 1."""
 TEMPORARY_SUFFIX = ".partial"
 
 _HEADER = struct.Struct("<8sI32s")

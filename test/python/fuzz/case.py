@@ -36,6 +36,12 @@ def updated(x, key, step):
     return y
 
 
+def combined(ufunc, x, key, values):
+    y = np.copy(x)
+    ufunc.at(y, key, values)
+    return y
+
+
 NAMESPACE = {
     "np": np,
     "scipy": scipy,
@@ -44,6 +50,7 @@ NAMESPACE = {
     "bfloat16": ml_dtypes.bfloat16,
     "assigned": assigned,
     "updated": updated,
+    "combined": combined,
 }
 
 
@@ -77,7 +84,7 @@ class Case:
         imports = (
             "import numpy as np\nimport scipy\nfrom ml_dtypes import bfloat16\n\nfrom fuser import ops\n"
         )
-        imports += "from fuzz.case import Array, assigned, check, composed, updated"
+        imports += "from fuzz.case import Array, assigned, check, combined, composed, updated"
         return "\n".join([imports, "\n", self.source(), "\n", "check(", "    program,", *lines, ")", ""])
 
     def pruned(self):

@@ -9,12 +9,12 @@ from random import Random
 import hypothesis
 from hypothesis import strategies
 
-from fuzz import compositions, moves, spellings
+from fuzz import compositions, moves, spellings, walks
 from fuzz.arguments import Array
 from fuzz.case import NAME, Case
 from fuzz.draft import Draft, Rejected
 
-WEIGHTS = moves.WEIGHTS | spellings.WEIGHTS | compositions.WEIGHTS
+WEIGHTS = moves.WEIGHTS | spellings.WEIGHTS | compositions.WEIGHTS | walks.WEIGHTS
 
 SHORT = (2, 3, 4, 5, 6, 7, 8, 9, 12, 1, 1, 2, 3, 4)
 AROUND_VECTORS = (15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65)

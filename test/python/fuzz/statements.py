@@ -36,7 +36,11 @@ class _Writer:
 
     def block(self, count):
         for _ in range(count):
-            kinds = [self.write_window] * 6 + [self.write_whole] * 2 + [self.keep_copy, self.keep_view]
+            kinds = (
+                [self.write_window] * 6
+                + [self.write_whole] * 2
+                + [self.keep_copy, self.keep_view, self.scatter]
+            )
             kinds += [self.rebind, self.change_number] * self.may_rebind
             kinds += [self.python_loop, self.python_loop, self.fuser_loop] * (3, 1, 0)[min(self.depth, 2)]
             self.pick(*kinds)()
@@ -88,6 +92,7 @@ class _Writer:
         if is_array:
             forms += [f"({left} - {right}.max(-1, keepdims=True))", f"({left} + np.roll({right}, 1, 0))"]
             forms += [f"({left} - {right}.min())"]
+            forms += [self.pick(f"np.maximum.accumulate({left}, -1)", f"np.sort({left}, 0)")]
         return self.pick(*forms)
 
     def write_window(self):
@@ -108,6 +113,11 @@ class _Writer:
                 f"{target}.fill({self.number()})",
             )
         )
+
+    def scatter(self):
+        target, value = self.array(), self.expression(None, 1)
+        rows = f"({self.array()} > 1).reshape(a.shape[0], -1).sum(1) % 3 - np.arange(a.shape[0]) // 2"
+        self.emit(self.pick(f"{target}[{rows}] = {value}", f"np.maximum.at({target}, {rows}, {value})"))
 
     def keep_copy(self):
         name = self.name("u")

@@ -15,7 +15,7 @@ from fuser.frontend.numpy.registry import RULES
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.indexer import Guard
 from fuser.transforms.lowering.memory import Memory
-from fuzz import compositions, moves, spellings
+from fuzz import compositions, moves, spellings, walks
 from fuzz.arguments import Array
 from fuzz.case import NAMESPACE, Mismatch, enclose, quietly
 from fuzz.generate import draw_cases
@@ -47,11 +47,11 @@ def test_programs_agree_with_numpy(target, count):
 
 
 def test_every_supported_function_can_be_drawn():
-    names = {function.__name__ for function in RULES} - {"ufunc", "getitem", "setitem", "__setitem__"}
+    names = {function.__name__ for function in RULES} - {"ufunc", "getitem", "setitem", "__setitem__", "at"}
     # These are reached under other names.
     names = names - {"flatiter", "is_lazy_array", "is_writeable_array"} | {"flat", "zscore"}
     names |= {name for name, ufunc in vars(np).items() if isinstance(ufunc, np.ufunc) and is_known(name)}
-    source = "".join(map(inspect.getsource, (moves, spellings, compositions)))
+    source = "".join(map(inspect.getsource, (moves, spellings, compositions, walks)))
     operators = {"add", "subtract", "multiply"}
     families = {f"atleast_{rank}d" for rank in (1, 2, 3)} | {f"{axis}split" for axis in "hvd"}
     assert names - set(re.findall(r"\w+", source)) - operators == families
@@ -59,8 +59,10 @@ def test_every_supported_function_can_be_drawn():
 
 def test_numpy_accepts_each_formula():
     """The fuzzer drops a step that NumPy refuses, so a misspelled formula would never be drawn."""
-    operands = {"a": np.ones((6, 6, 6)), "b": np.ones((6, 3)), "k": 1}
-    for formula in (compositions.PRODUCTS + compositions.EXACT + compositions.ROUNDED).split("\n"):
+    operands = {"a": np.ones((6, 6, 6)), "b": np.ones((6, 3)), "i": np.ones((6, 6, 6), int), "k": 1}
+    formulas = compositions.PRODUCTS + compositions.EXACT + compositions.ROUNDED
+    formulas += walks.SCANS + walks.SCATTERS + walks.LIBRARY_STEPS + walks.ROUNDED_STEPS
+    for formula in formulas.split("\n"):
         with quietly():
             assert not formula or np.size(eval(formula.strip(), NAMESPACE | operands)), formula
 

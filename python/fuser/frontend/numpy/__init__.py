@@ -14,9 +14,11 @@ from fuser.frontend.numpy import creation as creation
 from fuser.frontend.numpy import diagonals as diagonals
 from fuser.frontend.numpy import einsum as einsum
 from fuser.frontend.numpy import flat as flat
+from fuser.frontend.numpy import fourier as fourier
 from fuser.frontend.numpy import grids as grids
 from fuser.frontend.numpy import indexing as indexing
 from fuser.frontend.numpy import joining as joining
+from fuser.frontend.numpy import linear_algebra as linear_algebra
 from fuser.frontend.numpy import masks as masks
 from fuser.frontend.numpy import nan_statistics as nan_statistics
 from fuser.frontend.numpy import products as products
@@ -24,6 +26,7 @@ from fuser.frontend.numpy import putting as putting
 from fuser.frontend.numpy import scipy_special as scipy_special
 from fuser.frontend.numpy import searching as searching
 from fuser.frontend.numpy import shapes as shapes
+from fuser.frontend.numpy import sorting as sorting
 from fuser.frontend.numpy import statistics as statistics
 from fuser.frontend.numpy import ufuncs as ufuncs
 from fuser.frontend.numpy import writing as writing

@@ -13,7 +13,6 @@ from fuser.errors import (
     FuserTypeError,
     FuserValueError,
     FuserZeroDivisionError,
-    UnsupportedError,
 )
 from fuser.frontend import elementwise, movement, reductions
 from fuser.frontend.builder import FLOAT64, INT64, Value
@@ -23,6 +22,7 @@ from fuser.frontend.numpy.arithmetic import as_array, as_floats
 from fuser.frontend.numpy.operands import as_axes, as_dtype, as_value, has_traced, promote
 from fuser.frontend.numpy.recording import fail
 from fuser.frontend.numpy.registry import implements, refuse_options
+from fuser.frontend.numpy.sorting import order_statistic
 from fuser.frontend.ordering import any_nan, sort_few
 from fuser.frontend.primitives import cast, compare, where
 
@@ -141,11 +141,13 @@ def _corrcoef(x: Any, y: Any = None, rowvar: Any = True, *, dtype: Any = None) -
 @implements(np.median)
 def _median(
     a: Any, axis: Any = None, out: Any = None, overwrite_input: Any = False, keepdims: Any = False
-) -> Value:
+) -> Any:
     refuse_options("median", out=out)
     x = as_value(a)
     axes = as_axes("median", axis, x.rank)
-    elements = _elements("median", x, axes)
+    if _is_long(x, axes):
+        return order_statistic(np.median, x, axes, keepdims)
+    elements = _elements(x, axes)
     if not elements:
         return reductions.mean(as_floats(x), axes, bool(keepdims))
     ordered = sort_few(elements)
@@ -161,11 +163,13 @@ def _median(
 @implements(np.nanmedian)
 def _nanmedian(
     a: Any, axis: Any = None, out: Any = None, overwrite_input: Any = False, keepdims: Any = False
-) -> Value:
+) -> Any:
     refuse_options("nanmedian", out=out)
     x = as_value(a)
     axes = as_axes("nanmedian", axis, x.rank)
-    elements = _elements("nanmedian", x, axes)
+    if _is_long(x, axes):
+        return order_statistic(np.nanmedian, x, axes, keepdims)
+    elements = _elements(x, axes)
     if x.kind != "f" or not elements:
         return _median(x, axis, keepdims=keepdims)
     present = [compare("eq", element, element) for element in elements]
@@ -179,12 +183,12 @@ def _nanmedian(
     return _restored(_halfway(lower, upper), axes, keepdims)
 
 
-def _elements(name: str, x: Value, axes: list[int]) -> list[Value]:
+def _is_long(x: Value, axes: list[int]) -> bool:
+    return x.builder.decide(reductions.count(x, axes), "gt", LONGEST_MEDIAN)
+
+
+def _elements(x: Value, axes: list[int]) -> list[Value]:
     """A value for each position on the axes, on the other axes of `x`."""
-    count = reductions.count(x, axes)
-    if x.builder.decide(count, "gt", LONGEST_MEDIAN):
-        message = f"{name}: of {x.builder.example(count)} elements it needs a sort, which is not supported"
-        raise fail(UnsupportedError, f"{message}; at most {LONGEST_MEDIAN} can be compiled")
     positions = np.ndindex(*(x.builder.specialize(x.shape[axis]) for axis in axes))
     return [movement.window(x, {axis: (at, 1, 1) for axis, at in zip(axes, each)}) for each in positions]
 

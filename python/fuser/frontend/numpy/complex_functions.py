@@ -29,7 +29,7 @@ from fuser.frontend.numpy.complex_arrays import (
 )
 from fuser.frontend.numpy.operands import asking_numpy, has_traced, is_weak
 from fuser.frontend.numpy.recording import fail
-from fuser.frontend.numpy.registry import OVERRIDES, RULES, implements, refuse_options
+from fuser.frontend.numpy.registry import OVERRIDES, RULES, TAKES_COMPLEX, implements, refuse_options
 from fuser.frontend.numpy.traced import call
 
 Arguments = tuple[Any, ...]
@@ -40,7 +40,7 @@ _HANDLERS: dict[Any, Handler] = {}
 
 
 def _trace(function: Any, args: Arguments, options: Options) -> Any:
-    if not is_complex([args, options]):
+    if function in TAKES_COMPLEX or not is_complex([args, options]):
         return NotImplemented
     if function not in _HANDLERS:
         _refuse(function.__name__)

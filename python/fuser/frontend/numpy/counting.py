@@ -32,7 +32,9 @@ def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Value:
     never_wrapped = as_value(np.where(wide < 0, np.iinfo(np.int64).min, wide))
     positions = scatters.positions_within(never_wrapped, length, f"ValueError: {too_short}, and none below 0")
     each = _weights("bincount", weights, numbers)
-    return scatters.tally([length], [positions], each if weights is None else cast(each, FLOAT64))
+    if weights is not None:  # NumPy ignores them, and their dtype, if there are none.
+        each = cast(each, FLOAT64 if builder().decide(numbers.size, "gt", 0) else INT64)
+    return scatters.tally([length], [positions], each)
 
 
 def _weights(name: str, weights: Any, samples: Value) -> Value:

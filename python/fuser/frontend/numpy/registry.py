@@ -77,6 +77,9 @@ class Undispatched:
 
 RULES: dict[Any, Rule] = {}
 
+TAKES_COMPLEX: set[Any] = set()
+"""The functions whose own rules take complex operands."""
+
 OVERRIDES: list[Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]] = []
 """Each sees a function and its arguments before the rule does, and traces the call or gives NotImplemented.
 

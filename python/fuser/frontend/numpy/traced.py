@@ -54,8 +54,8 @@ COMPARISONS = {
 UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
 # Methods that are the NumPy function of the same name.
-_METHODS = """all any argmax argmin cumprod cumsum diagonal dot max mean min prod put ravel repeat round
-searchsorted squeeze std sum swapaxes take trace var"""
+_METHODS = """all any argmax argmin argpartition argsort cumprod cumsum diagonal dot max mean min prod put
+ravel repeat round searchsorted squeeze std sum swapaxes take trace var"""
 
 
 class Traced:
@@ -367,6 +367,12 @@ class TracedArray(TracedData):
 
     def fill(self, element: Any) -> None:
         self[...] = element
+
+    def sort(self, axis: Any = -1, kind: Any = None, **options: Any) -> None:
+        self[...] = np.sort(self, operator.index(axis), kind, **options)
+
+    def partition(self, kth: Any, axis: Any = -1, **options: Any) -> None:
+        self[...] = np.partition(self, kth, operator.index(axis), **options)
 
 
 def gives_itself(method: Callable[[Any], Any], dtype: DType) -> bool:

@@ -21,7 +21,7 @@ typedef struct {
   Outcome outcome;
   PyThreadState *thread; // Unless the call has the GIL.
   int64_t unwatched_work;
-  bool is_interrupted;
+  bool has_raised; // A signal handler, or a library step.
 } Run;
 
 // A loop looks for Ctrl-C after this much work, which takes some tens of milliseconds. It needs the GIL for that.
@@ -48,6 +48,18 @@ static bool release(void *context, int64_t buffer) {
   return run->outcome == RUN_OK;
 }
 
+static bool run_library_step(Run *run, int64_t position, const int64_t *parameters, Py_ssize_t count) {
+  if (run->thread)
+    PyEval_RestoreThread(run->thread);
+  PyObject *done = PyObject_CallMethod(run->runner->base.owner, "run_library_step", "Ly#i", (long long)position,
+                                       (const char *)parameters, 8 * count, run->runner->gives_tensors);
+  run->has_raised = !done;
+  Py_XDECREF(done);
+  if (run->thread)
+    run->thread = PyEval_SaveThread();
+  return !run->has_raised;
+}
+
 static bool launch(void *context, int64_t position, const int64_t *cells) {
   Run *run = context;
   const Runner *runner = &run->runner->base;
@@ -56,6 +68,8 @@ static bool launch(void *context, int64_t position, const int64_t *cells) {
   int64_t parameters[launch->sources.count + 1], status = (intptr_t)run->status;
   pack_parameters(launch, sized, (Sources){run->arguments, run->addresses, runner->constants.at, &status, cells},
                   parameters);
+  if (!runner->kernels.at[position])
+    return run_library_step(run, position, parameters, launch->sources.count);
   Task task = {(Kernel)(intptr_t)runner->kernels.at[position], sized->grid[0], sized->scratch_bytes, sized->work};
   run->wanted_bytes = task.scratch_bytes;
   run->unwatched_work += task.work < WORK_BETWEEN_SIGNALS ? task.work : WORK_BETWEEN_SIGNALS;
@@ -81,9 +95,9 @@ static bool may_go_on(void *context) {
     return true;
   run->unwatched_work = 0;
   PyEval_RestoreThread(run->thread);
-  run->is_interrupted = PyErr_CheckSignals() != 0;
+  run->has_raised = PyErr_CheckSignals() != 0;
   run->thread = PyEval_SaveThread();
-  return !run->is_interrupted;
+  return !run->has_raised;
 }
 
 // Does not need the GIL.
@@ -147,7 +161,7 @@ static PyObject *cpu_run(Runner *self, const int64_t *sizes, const int64_t *argu
   else if (run.status[0])
     results = PyObject_CallMethod(self->owner, "raise_index_error", "LLL", (long long)run.status[0],
                                   (long long)run.status[1], (long long)run.status[2]);
-  else if (!run.is_interrupted)
+  else if (!run.has_raised)
     results = wrap_results(&run);
   for (Py_ssize_t i = 0; i < plan->buffer_count; i++)
     block_release(blocks[i]);
