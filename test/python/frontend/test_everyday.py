@@ -1,0 +1,13 @@
+"""The benchmark's everyday functions agree with NumPy."""
+
+import numpy as np
+import pytest
+from agreement import check
+
+from fuser.tools.everyday import EVERYDAY
+
+
+@pytest.mark.parametrize("name", EVERYDAY)
+def test_each_agrees_with_numpy(name, target):
+    case = EVERYDAY[name]
+    check(case.function, case.arguments(np.random.default_rng(0), 140), ulps=32, scale=1, target=target)
