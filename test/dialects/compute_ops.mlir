@@ -35,7 +35,7 @@ func.func @elementwise(%x: tensor<8xf32>, %y: tensor<8xf32>) -> tensor<8xbf16> {
 // -----
 
 func.func @unknown_kind(%x: tensor<2x8xf32>) {
-  // expected-error @+1 {{reduce: kind 'mean' is not one of sum, prod, max, min, argmax, argmin}}
+  // expected-error @+1 {{reduce: kind 'mean' is not one of sum, prod, max, min, and, or, xor, argmax, argmin}}
   %r = "iterdomain.reduce"(%x) {axes = [1], kind = "mean"} : (tensor<2x8xf32>) -> tensor<2xf32>
   return
 }

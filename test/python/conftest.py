@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -18,3 +19,11 @@ def private_disk_cache(tmp_path_factory):
 def target(request):
     """Each target that runs without a GPU."""
     return request.param
+
+
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background inherits an order to ignore Ctrl-C."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)

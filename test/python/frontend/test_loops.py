@@ -427,14 +427,6 @@ def test_what_no_loop_can_do(function, message):
         fuser.jit(function)(np.ones(3))
 
 
-@pytest.fixture
-def interruptible():
-    """A process that was started in the background inherits an order to ignore Ctrl-C."""
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, inherited)
-
-
 def test_a_signal_stops_an_endless_loop(target, interruptible):
     jitted = fuser.jit(
         lambda x: fuser.while_loop(lambda x: x[0] > 0, lambda x: -x * x * x * x[1], x), target=target

@@ -5,8 +5,6 @@ import pytest
 from agreement import bfloat16, check, expressions, sample
 from refusals import assert_raises_as_numpy, assert_unsupported
 
-import fuser
-
 X, Y, Z = sample(5, 19), sample(19), sample(6, 3, 3)
 either_sizes = pytest.mark.parametrize("dynamic", [False, True])
 
@@ -131,12 +129,10 @@ def test_one_program_serves_many_sizes():
     assert jitted.cache_info().compiles == 1
 
 
-def test_a_product_that_grows_large_is_refused_then():
-    jitted = check(lambda a: a @ a, (sample(20, 20),), ulps=8, scale=8, dynamic=True)
-    with pytest.raises(
-        fuser.UnsupportedError, match="matmul: a large product of matrices, 90 x 90 by 90 x 90"
-    ):
-        jitted(sample(90, 90))
+def test_a_product_that_grows_large_becomes_a_library_step():
+    small, large = sample(20, 20), sample(90, 90)
+    jitted = check(lambda a: a @ a, (small,), (large,), ulps=8, scale=16, dynamic=True)
+    assert [jitted.compile(a).kernels[-1].schedule == "library" for a in (small, large)] == [False, True]
 
 
 def test_three_factors_are_taken_in_an_order_that_is_not_refused():

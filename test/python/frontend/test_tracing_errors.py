@@ -60,10 +60,9 @@ INVALID = [
 ]
 
 UNSUPPORTED = [
-    (lambda x, i: np.sort(x), "numpy.sort"),
-    (lambda x, i: np.tile(x, (40, 30)) @ np.tile(x.T, (30, 40)), "matmul: a large product"),
-    (lambda x, i: x.cumsum(), "cumsum"),
-    (lambda x, i: np.add.accumulate(x), "add.accumulate"),
+    (lambda x, i: np.unique(x), "numpy.unique"),
+    (lambda x, i: x.nonzero(), "nonzero"),
+    (lambda x, i: np.add.reduceat(x, i), "add.reduceat"),
     (lambda x, i: np.add(x, 1, where=x > 0, out=None), "add: the option where"),
     (lambda x, i: x.var(mean=x.mean()), "var: the option mean"),
     (lambda x, i: np.pad(x, 1, "median"), "pad: .*median"),
@@ -78,7 +77,6 @@ UNSUPPORTED = [
     (lambda x, i: x.strides, "strides"),
     (lambda x, i: operator.setitem(x.T.ravel(), 0, 1), "since it is an argument"),
     (lambda x, i: operator.iadd(X, x), "plain array"),
-    (lambda x, i: operator.setitem(x * 2, i, 0), "scatter"),
     (lambda x, i: (y := x * 2, t := y.T.ravel(), operator.iadd(y, 1), t + 1), "another view"),
 ]
 

@@ -84,3 +84,26 @@ def test_unchecked_indices_are_clamped_without_waiting(driver):
     result = jitted(*arguments)
     assert not [name for name in driver.names() if "Synchronize" in name or "Memcpy" in name]
     np.testing.assert_array_equal(result.download(), TABLE[[3, 9]])
+
+
+def test_a_library_step_runs_in_pytorch_on_the_gpu(driver, torch):
+    x = np.random.default_rng(0).integers(0, 9, (70, 70)).astype(np.float32)
+    jitted, on_device = (
+        fuser.jit(lambda x: np.sort((x + 1) @ x[::-1].T) * 2),
+        torch.from_numpy(x).to("cuda:0"),
+    )
+    for _ in range(2):
+        driver.calls.clear()
+        result = jitted(on_device)
+        assert not [name for name in driver.names() if "Memcpy" in name]
+        np.testing.assert_array_equal(result.cpu().numpy(), np.sort((x + 1) @ x[::-1].T) * 2)
+
+
+def test_a_library_step_on_host_arrays_runs_on_the_host(driver):
+    result = fuser.jit(lambda x: np.sort(-x, 0) + 1, target="cuda")(TABLE)
+    np.testing.assert_array_equal(result, np.sort(-TABLE, 0) + 1)
+
+
+def test_a_library_step_needs_a_library_that_has_it(driver):
+    with pytest.raises(fuser.UnsupportedError, match="sort is a library step, which on a GPU needs PyTorch"):
+        fuser.jit(lambda x: np.sort(x))(DLPackArray.upload(TABLE))

@@ -218,7 +218,7 @@ def test_an_abort_in_llvm_becomes_a_diagnostic(opt):
     assert done.returncode == 1 and f"<stdin>:1:1: error: {CRASHED}" in done.stderr
 
 
-def test_ctrl_c_ends_it_quietly():
+def test_ctrl_c_ends_it_quietly(interruptible):
     with subprocess.Popen(COMMAND, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(b" " * (1 << 20))  # More than a pipe holds, so the tool has started to read.
         process.send_signal(signal.SIGINT)
