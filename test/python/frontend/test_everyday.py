@@ -10,4 +10,9 @@ from fuser.tools.everyday import EVERYDAY
 @pytest.mark.parametrize("name", EVERYDAY)
 def test_each_agrees_with_numpy(name, target):
     case = EVERYDAY[name]
-    check(case.function, case.arguments(np.random.default_rng(0), 140), ulps=32, scale=1, target=target)
+
+    def in_parts(*arguments):
+        result = case.function(*arguments)
+        return (result.real, result.imag) if np.iscomplexobj(result) else result
+
+    check(in_parts, case.arguments(np.random.default_rng(0), 140), ulps=32, scale=1, target=target)
