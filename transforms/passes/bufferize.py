@@ -74,14 +74,17 @@ def _with_a_cycle_broken(function: Function) -> Function:
     try:
         list(dependences.in_order())
     except CycleError as error:
-        late = next(filter(None, map(dependences.overwritten.get, pairwise(error.args[1]))))
+        reads = [read for edge in pairwise(error.args[1]) for read in dependences.overwritten.get(edge, ())]
     else:
         return function
+    # A copy of any but the earliest tensor might itself come too late, and so on without end.
+    earliest = min((taken for _, taken in reads), key=positions_of(function.tensors()).__getitem__)
+    late = {reader for reader, taken in reads if taken is earliest}
     copies: dict[Tensor, Tensor] = {}
 
     def reading_copies(old: Call, call: Call) -> Call:
         for before, passed in list(zip(old.operands, call.operands)):
-            if (old, unreshaped(before)) in late:
+            if old in late and unreshaped(before) is earliest:
                 note = f"keeps {describe(before)}, which is read after it is overwritten"
                 call = reading_copy(call, passed, copies.setdefault(passed, copy_of(passed, note)))
         return call

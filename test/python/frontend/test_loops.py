@@ -441,3 +441,16 @@ def test_a_signal_stops_an_endless_loop(target, interruptible):
     with pytest.raises(KeyboardInterrupt):
         jitted(np.array([1.0, -1.0]))
     assert jitted(np.array([1.0, 1.0]))[0] == -1
+
+
+def test_a_later_loop_reads_what_an_earlier_one_overwrites(target):
+    def function(a, b, n):
+        old = a.copy()
+        for _ in range(n):
+            a[:-1, 1:] -= 0.01 * b[1:, :-1]
+            b += 0.01 * (old + a)
+        a[:-1] -= np.sort(b, 0)[1:]
+        for i in range(n):
+            b[i] = old[-1]
+
+    check_in_place(function, arguments, target=target)
