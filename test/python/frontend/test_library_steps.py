@@ -172,6 +172,7 @@ def test_a_saved_program_names_its_steps(tmp_path, target):
         (lambda x: np.linalg.eig(x), fuser.UnsupportedError, "eig is not supported"),
         (lambda x: np.partition(x, 3), ValueError, r"kth\(3\) is out of bounds for size 3"),
         (lambda x: np.percentile(x, 101), ValueError, "percentile: Percentiles must be in the range"),
+        (lambda x: np.quantile(x[:0], 0.5, 0), IndexError, "quantile: index -1 is out of bounds"),
         (lambda x: np.sort(x, 2), np.exceptions.AxisError, "sort: axis 2 is out of bounds"),
         (lambda x: np.fft.fft(x, 0), ValueError, "number of points must be positive"),
     ],

@@ -14,6 +14,7 @@ from fuser.dialects.algebra import Size
 from fuser.errors import (
     FuserAxisError,
     FuserError,
+    FuserIndexError,
     FuserOverflowError,
     FuserTypeError,
     FuserValueError,
@@ -34,6 +35,7 @@ _OUR_ERRORS: dict[type[Exception], type[FuserError]] = {
     OverflowError: FuserOverflowError,
     TypeError: FuserTypeError,
     ValueError: FuserValueError,
+    IndexError: FuserIndexError,
 }
 
 
