@@ -30,7 +30,8 @@ class Walk:
         index, *others = wanted
         moving = [(at, extent) for at, extent in zip(index, tensor.shape) if extent != 1]
         points = [(at, at.extent) for at in frame if isinstance(at, Variable)]
-        if others or len(moving) != len(points) or set(moving) != set(points):
+        is_looked_up = any(at != 0 for at, extent in zip(index, tensor.shape) if extent == 1)
+        if others or is_looked_up or len(moving) != len(points) or set(moving) != set(points):
             return None
         axes = (frame.index(index[axis]) for axis in tensor.ordered_axes if tensor.shape[axis] != 1)
         return Walk(tuple(axes), tensor.restarts_after)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from agreement import check, expressions, sample
-from refusals import assert_raises_as_numpy, assert_unsupported
+from refusals import assert_raises_as_numpy
 
 import fuser
 
@@ -94,8 +94,8 @@ def test_lists_of_arrays_and_a_plain_first_argument():
     check(function, (X,))
 
 
-def test_a_long_median_is_refused():
-    assert_unsupported(lambda x: np.median(x), (X,), "median: of 95 elements")
+def test_a_long_median_is_a_library_step():
+    assert "median: library step" in check(lambda x: np.median(x), (X,)).compile(X).explain()
 
 
 @pytest.mark.parametrize(

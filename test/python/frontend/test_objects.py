@@ -190,7 +190,7 @@ def test_identity():
             lambda v: v.move_to_end("a"),
         ),
         (X.astype(np.longdouble), lambda value: value.astype(float), lambda value: value.fill(2)),
-        (X + 1, np.cumsum, lambda value: value.fill(2)),
+        (X + 1, np.unique, lambda value: value.fill(2)),
         (X + 1, lambda value: 1 if value[0] > 1 else 2, lambda value: value.fill(2)),
     ],
 )

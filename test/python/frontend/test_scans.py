@@ -67,6 +67,10 @@ def test_users_that_need_another_order(target):
     check(expressions(lines), (abs(whole(21, 35)) + 1,), target=target)
 
 
+def test_a_gather_from_an_axis_of_one_element(target):
+    check(lambda x, i: x.cumsum(0).take(i, 1), (whole(9, 1), np.array(-1)), target=target)
+
+
 def test_run_time_sizes(target):
     calls = [(whole(*shape),) for shape in [(9, 50), (20, 7), (3, 300), (0, 5), (1, 1)]]
     check(lambda x: (x.cumsum(0), x.cumsum(1), x.cumsum()), *calls, target=target, dynamic=True)

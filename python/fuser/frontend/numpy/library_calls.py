@@ -50,7 +50,12 @@ def on_nothing(function: Callable[..., Any], *arrays: Any, **options: Any) -> An
     """The answer where an array is empty, which does not depend on any element."""
     zeros = [np.zeros(tuple(map(builder().specialize, shape_of(array))), array.dtype) for array in arrays]
     with asking_numpy(function.__name__):
-        return function(*zeros, **options)
+        results = function(*zeros, **options)
+    return type(results)(*map(_constant, results)) if isinstance(results, tuple) else _constant(results)
+
+
+def _constant(result: Any) -> Any:
+    return traced(result) if np.ndim(result) else traced(result)[()]
 
 
 def call_library(name: str, arrays: Sequence[Any], like: Any, *shapes: Sequence[Size], **options: Any) -> Any:
