@@ -64,11 +64,7 @@ class Memory:
                 return [self._read(buffer, first, None)]
             if len(run) > 1 and step is not None:
                 if step == len(run) * size:
-                    block = self._read(buffer, first, lanes * len(run))
-                    return [
-                        code.shuffle(block, block, range(k, lanes * len(run), len(run)))
-                        for k in range(len(run))
-                    ]
+                    return self._load_interleaved(buffer, first, lanes, len(run))
                 return shuffles.transpose(
                     code, [self._read(buffer, first + k * step, len(run)) for k in range(lanes)]
                 )
@@ -103,6 +99,12 @@ class Memory:
             code.when(self._indexer.anywhere(guard), unmasked)
         else:
             self._store_masked(buffer, run[0], values[0], guard)
+
+    def _load_interleaved(self, buffer: Buffer, first: Size, lanes: int, count: int) -> list[ir.Value]:
+        """The vectors whose elements take turns in memory, as the channels of an image do."""
+        # LLVM can abort when it narrows a load that several shuffles share to one that it already has.
+        block = self._every_lane(self._read(buffer, first, lanes * count))
+        return [self._code.shuffle(block, block, range(k, lanes * count, count)) for k in range(count)]
 
     def _load_scattered(self, buffer: Buffer, address: Size) -> ir.Value:
         """Of lanes that do not lie side by side."""

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fuser import ops
+from fuser import loop, ops
+from fuzz import simulations
 from fuzz.case import Array, check
 
 
@@ -172,3 +173,23 @@ def test_column_reduction_whose_tile_spans_a_run_time_extent(target):
 
     calls = ([Array("uint16", (8, 2, 1, columns))] * 2 for columns in (2, 9, 4099))
     check(program, *calls, target=target, dynamic=True)
+
+
+def test_interleaved_bytes_that_are_also_loaded_one_by_one():
+    """With AVX-512, LLVM's instruction selection aborted on this."""
+
+    def program(a, b, c, steps):
+        for column in range(1, a.shape[1] - 1):
+
+            def body(_, state, column=column):
+                u, v = state
+                v[1::2, column + 1] = (v[1::2, column - 2] + column % 3) * 3 + (a[:-1:2, 0] + 3)
+                b[1::2, :] = c[1::2, :] + np.roll(u[1::2, ::-1] + 3, 1, 0)
+                return u, v
+
+            u, v = loop(steps, body, (b + 1, a.copy()))
+            c[2:, ::-1] = v[:-2, :] + (c[:-2, :] - u[1:-1, :])
+        c[...] += a + np.roll(a, 1, 0)
+        return [loop(steps, lambda _, state: (b + 1 + 1, state[1]), (a + 1, c.copy()))[0], a]
+
+    simulations.check(program, ((Array("uint8", (64, 5)),) * 3, "interleaved", 9), target="cpu")
