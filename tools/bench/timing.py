@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 Run = Callable[[], object]
 
-# OpenMP's threads spin for some milliseconds after each op, on the cores that the next contender needs.
-_PAUSE_SECONDS = 0.02
+_PAUSE_SECONDS = 0.01
+_MOST_PAUSES = 50
 _TURN_SECONDS = 0.015
 _SAMPLE_SECONDS = 0.0005
 # Waking threads and refilling caches are lost in a call as long as this, so it needs no rehearsal.
@@ -69,8 +69,17 @@ def _estimate(run: Run) -> float:
     return seconds if seconds > _LONG_SECONDS else min(seconds_per_call(run) for _ in range(3))
 
 
+def _wait_for_idle_threads() -> None:
+    """Those of OpenMP and BLAS spin after each op, on the cores that the next contender needs."""
+    for _ in range(_MOST_PAUSES):
+        used = time.process_time()
+        time.sleep(_PAUSE_SECONDS)
+        if time.process_time() - used < _PAUSE_SECONDS / 4:
+            return
+
+
 def _turn(run: Run, estimate: float) -> list[float]:
-    time.sleep(_PAUSE_SECONDS)
+    _wait_for_idle_threads()
     calls = math.ceil(_SAMPLE_SECONDS / estimate)
     if estimate < _LONG_SECONDS:
         seconds_per_call(run, calls)
