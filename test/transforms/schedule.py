@@ -52,6 +52,14 @@ def inner_reduction(x):
     return x.sum(axis=-1)
 
 
+# Long rows that are read once go side by side, and share the loads of the vector.
+# CHECK-LABEL: func.func private @matrix_vector_0{{.*}}iterdomain.schedule = "reduction"
+# CPU:           "iterdomain.loops"{{.*}}bindings = ["serial", "unroll", "vector"]
+@case(f32(2048, 1024), f32(1024))
+def matrix_vector(matrix, vector):
+    return matrix @ vector
+
+
 # CHECK-LABEL: func.func private @outer_reduction_0{{.*}}iterdomain.schedule = "reduction"
 # CHECK:         %[[SUM:.*]] = "iterdomain.reduce"
 # CHECK:         "iterdomain.loops"(%[[SUM]],{{.*}} "vector"]

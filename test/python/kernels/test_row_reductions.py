@@ -88,3 +88,22 @@ def test_sums_do_not_depend_on_the_number_of_threads(axis, monkeypatch):
         monkeypatch.setenv("FUSER_NUM_THREADS", str(threads))
         results.append(fuser.jit(lambda x: (x.sum(axis), x.var(axis)))(x))
         assert_same(results[-1], results[0])
+
+
+def weighted_rows(matrix, weights):
+    return matrix @ weights, matrix.max(axis=-1)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("shape", [(128, 1024), (131, 1001), (3, 67, 2050)])
+def test_long_rows_are_read_side_by_side(shape, dynamic):
+    matrix, weights = (np.round(8 * sample(*own)) for own in (shape, shape[-1:]))
+    program = fused(weighted_rows, matrix, weights, dynamic=dynamic)
+    assert '"unroll", "vector"]' in program.ir(after="schedule")
+
+
+def test_rows_read_side_by_side_may_become_fewer_than_a_group():
+    summed = fuser.jit(lambda x: x.sum(axis=-1), dynamic=True)
+    for rows in 256, 255, 9, 3, 2:
+        x = np.round(8 * sample(rows, 1024))
+        assert_same(summed(x), x.sum(axis=-1))

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from fuser.dialects.algebra import Size, example, product
+from fuser.dialects.tensor import topological
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
@@ -27,6 +28,12 @@ FEWEST_COLUMN_BLOCKS = 8
 """A reduction down columns is shared out into at least so many, where it has the columns."""
 FEWEST_STRIPS = 4
 """Of a walk down columns. Each writes as well as reads, and long runs matter more than to a reduction."""
+STREAMS = 8
+"""That a reduction reads at once. Eight were a quarter quicker than one, and a twentieth than four."""
+STREAM_GAP_BYTES = 2048
+"""Rows that start closer than this are one stream to the processor."""
+LIGHT_ARITHMETIC = 12
+"""Instructions for each element. A reduction with more does not wait for memory."""
 SWEPT_LINES = 8
 """Of each array, for a block that walks along them together. The first cache has as many ways."""
 SWEPT_RUN_BYTES = 4096
@@ -86,10 +93,28 @@ class CpuHeuristics:
         )
 
     def along_rows(self, space: KernelSpace) -> Parameters:
-        """Rows go one at a time, so that each is still in the first-level cache for its later passes."""
+        """Rows with later passes go one at a time, so that each is still in the first cache for those."""
         within = space.within_row
         extents = {dim: WHOLE if dim in within else 1 for dim in space.looped}
+        if (together := self._rows_read_together(space)) > 1:
+            extents[space.rows[-1]] = together
+            return Tiling.of(space, extents, 1, CpuTiles(self.cpu, unrolls_rows=True), align=False)
         return self._tiling(space, extents, lanes_along(space, within[-1], self.cpu) if within else 1)
+
+    def _rows_read_together(self, space: KernelSpace) -> int:
+        """Several streams come from memory sooner than one, and the rows share the loads of any weights."""
+        if not space.rows or space.within_row or space.revisits_rows:
+            return 1
+        row = space.rows[-1]
+        streams = [load for load in space.heavy("load") if load.step(row.variable) != 0]
+        are_apart = all(abs(example(load.step(row.variable) or 0)) >= STREAM_GAP_BYTES for load in streams)
+        terms = topological([reduction.looped_over for reduction in space.survey.reductions])
+        if not streams or not are_apart or sum(op.cost for op in terms if op.computes) > LIGHT_ARITHMETIC:
+            return 1
+        for_each_row = max(len(streams), len(space.survey.reductions))
+        rows = example(product(dim.extent for dim in space.rows))
+        to_spare = min(rows // self.cpu.blocks_to_fill, example(row.extent))
+        return power_of_two_within(min(STREAMS // for_each_row, to_spare))
 
     def across_rows(self, space: KernelSpace, shrink: int) -> Parameters:
         column, run = space.column, self.cpu.column_run

@@ -23,12 +23,16 @@ SQUARE_SIDE = 8
 
 @dataclass(frozen=True)
 class CpuTiles:
-    """`across` says that vectors run across the rows of a reduction, rather than along them."""
+    """`across` says that vectors run across the rows of a reduction, rather than along them.
+
+    With `unrolls_rows`, each step along the rows takes a vector from every row of the tile.
+    """
 
     cpu: Cpu
     most_lanes: int = MAX_LANES
     across: bool = False
     transposes: bool = False
+    unrolls_rows: bool = False
 
     def loops(self, tile: TileSpace, guards: Guards) -> Loops | None:
         builder = LoopBuilder(tile)
@@ -58,7 +62,10 @@ class CpuTiles:
     def _reduce_along_rows(self, tile: TileSpace, builder: LoopBuilder) -> None:
         along = tile.along_in_memory_order()
         lanes = self._reducing_lanes(tile, along[-1]) if along else 1
-        builder.serial(builder.vectors([dim.axis for dim in (*tile.rows, *along)], lanes))
+        if self.unrolls_rows:
+            tile.unroll_while_few(tile.rows)
+        looped = [dim.axis for dim in (*tile.rows, *along) if not dim.unrolled]
+        builder.serial(builder.vectors(looped, lanes))
 
     def _reducing_lanes(self, tile: TileSpace, dim: Dim) -> int:
         """Wider vectors share out the cost of a compensated sum, and cover the latency of the other kinds."""
