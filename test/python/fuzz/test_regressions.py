@@ -5,7 +5,7 @@ import pytest
 
 from fuser import loop, ops
 from fuzz import simulations
-from fuzz.case import Array, check
+from fuzz.case import Array, check, composed
 
 
 def test_gather_whose_indices_are_the_same_in_every_lane(target):
@@ -193,3 +193,10 @@ def test_interleaved_bytes_that_are_also_loaded_one_by_one():
         return [loop(steps, lambda _, state: (b + 1 + 1, state[1]), (a + 1, c.copy()))[0], a]
 
     simulations.check(program, ((Array("uint8", (64, 5)),) * 3, "interleaved", 9), target="cpu")
+
+
+def test_error_after_the_transform_of_an_empty_array_names_its_line():
+    def program(x):
+        return [np.ptp(composed(lambda a: np.fft.irfft(a, 8), x, rounds=True), axis=0)]
+
+    check(program, [Array("float32", (0, 2))])

@@ -43,7 +43,7 @@ def _transform(
         x = _resized(x, axis, points // 2 + 1 if is_spectrum else points)
         shape[axis] = points // 2 + 1 if is_halved and not is_spectrum else points
     if is_empty(x):
-        return np.zeros(list(map(builder().specialize, shape)), like.dtype)
+        return traced(np.zeros(list(map(builder().specialize, shape)), like.dtype))
     computed = like.real.dtype if kind == "rfft" else np.result_type(like.dtype, np.complex64)
     return call_library(f"fft.{kind}n", [x.astype(computed)], like, shape, axes=numbers, norm=norm)
 
