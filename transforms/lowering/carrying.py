@@ -1,7 +1,8 @@
 """Keeps the elements of a stage in registers from one iteration of a loop to the next.
 
 If row i of a result wants t[i - 1], t[i] and t[i + 1], then the first two are what the row before called t[i]
-and t[i + 1]. The loop carries them, and each iteration computes one row of t.
+and t[i + 1]. The loop carries them, and each iteration computes one row of t. It also carries the vectors
+that `shifts.py` asks for.
 """
 
 from __future__ import annotations
@@ -15,21 +16,24 @@ from fuser.dialects.algebra.indices import Index, implies
 from fuser.dialects.gather_ops import lookups_in
 from fuser.dialects.schedule_ops import is_staged_in
 from fuser.dialects.tensor import Tensor
-from fuser.transforms.analysis.demands import Demands, Wanted
+from fuser.transforms.analysis.demands import Wanted
 from fuser.transforms.lowering.elements import Element, Elements, Emitter
+from fuser.transforms.lowering.shifts import lines_of
+from fuser.transforms.lowering.variants import Body
 
 
 class Carry:
     """What a body's innermost loop can take over from its previous iteration."""
 
-    def __init__(self, emitter: Emitter, demands: Demands, loop: Variable) -> None:
-        self._emitter, self._demands, self._loop = emitter, demands, loop
+    def __init__(self, emitter: Emitter, body: Body, loop: Variable) -> None:
+        self._emitter, self._demands, self._loop = emitter, body.demands, loop
         self._code, self._indexer = emitter.code, emitter.indexer
         self._successors: dict[Element, Index] = {}
         """For each element that is carried, the index whose value it takes next."""
-        for tensor, wanted in demands.wanted.items():
+        for tensor, wanted in body.demands.wanted.items():
             if is_staged_in(tensor, "registers"):
                 self._successors |= {(tensor, at): later for at, later in self._handed_on(wanted)}
+        self._lines = lines_of(body, loop, self._indexer)
 
     def _handed_on(self, wanted: Wanted) -> Iterator[tuple[Index, Index]]:
         plain, loop = self._indexer.plain, self._loop
@@ -46,35 +50,39 @@ class Carry:
     def first_values(self, start: ir.Value, stop: ir.Value) -> list[ir.Value]:
         """Those of the first iteration, if there is one."""
         code, lane = self._code, self._indexer.lane
-        if not self._successors:
+        if not self._successors and not self._lines:
             return []
         kinds = [
             (tensor.dtype, self._indexer.lanes if lane in leaves(*at) else None)
             for tensor, at in self._successors
         ]
+        kinds += [(line.tensor.dtype, line.lanes) for line in self._lines]
 
         def compute() -> list[ir.Value]:
             code.remember(self._loop, start)
             code.forget(self._loop)
-            return self._values(self._successors)
+            elements = Elements(self._emitter, self._demands)
+            staged = self._values(elements, self._successors)
+            return [*staged, *(line.before_first(code, elements) for line in self._lines)]
 
         types = [code.type(*kind) for kind in kinds]
         return code.when(
             code.compare("slt", start, stop), compute, lambda: [code.zero(*kind) for kind in kinds], types
         )
 
-    def take_over(self, values: Sequence[ir.Value]) -> None:
+    def take_over(self, elements: Elements, values: Sequence[ir.Value]) -> None:
         for (tensor, index), value in zip(self._successors, values):
             self._code.remember((tensor, index), (self._demands.wanted[tensor][index], value))
+        for line, previous in zip(self._lines, values[len(self._successors) :]):
+            line.follow(elements, previous)
 
-    def next_values(self) -> list[ir.Value]:
-        return self._values([(tensor, later) for (tensor, _), later in self._successors.items()])
+    def next_values(self, elements: Elements) -> list[ir.Value]:
+        staged = self._values(elements, [(tensor, later) for (tensor, _), later in self._successors.items()])
+        return [*staged, *(line.leading(self._code, elements) for line in self._lines)]
 
-    def _values(self, wanted: Iterable[Element]) -> list[ir.Value]:
-        elements, indexer = Elements(self._emitter, self._demands), self._indexer
-
+    def _values(self, elements: Elements, wanted: Iterable[Element]) -> list[ir.Value]:
         def value(tensor: Tensor, index: Index) -> ir.Value:
-            lanes = indexer.lanes if indexer.lane in leaves(*index) else None
+            lanes = self._indexer.lanes if self._indexer.lane in leaves(*index) else None
             return self._code.splat(elements.value(tensor, index), lanes)
 
         return [value(*element) for element in wanted]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from mlir import ir
 
@@ -47,12 +47,21 @@ class Emitter:
         self.from_stages.clear()
 
 
+class Shifted(NamedTuple):
+    """A vector to pick from the lanes of `previous`, and then of the same tensor at `leader`."""
+
+    previous: ir.Value
+    leader: Index
+    picks: Sequence[int]
+
+
 class Elements:
     """A value is remembered with its predicate, and is meaningless where that fails."""
 
     def __init__(self, emitter: Emitter, demands: Demands) -> None:
         self._emitter, self._demands = emitter, demands
         self._code, self._indexer = emitter.code, emitter.indexer
+        self.shifted: dict[Element, Shifted] = {}
 
     def value(self, tensor: Tensor, index: Index) -> ir.Value:
         stack = [(tensor, index)]
@@ -97,6 +106,8 @@ class Elements:
 
     def _lookups(self, element: Element) -> list[Lookup]:
         """Those in the element's address or conditions, or in an operand's index."""
+        if element in self.shifted:
+            return []
         tensor, index = element
         uses = self._demands.uses.get(element, ())
         selectors = [condition for use in uses for condition in use.selector]
@@ -104,6 +115,9 @@ class Elements:
         return lookups_in(*own, *(at for use in uses for at in use.at))
 
     def _needs(self, element: Element) -> Iterator[Element]:
+        if shifted := self.shifted.get(element):
+            yield element[0], shifted.leader
+            return
         yield from ((lookup.indices, lookup.index) for lookup in self._lookups(element))
         yield from ((use.tensor, use.at) for use in self._demands.uses.get(element, ()))
 
@@ -135,6 +149,9 @@ class Elements:
     def _compute(self, tensor: Tensor, index: Index) -> ir.Value:
         if tensor in self._emitter.scalars:
             return self._emitter.scalars[tensor]
+        if shifted := self.shifted.get((tensor, index)):
+            leading = self._code.splat(self._known((tensor, shifted.leader)), self._indexer.lanes)
+            return self._code.shuffle(shifted.previous, leading, shifted.picks)
         uses = self._demands.uses.get((tensor, index), [])
         return lower_element(
             tensor, Site(self._indexer, index, uses, [self._known((u.tensor, u.at)) for u in uses])

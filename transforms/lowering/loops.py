@@ -122,14 +122,14 @@ class LoopNest:
             finish, elements = indexer.value(end), Elements(self._emitter, body.demands)
             elements.hoist(loop)
 
-            carry = Carry(self._emitter, body.demands, loop)
+            carry = Carry(self._emitter, body, loop)
 
             def iteration(position: ir.Value, *carried: ir.Value) -> list[ir.Value]:
                 code.remember(loop, position)
                 code.forget(loop)
-                carry.take_over(carried)
+                carry.take_over(elements, carried)
                 sink(body, elements)
-                return carry.next_values()
+                return carry.next_values(elements)
 
             if any(body.roots):
                 code.loop(start, finish, iteration, carry.first_values(start, finish))
