@@ -47,6 +47,7 @@ class Cpu(Machine):
     max_threads = warp_size = 1
 
     cache_line: ClassVar[int] = 64
+    l1_bytes: ClassVar[int] = 32 << 10  # The least that any current core has for data.
     tile_alignment = cache_line
     bank_bytes = 0
     tile_store_cost, tile_load_cost = 2, 1

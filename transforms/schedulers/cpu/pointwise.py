@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from fuser.dialects.algebra import example, leaves, variables
+from fuser.dialects.algebra import example, leaves, substitute, variables
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
 from fuser.transforms.machine.cpu import Cpu
@@ -16,6 +16,8 @@ MOST_STREAMS = 2
 """Reading 4 rows of an input in turn took a tenth longer than reading 2, and 16 a third longer."""
 ROWS_PER_STREAM = 64
 NARROWEST_STRIP, WIDEST_STRIP = 64, 256
+STENCIL_ROWS, SHORTEST_STENCIL_BYTES = 32, 4096
+"""Of a block that takes a strip of a stencil. Narrower strips lost more in memory than they won in cache."""
 
 
 def block_shape(space: KernelSpace, cpu: Cpu) -> tuple[dict[Dim, int], list[Dim]]:
@@ -29,6 +31,8 @@ def block_shape(space: KernelSpace, cpu: Cpu) -> tuple[dict[Dim, int], list[Dim]
     rows = dict.fromkeys(outer, 1)
     if strip := _strip_of_tables(space, last, cpu):
         return rows | {outer[-1]: BLOCK_ELEMENTS // strip, last: strip}, outer
+    if strip := _strip_of_stencil(space, outer[-1], last, cpu):
+        return rows | {outer[-1]: STENCIL_ROWS, last: strip}, []
     written, read = outer[-1], _next_in_main_input(space, outer)
     if read is not written and row < WRITE_RUN:
         # Short rows in another order: a few at a time make runs of the result, as the input streams by.
@@ -51,6 +55,21 @@ def _strip_of_tables(space: KernelSpace, last: Dim, cpu: Cpu) -> int | None:
         return None
     strip = max(NARROWEST_STRIP, *(power_of_two(example(table.shape[-1])) for table in tables))
     return strip if strip <= WIDEST_STRIP and 2 * strip < example(last.extent) else None
+
+
+def _strip_of_stencil(space: KernelSpace, down: Dim, last: Dim, cpu: Cpu) -> int | None:
+    """If the next row reads what this one did, and that outgrows the first cache, the columns that fit it."""
+    rows = {
+        (load.tensor, tuple(at for at in load.index if last.variable not in variables(at)))
+        for load in space.heavy("load")
+        if load.streams_along(last.variable) and load.step(down.variable)
+    }
+    step = {down.variable: down.variable + 1}
+    if not any((tensor, tuple(substitute(at, step) for at in row)) in rows for tensor, row in rows):
+        return None
+    itemsizes = [tensor.itemsize for tensor, _ in rows]
+    strip = max(power_of_two_within(cpu.l1_bytes // sum(itemsizes)), SHORTEST_STENCIL_BYTES // max(itemsizes))
+    return strip if 3 * strip <= 2 * example(last.extent) else None
 
 
 def _next_in_main_input(space: KernelSpace, outer: list[Dim]) -> Dim:
