@@ -16,6 +16,9 @@ OVER_NUMPY, OVER_COPY = "numpy / fuser", "fuser / copy"
 CACHED_SIDE, LARGE_SIDE = 512, 4096
 AT_COPY_SPEED = ("sum_down_columns", "sum_along_rows", "max_pool", "box_filter", "colour_transform")
 LEAST_GAINS = {"matrix_vector": 1, "matrix_product": 1 / 1.05, "histogram": 2, "add_at": 2}
+CLOSE_RACES = ("matrix_vector", "matrix_product")
+MORE_ROUNDS = 8
+"""For a close race: one call of BLAS may take twice as long as the next."""
 
 
 def everyday(settings: Settings) -> Report:
@@ -52,5 +55,6 @@ def _race(name: str, side: int, settings: Settings) -> dict[str, Cell]:
             times = interleave({"fuser": ours, **limits}, settings.rounds)
         own, copy = times.pop("fuser"), fastest(times)
         return {"first call": first_call, "fuser": own, "copy": copy, OVER_COPY: own / copy}
-    times = interleave({"fuser": ours, "numpy": theirs}, settings.rounds)
+    rounds = settings.rounds * (MORE_ROUNDS if name in CLOSE_RACES else 1)
+    times = interleave({"fuser": ours, "numpy": theirs}, rounds)
     return {"first call": first_call, **times, OVER_NUMPY: times["numpy"] / times["fuser"]}
