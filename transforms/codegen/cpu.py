@@ -34,6 +34,9 @@ _LLVM_PASSES = (
     b"loop-mssa(loop-rotate,licm),simplifycfg,early-cse,simplifycfg)"
 )
 
+# With VBMI, LLVM 22 goes round for ever on some shuffles of 64 bytes, such as one that reverses 33 of them.
+_AVOIDED_FEATURES = ("avx512vbmi",)
+
 # LLVMCodeGenOptLevel, LLVMRelocMode, LLVMCodeModel and LLVMCodeGenFileType in llvm-c/TargetMachine.h.
 _OPTIMIZE_DEFAULT, _POSITION_INDEPENDENT, _SMALL_CODE_MODEL = 2, 2, 3
 _ASSEMBLY_FILE, _OBJECT_FILE = 0, 1
@@ -72,7 +75,8 @@ class _TargetMachine:
         failed = api.LLVMGetTargetFromTriple(self.triple, target, message)
         assert not failed, take_message(message)
         # Naming the real processor here would imply features that a virtual machine may have turned off.
-        features = ",".join(f"+{feature}" for feature in cpu.features).encode()
+        switches = (f"{'-' if feature in _AVOIDED_FEATURES else '+'}{feature}" for feature in cpu.features)
+        features = ",".join(sorted(switches)).encode()  # Those to turn off come last, and so prevail.
         self.handle = api.LLVMCreateTargetMachine(
             target,
             self.triple,
