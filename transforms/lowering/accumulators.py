@@ -89,8 +89,9 @@ class Accumulator:
         self._write(pointers, new)
 
     def _masked(self, value: ir.Value, predicate: Predicate) -> ir.Value:
-        # A mask on the kept axes need not touch the value, as its lanes are never stored.
-        relevant = tuple(condition for condition in predicate if variables(condition) & self._reduced)
+        # A mask on the kept axes need not touch the value, as its lanes are never stored. One with no
+        # variable may be on either kind: an axis that is unrolled whole has none.
+        relevant = tuple(c for c in predicate if not variables(c) or variables(c) & self._reduced)
         value = self._code.select(self._indexer.condition(relevant), value, self._identity)
         return self._code.splat(value, self._indexer.lanes)
 

@@ -200,3 +200,38 @@ def test_error_after_the_transform_of_an_empty_array_names_its_line():
         return [np.ptp(composed(lambda a: np.fft.irfft(a, 8), x, rounds=True), axis=0)]
 
     check(program, [Array("float32", (0, 2))])
+
+
+@pytest.mark.parametrize("reduce", [np.sum, np.min, np.prod])
+def test_reduction_over_a_short_slice_of_a_run_time_extent(reduce, target):
+    def program(x):
+        return [reduce(np.subtract.outer(x, x[:3]) + 5, axis=1)]
+
+    check(program, *([Array("float32", (length,))] for length in (7, 2, 3)), target=target, dynamic=True)
+
+
+@pytest.mark.parametrize("length", [33, 41])
+def test_reversed_bytes_that_fill_over_half_of_a_vector(length):
+    """With AVX-512 VBMI, LLVM's instruction selection never ended."""
+    check(lambda x: [x[::-1] * 3 + x], [Array("uint8", (length,))])
+
+
+def test_reduction_that_only_an_impossible_row_would_need():
+    def program(a, b, c, steps):
+        def body(i, state):
+            u, v, count = state
+            v[i % a.shape[0], 1:-1] = c[0, :-2] - b[i % a.shape[0], 2:].max(-1, keepdims=True)
+            c[-1, :-2] -= np.sort(a[i % a.shape[0], :-2], 0) + (v[-1, 1:-1] + v[-2, 2:])
+            return u + 1, u, count + 1
+
+        u = loop(steps, body, (c + 1, c.T.copy(), 0))[0]
+        rows = (u > 1).reshape(a.shape[0], -1).sum(1) % 3 - np.arange(a.shape[0]) // 2
+        for _ in range(5):
+            for _ in reversed(range(steps)):
+                lowered = (b - u.max(-1, keepdims=True)).copy()
+                a[1::2, 2:] -= c[1::2, 2:]
+                lowered.T[rows] = a - lowered.min()
+        return [c]
+
+    arrays = Array("int32", (5, 5)), Array("int32", (5, 5)), Array("int32", (5, 5), order=(0, 1), steps=(1, -1), row_gap=3)
+    simulations.check(program, (arrays, "apart", 7), target="cpu", dynamic=True)
