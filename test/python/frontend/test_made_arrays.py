@@ -140,6 +140,17 @@ def test_asarray_shares_memory_and_array_does_not():
     check(function, (X,))
 
 
+def test_arrays_from_an_int_or_a_bool_that_depends_on_elements():
+    def function(x):
+        step = lambda state: (state[0] * 2 + np.float32(state[1]), state[1] + 1)  # noqa: E731
+        x, count = fuser.while_loop(lambda state: state[0].sum() < 100, step, (x, 0))
+        report = np.zeros(2)
+        report[0], report[1] = count, np.allclose(x, x[::-1])
+        return x, report, np.array([count, count]), np.bool_(np.allclose(x, 1))
+
+    check(function, (np.ones(3, np.float32),))
+
+
 def test_numbers_stay_run_time_values():
     def function(x, dt, k):
         edge = np.zeros(x.shape[1])

@@ -56,7 +56,7 @@ EXACT = f"""
     np.nanmin(a, k, keepdims=True)
     np.nanargmax(np.nan_to_num(a), k)
     np.nanargmin(np.nan_to_num(a))
-    np.allclose(a, a[::-1], atol=7)
+    np.bool_(np.allclose(a, a[::-1], atol=7))
     a[a > 0].sum()
     a[a > 0].max(initial=-9)
     a[a[..., 0] > 0].sum(0)
