@@ -158,10 +158,14 @@ class Memory:
     def _load_each_lane(self, buffer: Buffer, address: Size, mask: ir.Value | None) -> ir.Value:
         code, dtype = self._code, buffer.stored_type
         assert self._indexer.lane in leaves(address)
+        attributes = {"alignment": self._alignment(buffer, address)}
+        if mask is not None and buffer.source is None:
+            # LLVM would join the live lanes into a whole vector, and read the unwritten end of a tile.
+            attributes["volatile_"] = ir.UnitAttr.get()
 
         def element(k: int, pointer: ir.Value) -> ir.Value:
             def read() -> list[ir.Value]:
-                return [code.op("llvm.load", dtype, pointer, alignment=self._alignment(buffer, address))]
+                return [code.op("llvm.load", dtype, pointer, **attributes)]
 
             live = None if mask is None else code.lane(mask, k)
             return code.when(live, read, lambda: [code.zero(dtype)], [code.type(dtype)])[0]

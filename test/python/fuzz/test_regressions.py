@@ -159,6 +159,15 @@ def test_gap_between_loads_from_shared_memory_is_not_read():
     check(program, [Array("float32", (259,))], target="sim")
 
 
+def test_end_of_a_tile_is_not_read_with_the_lanes_before_it():
+    def program(x):
+        clipped = np.rint(np.clip(x, -4, 4))
+        whole = composed(lambda a: np.uint16(abs(np.nan_to_num(a))), clipped)
+        return [np.flip(whole, 1) + whole]
+
+    check(program, [Array("float32", (1, 1023))], target="sim")
+
+
 def test_column_sums_of_a_slice_that_bounds_a_run_time_extent(target):
     def program(x):
         return [np.sum(x[:, :18], axis=0), np.any(x[::2, :70], axis=0, keepdims=True)]

@@ -47,7 +47,7 @@ LIBRARY_STEPS = """
     np.percentile(a, [25, 50], k, method='lower')
     np.nanpercentile(a, 75, method='higher')
     np.quantile(a, 0.5, k, keepdims=True)
-    np.nanquantile(a.ravel(), [0.25])
+    np.nanquantile(a.ravel(), [0.25]).astype(float)
     (m := np.tile(a.ravel()[:70], 70)[:4900].reshape(-1, a.ravel()[:70].size)) @ m.T
 """
 _SPECTRUM = "np.nan_to_num(a[..., :16]).astype(np.float64)"
