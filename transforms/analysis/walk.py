@@ -47,13 +47,12 @@ class Walk:
         roots, derived = axes_of(loops.tensor), ancestry(*loops.axes)
         along: list[Axis] = [roots[axis] for axis in self.axes]
         along = [split(axis, self.span)[1] for axis in along] if self.span else along
-        while (
-            first := next((n for n, axis in enumerate(along) if axis not in loops.axes), None)
-        ) is not None:
-            parts = [axis for axis in derived if isinstance(axis, Split) and axis.axis == along[first]]
+        factors = {axis.axis: axis.factor for axis in derived if isinstance(axis, Split)}
+        while unbound := [n for n, axis in enumerate(along) if axis not in loops.axes]:
+            splits = (n for n in unbound if along[n] in factors)
             pairs = (n for n in range(len(along) - 1) if Merge(*along[n : n + 2]) in derived)
-            if parts:
-                along[first : first + 1] = split(along[first], parts[0].factor)
+            if (at := next(splits, None)) is not None:
+                along[at : at + 1] = split(along[at], factors[along[at]])
             elif (pair := next(pairs, None)) is not None:
                 along[pair : pair + 2] = [Merge(*along[pair : pair + 2])]
             else:

@@ -5,7 +5,7 @@ import pytest
 
 from fuser import loop, ops
 from fuzz import simulations
-from fuzz.case import Array, check, composed
+from fuzz.case import Array, check, combined, composed
 
 
 def test_gather_whose_indices_are_the_same_in_every_lane(target):
@@ -244,3 +244,14 @@ def test_reduction_that_only_an_impossible_row_would_need():
 
     arrays = Array("int32", (5, 5)), Array("int32", (5, 5)), Array("int32", (5, 5), order=(0, 1), steps=(1, -1), row_gap=3)
     simulations.check(program, (arrays, "apart", 7), target="cpu", dynamic=True)
+
+
+def test_scatter_whose_first_axis_merges_with_part_of_its_second(target):
+    def deposit(values):
+        positions = (values.astype(int) * 7 + np.arange(8).reshape(2, 4) // 3) % 8 - 4
+        return combined(np.add, np.zeros_like(values, shape=4), positions, values)
+
+    def program(x):
+        return [composed(deposit, np.rint(np.reshape(x, (2, 4), order="F")))]
+
+    check(program, [Array("float32", (4, 2))], target=target)
