@@ -11,12 +11,12 @@ WINDOWS = "np.lib.stride_tricks.sliding_window_view"
 PRODUCTS = """
     a @ b
     np.matmul(a, b[:, 0])
-    np.dot(b.T, np.moveaxis(a, -1, 0).reshape(b.shape[0], -1))
-    np.inner(a, b.T)
+    np.dot(np.nan_to_num(b).T, np.moveaxis(np.nan_to_num(a), -1, 0).reshape(b.shape[0], -1))
+    np.inner(np.nan_to_num(a), np.nan_to_num(b).T)
     np.vecdot(a, b[:, -1])
     np.matvec(a[None], b[:, 0])
     np.vecmat(a, b)
-    np.tensordot(a, b, 1)
+    np.tensordot(np.nan_to_num(a), np.nan_to_num(b), 1)
     np.einsum('...j,jk,k', a, b, b[0])
     np.einsum('...j,...j,jk->k...', a, a, b)
     np.vdot(a, a[::-1])
