@@ -242,7 +242,11 @@ def test_reduction_that_only_an_impossible_row_would_need():
                 lowered.T[rows] = a - lowered.min()
         return [c]
 
-    arrays = Array("int32", (5, 5)), Array("int32", (5, 5)), Array("int32", (5, 5), order=(0, 1), steps=(1, -1), row_gap=3)
+    arrays = (
+        Array("int32", (5, 5)),
+        Array("int32", (5, 5)),
+        Array("int32", (5, 5), order=(0, 1), steps=(1, -1), row_gap=3),
+    )
     simulations.check(program, (arrays, "apart", 7), target="cpu", dynamic=True)
 
 
