@@ -19,7 +19,7 @@ from fuser.errors import TracedValueError
 from fuser.frontend import RECORDING
 from fuser.frontend.numpy.complex_arrays import is_complex, joined, parts_of
 from fuser.frontend.numpy.made import Site, current_site, owner_of
-from fuser.frontend.numpy.numbers import TracedFloat
+from fuser.frontend.numpy.numbers import is_host_int
 from fuser.frontend.numpy.operands import as_value
 from fuser.frontend.numpy.recording import (
     Recording,
@@ -77,14 +77,9 @@ def _traced_among(items: Any) -> Iterator[Traced]:
             yield from _traced_among(item)
 
 
-def _is_size(operand: Traced) -> bool:
-    """A bool or an int that was computed from elements is none."""
-    return isinstance(operand, int) and not isinstance(operand, TracedFloat)
-
-
 def _takes_elements(recording: Recording, site: Site, operands: list[Traced]) -> bool:
     """Otherwise they are sizes and numbers, whose values NumPy can be given."""
-    data = [operand for operand in operands if not _is_size(operand)]
+    data = [operand for operand in operands if not is_host_int(operand)]
     if not data:
         return False
     if site in recording.made.given_elements or any(isinstance(operand, np.ndarray) for operand in data):
@@ -154,7 +149,7 @@ class Destination:
         traced = list(_traced_among(operands))
         if not traced or self.array.dtype not in _DTYPES or not self.array.flags.writeable:
             return
-        values = [part for operand in traced if not _is_size(operand) for part in operand._parts]
+        values = [part for operand in traced if not is_host_int(operand) for part in operand._parts]
         retrace_if_made([self.array], values)
         if values and current_site(current().home):
             retrace_if_knowable(values)

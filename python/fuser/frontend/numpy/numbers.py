@@ -170,6 +170,11 @@ def is_computed_int(number: Any) -> bool:
     return isinstance(number, TracedFloat) and number.__class__ is int
 
 
+def is_host_int(number: Any) -> bool:
+    """An int, a bool or a run-time size, but not one that a kernel computes."""
+    return isinstance(number, int) and not isinstance(number, TracedFloat)
+
+
 def python_int(size: Size) -> int | TracedInt:
     """A size as the traced function sees it."""
     return TracedInt(size) if isinstance(size, Expr) else size
@@ -266,7 +271,7 @@ def _operate(name: str, a: Any, b: Any) -> Any:
     if any(isinstance(operand, np.ndarray | np.generic) for operand in operands):
         return (ARITHMETIC | COMPARISONS)[name](a, b)
     result = None
-    if all(isinstance(n, int) and not isinstance(n, TracedFloat) for n in operands):
+    if all(is_host_int(n) for n in operands):
         sizes = [n.integer if isinstance(n, TracedInt) else int(n) for n in operands]
         if all(isinstance(size, Expr) or size in INT64_RANGE for size in sizes):
             result = _on_sizes(name, *sizes)
