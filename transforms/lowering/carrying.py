@@ -15,7 +15,6 @@ from fuser.dialects.algebra import Size, Variable, leaves, substitute
 from fuser.dialects.algebra.indices import Index, implies
 from fuser.dialects.gather_ops import lookups_in
 from fuser.dialects.schedule_ops import is_staged_in
-from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import Wanted
 from fuser.transforms.lowering.elements import Element, Elements, Emitter
 from fuser.transforms.lowering.shifts import lines_of
@@ -49,13 +48,10 @@ class Carry:
 
     def first_values(self, start: ir.Value, stop: ir.Value) -> list[ir.Value]:
         """Those of the first iteration, if there is one."""
-        code, lane = self._code, self._indexer.lane
+        code = self._code
         if not self._successors and not self._lines:
             return []
-        kinds = [
-            (tensor.dtype, self._indexer.lanes if lane in leaves(*at) else None)
-            for tensor, at in self._successors
-        ]
+        kinds = [(tensor.dtype, self._lanes(at)) for tensor, at in self._successors]
         kinds += [(line.tensor.dtype, line.lanes) for line in self._lines]
 
         def compute() -> list[ir.Value]:
@@ -81,8 +77,7 @@ class Carry:
         return [*staged, *(line.leading(self._code, elements) for line in self._lines)]
 
     def _values(self, elements: Elements, wanted: Iterable[Element]) -> list[ir.Value]:
-        def value(tensor: Tensor, index: Index) -> ir.Value:
-            lanes = self._indexer.lanes if self._indexer.lane in leaves(*index) else None
-            return self._code.splat(elements.value(tensor, index), lanes)
+        return [self._code.splat(elements.value(tensor, at), self._lanes(at)) for tensor, at in wanted]
 
-        return [value(*element) for element in wanted]
+    def _lanes(self, index: Index) -> int | None:
+        return self._indexer.lanes if self._indexer.lane in leaves(*index) else None
