@@ -9,21 +9,7 @@ from typing import Any
 
 from mlir import ir
 
-from fuser.dialects.algebra import (
-    Atom,
-    Expr,
-    Fact,
-    Size,
-    Symbol,
-    ceildiv,
-    choose,
-    compare,
-    least,
-    leaves,
-    maximum,
-    minimum,
-    terms_of,
-)
+from fuser.dialects.algebra import Atom, Expr, Fact, Size, Symbol, ceildiv, compare, leaves
 from fuser.dialects.attributes import from_attribute, has_kind, read_constant, read_type
 from fuser.dialects.axis_ops import Axis, Resize
 from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, Elementwise
@@ -36,8 +22,9 @@ from fuser.dialects.resize_ops import conform
 from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.schedule_ops import Launch, Loops, Sweep
 from fuser.dialects.screening import MAX_NESTING
-from fuser.dialects.source_ops import Argument, Definition, SizeValue, Strided, Undefined, layout_of
-from fuser.dialects.tensor import MAX_RANK, Tensor
+from fuser.dialects.size_reader import predicate_of, read_index_op
+from fuser.dialects.source_ops import Argument, Definition, Strided, Undefined, layout_of
+from fuser.dialects.tensor import Tensor
 from fuser.dialects.update_ops import Store, Update
 from fuser.dialects.upgrade import upgrade_attributes, upgrade_kernel
 from fuser.dialects.view_ops import Broadcast
@@ -46,8 +33,6 @@ from fuser.errors import FuserError, FuserValueError, IRError, UnsupportedError
 MAX_OPS = 1_000_000
 MAX_AXIS_STEPS = 256
 """The ops behind one axis, with repeats. Merging the highest rank and splitting it again takes 190."""
-MAX_FACTORS = 4096
-"""In a product of sizes, multiplied out. Squaring a sum over and over would never finish."""
 
 _WHILE_FORM = (
     "scf.while: the state must start with an unused index that counts from 0, and end with a tensor<i1>, "
@@ -64,29 +49,6 @@ FUNCTION_ATTRIBUTES: dict[str, AttributeKind] = {
     "unsigned_results": "integers",
     "written": "integers",
 }
-_INDEX_ARITHMETIC: dict[str, Callable[[Size, Size], Size]] = {
-    "arith.addi": lambda a, b: a + b,
-    "arith.subi": lambda a, b: a - b,
-    "arith.muli": lambda a, b: _bounded_product(a, b),
-    "arith.minsi": minimum,
-    "arith.maxsi": maximum,
-}
-_INDEX_DIVISION: dict[str, Callable[[Size, Size], Size]] = {
-    "arith.floordivsi": lambda a, b: a // b,
-    "arith.ceildivsi": ceildiv,
-    "arith.divui": lambda a, b: a // b,
-    "arith.divsi": lambda a, b: choose("ge", a, 0, a // b, -(-a // b)),
-    "arith.remui": lambda a, b: a % b,
-    "arith.remsi": lambda a, b: choose("ge", a, 0, a % b, -(-a % b)),
-}
-INDEX_OPS = (
-    *_INDEX_ARITHMETIC,
-    *_INDEX_DIVISION,
-    "arith.cmpi",
-    "arith.select",
-    "arith.index_cast",
-    "tensor.dim",
-)
 
 
 def _is_code(op: ir.Operation) -> bool:
@@ -279,7 +241,7 @@ class _Reader:
         elif any(isinstance(value.type, ir.IndexType) for value in (*results, *op.operands)[:2]) and (
             op.name.startswith("arith.") or op.name == "tensor.dim"
         ):
-            meaning = self._read_index_op(op, operands)
+            meaning = read_index_op(op, operands, self._require)
         else:
             meaning = self._read_upstream(op, operands)
         meanings = list(meaning) if isinstance(meaning, list | tuple) else [meaning]
@@ -380,31 +342,6 @@ class _Reader:
             raise FuserValueError(f"size: '{symbol}' is defined by itself")
         return symbol
 
-    def _read_index_op(self, op: ir.Operation, operands: list[Any]) -> Any:
-        name = op.name
-        if name == "arith.constant":
-            return op.attributes["value"].value
-        if name == "tensor.dim" and operands[1] in range(operands[0].rank):
-            return operands[0].shape[operands[1]]
-        if name == "arith.select" and isinstance(operands[0], _Comparison):
-            return choose(*operands[0].parts, *operands[1:])
-        if all(isinstance(operand, int | Expr) for operand in operands):
-            if name in _INDEX_ARITHMETIC:
-                return _INDEX_ARITHMETIC[name](*operands)
-            if name in _INDEX_DIVISION:
-                a, b = operands
-                if isinstance(b, int) or any(isinstance(leaf, Fact) for leaf in leaves(b)):
-                    self._require(b, "gt", 0, f"{name}: a size is divided by {{lhs}}")
-                if name.endswith("ui") and least(a) < 0:
-                    self._require(a, "ge", 0, f"{name}: the dividend is negative, {{lhs}}")
-                return _INDEX_DIVISION[name](a, b)
-            if name == "arith.cmpi" and not _predicate(op).startswith("u"):
-                return _Comparison(_predicate(op).removeprefix("s"), *operands)
-            if name == "arith.index_cast":
-                size, dtype = SizeValue(operands[0]), self._type(op.result)[1]
-                return size if dtype == "i64" else Elementwise("arith.trunci", (size,), dtype)
-        raise UnsupportedError(f"{name} is not supported on index values")
-
     def _read_upstream(self, op: ir.Operation, operands: list[Any]) -> Any:
         name = op.name
         if name == "func.call":
@@ -440,7 +377,7 @@ class _Reader:
         if "roundingmode" in op.attributes and op.attributes["roundingmode"].value != 0:
             raise UnsupportedError(f"{op.name}: only rounding to nearest, ties to even, is supported")
         dtype = self._type(op.result)[1]
-        predicate = _predicate(op) if op.name in PREDICATES else None
+        predicate = predicate_of(op) if op.name in PREDICATES else None
         is_cast = len(operands) == 1 and op.name.startswith("arith.") and op.name != "arith.negf"
         return Elementwise(op.name, tuple(operands), dtype if is_cast else None, predicate)
 
@@ -499,27 +436,7 @@ def _check_destinations(function: Function) -> None:
             raise FuserValueError("deposit: it must be the only result of a kernel")
 
 
-def _bounded_product(a: Size, b: Size) -> Size:
-    terms = [(len(x) + len(y), c * d) for x, c in terms_of(a) for y, d in terms_of(b)]
-    if sum(factors for factors, _ in terms) > MAX_FACTORS or any(factors > MAX_RANK for factors, _ in terms):
-        raise UnsupportedError("arith.muli: the product has too many factors")
-    if any(abs(coefficient) > 1 << 63 for _, coefficient in terms):
-        raise UnsupportedError("arith.muli: the product does not fit in 64 bits")
-    return a * b
-
-
 def _matches(parameter: Any, operand: Any) -> bool:
     if not isinstance(parameter, Tensor) or not isinstance(operand, Tensor):
         return bool(parameter == operand)
     return parameter.shape == operand.shape and layout_of(parameter) == layout_of(operand)
-
-
-class _Comparison:
-    """The `i1` that comparing two sizes gives. Only a select between sizes may use it."""
-
-    def __init__(self, predicate: str, lhs: Size, rhs: Size) -> None:
-        self.parts = predicate, lhs, rhs
-
-
-def _predicate(op: ir.Operation) -> str:
-    return PREDICATES[op.name][int(op.attributes["predicate"].value)]

@@ -14,8 +14,9 @@ from itertools import groupby
 
 from fuser.dialects.compute_ops import ELEMENTWISE_COSTS
 from fuser.dialects.declaration import DECLARATIONS, Declaration
-from fuser.dialects.reader import FUNCTION_ATTRIBUTES, INDEX_OPS, MAX_AXIS_STEPS, MAX_FACTORS, MAX_OPS
+from fuser.dialects.reader import FUNCTION_ATTRIBUTES, MAX_AXIS_STEPS, MAX_OPS
 from fuser.dialects.screening import MAX_ALIAS_USES, MAX_NESTING, MAX_TEXT_BYTES
+from fuser.dialects.size_reader import INDEX_OPS, MAX_FACTORS
 from fuser.dialects.tensor import ELEMENT_BYTES, MAX_RANK
 from fuser.tools.opt import OPTIONS
 from fuser.transforms.driver.compiler import pipeline_for
