@@ -15,7 +15,7 @@ from fuser.dialects.library_ops import Library
 from fuser.dialects.requirement import Location, Requirement
 from fuser.dialects.schedule_ops import Launch, Loops, Sweep
 from fuser.dialects.source_ops import Argument, Scalar, Strided
-from fuser.dialects.tensor import Tensor, sizes_in, topological
+from fuser.dialects.tensor import Tensor, topological
 from fuser.dialects.update_ops import Store
 
 
@@ -110,11 +110,12 @@ class Function:
     def notes(self) -> tuple[str, ...]:
         return tuple(self.attributes.get("notes", ()))
 
+    @lazy
     def first_symbolic(self) -> list[Location | None]:
         """The place of a size that concretization has not seen, if there is one."""
         tensors = [tensor for tensor in self.tensors() if not isinstance(tensor, Strided)]
         used = {*self.results, *(operand for tensor in tensors for operand in tensor.operands)}
-        unknown = (t for t in tensors if t in used and any(isinstance(leaf, Fact) for leaf in sizes_in(t)))
+        unknown = (t for t in tensors if t in used and any(isinstance(leaf, Fact) for leaf in t.unknowns))
         return [*self.undecided, *(tensor.location for tensor in unknown)][:1]
 
     def rewritten(
@@ -129,7 +130,8 @@ class Function:
             result = rewrite(old, old.updated(new.__getitem__))
             for fresh in topological([result], merged.__contains__):
                 if fresh not in merged:
-                    tensor = fresh.updated(merged.__getitem__)
+                    is_rewired = any(merged[operand] is not operand for operand in fresh.operands)
+                    tensor = fresh.updated(merged.__getitem__) if is_rewired else fresh
                     tensor = merged[fresh] = equals.setdefault(tensor.identity(), tensor)
                     merged[tensor] = tensor
             new[old] = merged[result]

@@ -144,4 +144,4 @@ class Lookup(Atom):
 
 
 def lookups_in(*sizes: Size) -> list[Lookup]:
-    return [leaf for leaf in in_order(leaves(*sizes)) if isinstance(leaf, Lookup)]
+    return in_order(leaf for leaf in leaves(*sizes) if isinstance(leaf, Lookup))

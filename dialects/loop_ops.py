@@ -34,7 +34,7 @@ from fuser.dialects.algebra import (
 )
 from fuser.dialects.algebra.indices import Shape
 from fuser.dialects.requirement import Requirement, error_at
-from fuser.dialects.tensor import Tensor, sizes_in, topological
+from fuser.dialects.tensor import Tensor, topological
 from fuser.errors import UnsupportedError
 
 Counts: TypeAlias = "Mapping[Size, Size | None]"
@@ -175,7 +175,7 @@ def _counters_of(tensors: list[Tensor], counts: Callable[[Size], bool]) -> dict[
     """Those of the loops that each tensor changes in."""
     counters: dict[Tensor, frozenset[Size]] = {}
     for tensor in tensors:
-        own = frozenset(filter(counts, sizes_in(tensor)))
+        own = frozenset(filter(counts, tensor.unknowns))
         used = own.union(*(counters[operand] for operand in tensor.operands))
         counters[tensor] = used - {tensor.counter} if isinstance(tensor, Loop) else used
     return counters

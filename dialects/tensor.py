@@ -213,22 +213,19 @@ class Tensor:
         parts = (part for value in values for part in (value if isinstance(value, tuple) else (value,)))
         return tuple(part for part in parts if isinstance(part, Tensor))
 
+    @lazy
+    def unknowns(self) -> frozenset[Any]:
+        """The facts and symbols that the op mentions."""
+        return leaves(*sizes_of(self))
+
     def identity(self) -> tuple[Any, ...]:
         """Equal for ops that compute the same thing from the same operands."""
         return type(self), *(getattr(self, name) for name in _field_names(self))
 
     def updated(self, operand: Rewire, size: Resolve | None = None) -> Self:
         """The same op over other operands, and perhaps other sizes."""
-
-        def visit(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return tuple(map(visit, value))
-            if isinstance(value, Tensor):
-                return operand(value)
-            return size(value) if size and isinstance(value, Expr) else value
-
         old = {name: getattr(self, name) for name in _field_names(self)}
-        new = {name: visit(value) for name, value in old.items()}
+        new = {name: _updated(value, operand, size) for name, value in old.items()}
         return self if new == old else replace(self, **new)
 
     def __repr__(self) -> str:
@@ -292,19 +289,23 @@ def _field_names(tensor: Tensor) -> tuple[str, ...]:
     return _FIELD_NAMES[type(tensor)]
 
 
+# These two run for every op. A nested function that calls itself would leave a cycle to collect each time.
+def _updated(value: Any, operand: Rewire, size: Resolve | None) -> Any:
+    if isinstance(value, Tensor):
+        return operand(value)
+    if isinstance(value, tuple):
+        return tuple([_updated(part, operand, size) for part in value])
+    return size(value) if size and isinstance(value, Expr) else value
+
+
+def _flatten(value: Any) -> list[Any]:
+    return [part for item in value for part in _flatten(item)] if isinstance(value, tuple) else [value]
+
+
 def sizes_of(tensor: Tensor) -> list[Expr]:
     """The run-time sizes in an op's shape and fields."""
-
-    def flatten(value: Any) -> list[Any]:
-        return [part for item in value for part in flatten(item)] if isinstance(value, tuple) else [value]
-
-    parts = (*tensor.shape, *(() if tensor.computes else flatten(tensor.identity())))
+    parts = (*tensor.shape, *(() if tensor.computes else _flatten(tensor.identity())))
     return [part for part in parts if isinstance(part, Expr)]
-
-
-def sizes_in(tensor: Tensor) -> frozenset[Any]:
-    """The facts and symbols that an op mentions."""
-    return leaves(*sizes_of(tensor))
 
 
 def common_shape(tensors: Sequence[Tensor]) -> Shape:

@@ -406,6 +406,7 @@ def bounds(size: Size) -> tuple[Size, Size]:
     return size.bounds if isinstance(size, Expr) else (size, size)
 
 
+@lru_cache(maxsize=1 << 12)
 def coefficient(size: Size, atom: Atom) -> Size:
     """What `atom` is multiplied by in the polynomial, ignoring where it is nested in other atoms."""
     return from_terms(

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from fuser.dialects.algebra.expressions import Atom, Expr, Size, coefficient, from_terms, terms_of
 from fuser.dialects.algebra.unknowns import leaves
 
+Kind = TypeVar("Kind", bound=Atom)
 
-def in_order(atoms: Iterable[Atom]) -> list[Atom]:
+
+def in_order(atoms: Iterable[Kind]) -> list[Kind]:
     return sorted(atoms, key=lambda atom: atom.key)
 
 

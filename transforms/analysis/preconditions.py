@@ -16,7 +16,7 @@ def expect_unfused(name: str, function: Function) -> None:
 
 
 def expect_concrete(name: str, function: Function) -> None:
-    for location in function.first_symbolic():
+    for location in function.first_symbolic:
         raise diagnostic(
             f"--{name} found a symbolic axis; run --concretize first", location or function.location
         )

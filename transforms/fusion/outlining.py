@@ -11,7 +11,7 @@ from fuser.dialects.algebra import Atom, Fact, Size, Symbol, in_order, leaves
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.source_ops import Argument, Strided, declared_shape, layout_of
-from fuser.dialects.tensor import Tensor, sizes_in, topological
+from fuser.dialects.tensor import Tensor, topological
 
 
 def outline(
@@ -40,7 +40,7 @@ def outline(
             kernel.loops[new[tensor]] = loops[tensor].moved_to(new[tensor])
     kernel.results = [new[result] for result in results]
     factors = (axis.extent for own in kernel.loops.values() for axis in own.axes)
-    inputs += _take_symbols(kernel, leaves(*factors).union(*map(sizes_in, new.values())))
+    inputs += _take_symbols(kernel, leaves(*factors).union(*(tensor.unknowns for tensor in new.values())))
     return Call(kernel, tuple(inputs), location=location)
 
 
@@ -58,7 +58,7 @@ def also_taking(call: Call, tensors: Sequence[Tensor], sizes: Sequence[Size]) ->
     old = call.kernel
     kernel = replace(old, arguments=[*old.arguments], views=[*old.views], definitions={**old.definitions})
     more = [tensor for tensor in tensors if tensor not in call.operands]
-    symbols = leaves(*sizes).union(*[sizes_in(_parameter(kernel, tensor)) for tensor in more])
+    symbols = leaves(*sizes).union(*[_parameter(kernel, tensor).unknowns for tensor in more])
     return replace(call, kernel=kernel, inputs=(*call.inputs, *more, *_take_symbols(kernel, symbols)))
 
 

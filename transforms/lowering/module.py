@@ -22,11 +22,15 @@ def lower_module(module: Module, name: str, backend: Backend) -> None:
     """`name` is that of the pass."""
     units: dict[str, tuple[str, ir.Operation]] = {}
     checks = 0
+    has_several = sum(len(function.calls()) for function in module.functions()) > 1
 
     def lower(kernel: Function) -> Function:
         nonlocal checks
         lowering = KernelLowering(kernel, backend, checks)
-        text = lowering.abi.op.get_asm(print_generic_op_form=True, use_local_scope=True)
+        # Kernels with the same text share their code. Printing is slow, so a lone one is spared it.
+        text = (
+            lowering.abi.op.get_asm(print_generic_op_form=True, use_local_scope=True) if has_several else ""
+        )
         if text not in units:
             units[text] = _symbol(kernel.name, len(units)), lowering.abi.op
             lowering.abi.rename(units[text][0])

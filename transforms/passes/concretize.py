@@ -27,7 +27,7 @@ from fuser.dialects.loop_ops import Nesting
 from fuser.dialects.requirement import Requirement, assumption, error_at
 from fuser.dialects.resize_ops import Slice
 from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Strided, layout_of
-from fuser.dialects.tensor import Tensor, sizes_in, topological
+from fuser.dialects.tensor import Tensor, topological
 from fuser.dialects.view_ops import Reshape
 from fuser.errors import FuserValueError
 from fuser.transforms.analysis.argument_facts import ArrayFacts, parse_facts
@@ -104,7 +104,7 @@ def _written_shapes(function: Function) -> Iterator[Requirement]:
 
 
 def _symbols_in(tensor: Tensor) -> frozenset[Symbol]:
-    return frozenset(leaf for leaf in sizes_in(tensor) if isinstance(leaf, Symbol))
+    return frozenset(leaf for leaf in tensor.unknowns if isinstance(leaf, Symbol))
 
 
 def _examples(function: Function, args: str) -> dict[Fact, int]:
@@ -202,7 +202,7 @@ def _concrete_view(view: Strided, assumptions: Assumptions) -> Tensor:
 
 
 def _concrete(tensor: Tensor, new: dict[Tensor, Tensor], assumptions: Assumptions) -> Tensor:
-    if not sizes_in(tensor) and not any(leaves(*operand.shape) for operand in tensor.operands):
+    if not tensor.unknowns and not any(leaves(*operand.shape) for operand in tensor.operands):
         return tensor.updated(new.__getitem__)
     for rule in tensor.rules():
         assumptions.require(rule)

@@ -13,7 +13,7 @@ from fuser.dialects.algebra import Fact
 from fuser.dialects.loop_ops import is_counter
 from fuser.dialects.requirement import Location, error_at
 from fuser.dialects.source_ops import Argument
-from fuser.dialects.tensor import sizes_in, topological
+from fuser.dialects.tensor import topological
 from fuser.errors import FuserError, FuserValueError, UnsupportedError
 from fuser.frontend import RECORDING
 from fuser.frontend.builder import Builder, Value
@@ -124,7 +124,7 @@ def _unknowns_behind(values: Iterable[Value], arrays: Set[int]) -> set[Any] | No
             if not tensor.scalar and tensor.position not in arrays:
                 return None
             unknowns.add(tensor)
-        unknowns.update(leaf for leaf in sizes_in(tensor) if isinstance(leaf, Fact))
+        unknowns.update(leaf for leaf in tensor.unknowns if isinstance(leaf, Fact))
     return unknowns
 
 
