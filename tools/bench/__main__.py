@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from fuser.errors import FuserError
@@ -37,6 +37,7 @@ from fuser.tools.bench.host import host
 from fuser.tools.bench.model import model
 from fuser.tools.bench.report import Report
 from fuser.tools.bench.settings import PEERS, Settings
+from fuser.tools.bench.wider import wider, wider_names
 from fuser.tools.gpu_check.tensors import has_torch_gpu
 from fuser.tools.workloads import WORKLOADS
 
@@ -49,6 +50,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
         throughput.warm,
         throughput.default,
         throughput.small,
+        wider,
         stepping.simulate,
         stepping.steps,
         idioms.everyday,
@@ -83,7 +85,11 @@ def main() -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    settings = Settings(tuple(options.only), tuple(options.peers), options.scale, options.quick)
+    settings = Settings(tuple(WORKLOADS), tuple(options.peers), options.scale, options.quick)
+    if options.only:
+        twelve = tuple(name for name in options.only if name in WORKLOADS)
+        others = tuple(name for name in options.only if name not in WORKLOADS)
+        settings = replace(settings, programs=twelve, wider_programs=others)
     machine = f"{_processor()}, {thread_count()} threads"
     peers = settings.peers if "simulate" in options.sections else settings.array_peers
     libraries = dict.fromkeys(["numpy", *map(_library, peers)])
@@ -120,7 +126,7 @@ def _parse() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help="default: all but model, and gpu if there is one")
-    add("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME", help="%(choices)s")
+    add("--only", nargs="+", metavar="NAME", help=f"{', '.join(WORKLOADS)}; or rows of the section wider")
     add(
         "--peers", nargs="*", choices=PEERS, default=PEERS, metavar="PEER", help="%(choices)s; or leave empty"
     )
@@ -128,14 +134,21 @@ def _parse() -> argparse.Namespace:
     add("--scale", type=float, default=1.0, help="multiplies the number of elements")
     add("--output", type=Path, default=Path("build/bench"), help="the folder for bench.json and bench.svg")
     options = parser.parse_args()
+    if not options.sections and options.only and WORKLOADS.keys().isdisjoint(options.only):
+        options.sections = ["wider"]
     if not options.sections:
         left_out = ["model"] if has_torch_gpu() else ["model", "gpu"]
         options.sections = [name for name in SECTIONS if name not in left_out]
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}; there are: {', '.join(SECTIONS)}")
+    if others := [name for name in options.only or () if name not in WORKLOADS]:
+        known = [*WORKLOADS, *(wider_names() if importlib.util.find_spec("torch") else ())]
+        if unknown := [name for name in others if name not in known]:
+            parser.error(f"there is no program {unknown[0]!r}; there are: {', '.join(known)}")
     if not 0 < options.scale <= 1000:
         parser.error(f"--scale must be above 0 and at most 1000, not {options.scale}")
     needed = {*map(_library, options.peers), *(["matplotlib"] if "warm" in options.sections else [])}
+    needed |= {"torch"} if "wider" in options.sections else set()
     needed -= set() if "simulate" in options.sections else {"numba"}
     if missing := sorted(library for library in needed if importlib.util.find_spec(library) is None):
         parser.error(f"this run needs {', '.join(missing)}: install 'fuser-mlir[bench]'")

@@ -20,6 +20,8 @@ class Settings:
     peers: tuple[str, ...] = PEERS
     scale: float = 1.0
     quick: bool = False
+    wider_programs: tuple[str, ...] | None = None
+    """None for all of them, as listing their names imports PyTorch."""
 
     @property
     def large_programs(self) -> tuple[str, ...]:

@@ -7,10 +7,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import torch
 
 from fuser.tools.bench.contenders import WrongResultError, check_results
 from fuser.tools.bench.report import Report, geomean
 from fuser.tools.bench.timing import Timing, interleave
+from fuser.tools.bench.wider import check_tensors
 
 
 def bench(*arguments):
@@ -24,6 +26,7 @@ def test_a_tiny_run(tmp_path):
         "--scale=0.004",
         "--only",
         "swiglu",
+        "softmax_10",
         "--peers",
         "numpy",
         "torch",
@@ -37,7 +40,7 @@ def test_a_tiny_run(tmp_path):
 
     sections = json.loads((tmp_path / "bench.json").read_text())["sections"]
     sections.pop("gpu", None)
-    assert len(sections) == 17
+    assert len(sections) == 18
     assert list(sections["host"]["rows"]) == ["cpu, NumPy", "cpu, PyTorch", "cuda, PyTorch"]
     assert [name for name, section in sections.items() if not section["verdicts"]] == ["default"]
     assert all(section["title"] in run.stdout for section in sections.values())
@@ -45,6 +48,9 @@ def test_a_tiny_run(tmp_path):
     best = min(row[peer]["median"] for peer in ("numpy", "torch", "jax.jit"))
     assert row["best peer / fuser"] == best / row["fuser"]["median"]
     assert row["fuser / copy"] == row["fuser"]["median"] / row["copy"]["median"]
+    row = sections["wider"]["rows"]["softmax_10"]
+    assert row["best peer / fuser"] == row["torch"]["median"] / row["fuser"]["median"]
+    assert row["share of a copy's speed"] == row["copy"]["median"] / row["fuser"]["median"]
     assert len(sections["conflicts"]["rows"]) >= 5
     assert {"fuser", "jax.jit", "swiglu"} <= set(
         ElementTree.parse(tmp_path / "bench.svg").getroot().itertext()
@@ -71,6 +77,14 @@ EXPECTED = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
 def test_a_wrong_result_is_refused(wrong):
     with pytest.raises(WrongResultError, match="program: wrong"):
         check_results("program", {"right": lambda: EXPECTED + 1e-6, "wrong": lambda: wrong}, EXPECTED)
+
+
+@pytest.mark.parametrize("spoil", [lambda x: x * 1.01, lambda x: x * np.nan, torch.Tensor.double, torch.t])
+def test_a_wrong_tensor_is_refused(spoil):
+    expected = torch.from_numpy(EXPECTED)
+    runs = {"right": lambda: expected.T.contiguous().T + 1e-6, "wrong": lambda: spoil(expected)}
+    with pytest.raises(WrongResultError, match="program: wrong"):
+        check_tensors("program", runs, expected)
 
 
 def test_contenders_take_turns_in_a_changing_order():
