@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from fuser.dialects.algebra import (
@@ -44,7 +45,9 @@ from fuser.runtime.dtypes import DTYPES
 DType: TypeAlias = np.dtype[Any]
 
 BOOL, INT64, FLOAT32, FLOAT64 = (DTYPES[name] for name in ("bool", "int64", "float32", "float64"))
-ELEMENT_TYPES = {dtype: element_type(dtype) for dtype in DTYPES.values()}
+FLOAT8_DTYPES = np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)
+"""The PyTorch back end holds these in bytes, which it only moves and casts."""
+ELEMENT_TYPES = {dtype: element_type(dtype) for dtype in DTYPES.values()} | dict.fromkeys(FLOAT8_DTYPES, "i8")
 _MAX_NAME_LENGTH = 64
 
 

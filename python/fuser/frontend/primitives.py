@@ -6,7 +6,7 @@ from fuser.dialects.compute_ops import Elementwise
 from fuser.dialects.source_ops import Constant
 from fuser.dialects.view_ops import Broadcast
 from fuser.frontend.broadcasting import broadcast_together
-from fuser.frontend.builder import BOOL, ELEMENT_TYPES, FLOAT32, DType, Value, is_half, kind_of
+from fuser.frontend.builder import BOOL, ELEMENT_TYPES, FLOAT8_DTYPES, FLOAT32, DType, Value, is_half, kind_of
 
 
 def primitive(op: str, *operands: Value, dtype: DType | None = None, predicate: str | None = None) -> Value:
@@ -34,6 +34,7 @@ def cast(x: Value, dtype: DType) -> Value:
     """NumPy's `astype`."""
     if x.dtype == dtype:
         return x
+    assert x.dtype not in FLOAT8_DTYPES and dtype not in FLOAT8_DTYPES, "the PyTorch back end casts these"
     if x.rank == 0 and isinstance(x.tensor, Constant):
         return x.builder.constant(x.tensor.array.view(x.dtype), dtype)
     if dtype == BOOL:

@@ -12,6 +12,7 @@ from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
 from fuser.runtime import driver
 from fuser.torch_backend.layout import is_dense
 from fuser.torch_backend.ops import LOWERINGS
+from fuser.torch_backend.ops.float8 import float8_refusal
 from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of
 
 COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
@@ -116,6 +117,8 @@ def _refusal(node: Node) -> str | None:
         return _reason_for_no_lowering(node)
     tensors = [*tensors_of(node), *_operand_tensors(node)]
     if reason := next(filter(None, map(_tensor_refusal, tensors)), None):
+        return reason
+    if reason := float8_refusal(op_name(node.target), is_view(node.target), tensors):
         return reason
     devices = {device_of(node), *(tensor.device for tensor in tensors if not _is_host_scalar(tensor))}
     if len(devices) > 1 or node.kwargs.get("pin_memory"):

@@ -12,12 +12,12 @@ from fuser.frontend.builder import FLOAT64, Builder, DType, Value
 from fuser.frontend.cache import MAX_PROGRAMS
 from fuser.frontend.dynamism import Dynamism
 from fuser.frontend.examples import draft_for
-from fuser.frontend.primitives import cast
 from fuser.frontend.source import Draft
 from fuser.jit import Compiled, Options
 from fuser.program import Program
 from fuser.signature import Call, Parameters, Signature
 from fuser.torch_backend.ops import LOWERINGS
+from fuser.torch_backend.ops.float8 import cast
 from fuser.torch_backend.ops.table import Result, RuntimeFloat
 from fuser.torch_backend.region import Earlier, Input, Region, ScalarInput, Step, TensorInput
 

@@ -11,6 +11,7 @@ from fuser.jit import Options
 from fuser.torch_backend.claims import Claims, device_of
 from fuser.torch_backend.fused import FusedRegion
 from fuser.torch_backend.layout import restride
+from fuser.torch_backend.ops.float8 import NUMPY_FLOAT8
 from fuser.torch_backend.partition import Group, partition
 from fuser.torch_backend.region import Region, ScalarInput
 from fuser.torch_backend.report import GraphReport, publish
@@ -52,7 +53,9 @@ def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[
 
 def _call_region(graph: Graph, fused: FusedRegion, group: Group, new: dict[Node, Node]) -> None:
     arguments = [
-        graph.call_method("item", (new[node],)) if isinstance(declared, ScalarInput) else new[node]
+        graph.call_method("item", (new[node],))
+        if isinstance(declared, ScalarInput)
+        else _viewed(graph, new[node], node, as_bytes=True)
         for node, declared in zip(group.inputs, fused.region.inputs)
     ]
     if len(arguments) < len(fused.region.inputs):
@@ -60,7 +63,15 @@ def _call_region(graph: Graph, fused: FusedRegion, group: Group, new: dict[Node,
         arguments.append(graph.call_function(torch.empty, (0,), {"dtype": torch.bool, "device": device}))
     results = graph.call_function(fused, tuple(arguments))
     for position, (node, output) in enumerate(zip(group.outputs, fused.region.outputs)):
-        new[node] = graph.call_function(operator.getitem, (results, position))
+        new[node] = _viewed(graph, graph.call_function(operator.getitem, (results, position)), node)
         places = tuple(map(output.order.index, range(len(output.order))))
         if places != tuple(sorted(places)):
             new[node] = graph.call_function(restride, (new[node], places))
+
+
+def _viewed(graph: Graph, value: Node, traced: Node, as_bytes: bool = False) -> Node:
+    """Regions take and give float8 as bytes."""
+    dtype = getattr(traced.meta["val"], "dtype", None)
+    if dtype not in NUMPY_FLOAT8:
+        return value
+    return graph.call_method("view", (value, torch.int8 if as_bytes else dtype))

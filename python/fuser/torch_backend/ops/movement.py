@@ -10,7 +10,8 @@ from fuser.frontend import movement
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import INT64, Value
 from fuser.frontend.elementwise import subtract
-from fuser.frontend.primitives import cast, compare, where
+from fuser.frontend.primitives import compare, where
+from fuser.torch_backend.ops.float8 import cast
 from fuser.torch_backend.ops.table import Operand, Result, axis_of, lowers
 from fuser.torch_backend.ops.views import slice_span
 

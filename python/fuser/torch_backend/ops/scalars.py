@@ -45,7 +45,7 @@ def _fits(number: Any, dtype: torch.dtype) -> bool:
     if dtype.is_complex or isinstance(number, complex) or dtype == torch.float64:
         return True
     if dtype.is_floating_point and isinstance(number, float) and not math.isfinite(number):
-        return True
+        return math.isnan(number) or dtype != torch.float8_e4m3fn  # That one has no infinity.
     limits = torch.finfo(dtype) if dtype.is_floating_point else torch.iinfo(dtype)
     if isinstance(number, torch.SymInt) and limits.max >= torch.iinfo(torch.int64).max and limits.min < 0:
         return True

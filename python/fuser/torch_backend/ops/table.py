@@ -8,12 +8,13 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import torch
 
 from fuser.dialects.algebra import Expr, Size
-from fuser.frontend.builder import FLOAT32, Builder, DType, Value, is_half
-from fuser.frontend.primitives import cast
+from fuser.frontend.builder import FLOAT8_DTYPES, FLOAT32, Builder, DType, Value, is_half
 from fuser.runtime.dtypes import DTYPES
+from fuser.torch_backend.ops.float8 import NUMPY_FLOAT8, cast
 from fuser.torch_backend.ops.scalars import overflows
 
 NUMPY_DTYPES: dict[torch.dtype, DType] = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
+NUMPY_DTYPES |= NUMPY_FLOAT8
 
 Operand: TypeAlias = "Value | Size | float"
 Devices: TypeAlias = Literal["", "gpu", "cpu gpu"]
@@ -44,6 +45,8 @@ class Result:
         dtype = self.dtype if dtype is None else dtype
         if isinstance(operand, Expr):
             operand = self.builder.size_value(operand)
+        if dtype in FLOAT8_DTYPES and not isinstance(operand, Value):
+            operand = self.builder.constant(operand, FLOAT32)
         return cast(operand, dtype) if isinstance(operand, Value) else self.builder.constant(operand, dtype)
 
     def for_arithmetic(self, operand: Operand, exact_on: Devices = "") -> Value:
