@@ -25,8 +25,8 @@ from fuser.signature import Call, Passed, Pinned, Returned, Signature
 from fuser.storage import container, records
 
 if TYPE_CHECKING:
+    from fuser.profiling import ProgramProfile
     from fuser.runtime import _native
-    from fuser.simulator import Profile
 
 Target = Literal["cpu", "cuda", "sim"]
 
@@ -98,14 +98,21 @@ class Program:
             memo.remember(call, candidates, chosen, encode_sizes(self._artifact.plan, sizes))
         return self._signature.nest_results(results, call.args, call.kwargs)
 
-    def profile(self, /, *args: Any, **kwargs: Any) -> "Profile":
-        """Runs on the simulator, and gives its counts of memory traffic and instructions for each kernel."""
+    def profile(self, /, *args: Any, **kwargs: Any) -> "ProgramProfile":
+        """Runs on the simulator, and gives its counts of memory traffic and instructions for each kernel.
+
+        From those it predicts each kernel's share of a GPU's bandwidth. A call on 64 MiB or more is counted
+        from a sample of its blocks, and writes to no argument.
+        """
         if self.target != "sim":
             raise UnsupportedError(
                 f'profile needs a Program for target="sim"; this one is for "{self.target}"'
             )
-        profile: Profile = self._load().profile(*self._accept(self._signature.flatten(args, kwargs)))
-        return profile
+        from fuser.profiling import ProgramProfile
+
+        launches, shapes, sampled = self._load().count(*self._accept(self._signature.flatten(args, kwargs)))
+        ptx = {kernel.name: kernel.ptx or "" for kernel in self.kernels}
+        return ProgramProfile(launches, shapes, sampled, ptx, self._artifact.arch or "")
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:

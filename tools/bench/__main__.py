@@ -63,6 +63,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
         scaling.data,
         scaling.memory,
         simulated.cuda,
+        simulated.predict,
         gpu,
         model,
     )
@@ -148,7 +149,7 @@ def _parse() -> argparse.Namespace:
     if not 0 < options.scale <= 1000:
         parser.error(f"--scale must be above 0 and at most 1000, not {options.scale}")
     needed = {*map(_library, options.peers), *(["matplotlib"] if "warm" in options.sections else [])}
-    needed |= {"torch"} if "wider" in options.sections else set()
+    needed |= {"torch"} if {"wider", "predict"} & {*options.sections} else set()
     needed -= set() if "simulate" in options.sections else {"numba"}
     if missing := sorted(library for library in needed if importlib.util.find_spec(library) is None):
         parser.error(f"this run needs {', '.join(missing)}: install 'fuser-mlir[bench]'")

@@ -74,7 +74,8 @@ class GpuExecutable:
         with self.open_queue([array for array in arguments if isinstance(array, ArrayView)]) as queue:
             return self.run_on(queue, arguments, sizes)
 
-    def run_on(self, queue: Queue, arguments: Sequence[Any], sizes: Sizes) -> list[Any]:
+    def run_on(self, queue: Queue, arguments: Sequence[Any], sizes: Sizes, fetches: bool = True) -> list[Any]:
+        """Unless it `fetches`, no result comes back and no host array is written."""
         plan = self._plan
         queue.checks.deferred.raise_pending(queue.wait)
         nbytes = buffer_bytes(plan, sizes)
@@ -90,6 +91,8 @@ class GpuExecutable:
             ]
             with _status_address(queue) as status:
                 self._launch_all(queue, sizes, words, status, buffers, leader)
+            if not fetches:
+                return []
             for position in plan.written:
                 _fetch(queue, arguments[position], words[position])
 

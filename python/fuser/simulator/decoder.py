@@ -10,6 +10,7 @@ from typing import Any
 from fuser.simulator import limits
 from fuser.simulator.binding import bind
 from fuser.simulator.control_flow import rank_blocks, trace_registers
+from fuser.simulator.costs import cost_of
 from fuser.simulator.executor import execute
 from fuser.simulator.faults import Fault, SimulationError, quote_line
 from fuser.simulator.parser import Brace, Declaration, Definition, Instruction, Label, Statement, parse
@@ -205,11 +206,15 @@ class _FunctionDecoder:
 
     def _decode(self, statement: Statement) -> None:
         if isinstance(statement, Instruction):
-            self._block.instructions += 1
+            block = self._block
             if statement.guard:
                 self._decode_guarded(statement, statement.guard)
             else:
                 self._decode_instruction(statement)
+            cost = cost_of(statement.opcode, statement.shape)
+            block.instructions += 1
+            block.issue_slots += cost.issue_slots
+            block.special_functions += cost.special_functions
         elif isinstance(statement, Declaration):
             self.scopes.declare(statement)
         elif isinstance(statement, Brace):
@@ -248,9 +253,10 @@ class _FunctionDecoder:
             if instruction.atoms:
                 raise Fault(f"`{opcode}` takes no operands")
         else:
-            block.steps.append(
-                self._call(instruction) if opcode == "call" else bind(instruction, self.scopes)
-            )
+            step = self._call(instruction) if opcode == "call" else bind(instruction, self.scopes)
+            if opcode.startswith(("mov.", "bar")):
+                step.kind = "move" if opcode.startswith("mov.") else "barrier"
+            block.steps.append(step)
             return
         self._block = Block(self.line)
 

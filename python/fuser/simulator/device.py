@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from fuser.errors import FuserMemoryError
 from fuser.simulator import limits
-from fuser.simulator.counters import Counters, Meter
+from fuser.simulator.counters import Counters
 from fuser.simulator.decoder import DecodedModule, Entry, decode
 from fuser.simulator.executor import LocatedFault, execute
 from fuser.simulator.faults import SimulationError, quote_line
 from fuser.simulator.memory import LaunchMemory, RunningBatch
+from fuser.simulator.meter import Meter
 from fuser.simulator.regions import ALLOCATION_WINDOW, Region, window_of
+from fuser.simulator.sampling import sample_blocks
 from fuser.simulator.threads import Batch, Extents
 from fuser.simulator.values import first
 
@@ -93,6 +95,12 @@ class Device:
         self.write(address, np.zeros(nbytes, np.uint8))
         return address, self._allocations[address].data[:nbytes]
 
+    def assume_written(self, address: int) -> NDArray[np.uint8]:
+        """Lets all of an allocation be read, as after a sample of a launch. Gives its bytes."""
+        region, _ = self._span(address, 0)
+        region.fully_written = True
+        return region.data[: region.size]
+
     def free(self, address: int) -> None:
         if self._allocations.pop(address, None) is None:
             raise SimulationError(f"cannot free {address:#x}: it is not the start of a live allocation")
@@ -100,8 +108,9 @@ class Device:
     def write(self, address: int, data: NDArray[np.uint8]) -> None:
         region, span = self._span(address, data.size)
         region.data[span] = data.reshape(-1)
-        region.written[span] = True
-        region.note_if_fully_written()
+        if not region.fully_written:
+            region.written[span] = True
+            region.note_if_fully_written()
 
     def read(self, address: int, nbytes: int) -> NDArray[np.uint8]:
         region, span = self._span(address, nbytes)
@@ -133,24 +142,30 @@ class Device:
         shared_bytes: int,
         parameters: bytes,
         count: bool = False,
+        share: float = 1,
     ) -> Counters | None:
-        """Runs a kernel to its end. `shared_bytes` is the dynamic shared memory of each block."""
+        """Runs a kernel to its end. `shared_bytes` is the dynamic shared memory of each block.
+
+        With a `share` below 1, only a sample of the blocks runs, and its counts are scaled to the whole.
+        """
         entry, module = function._entry, function._module
         grid, block = _extents(grid), _extents(block)
         self._check_launch(function, grid, block, shared_bytes, len(parameters))
         meter = Meter() if count else None
         variables = [*module._variables, Region.holding(entry.parameters, parameters)]
-        memory = LaunchMemory(self._allocations, variables, meter)
+        memory = LaunchMemory(self._allocations, variables, meter, is_whole=share >= 1)
 
-        block_size, blocks = math.prod(block), math.prod(grid)
+        block_size, blocks = math.prod(block), sample_blocks(math.prod(grid), share)
         # Memory is doubled by its marks of what was written, and shared memory has a race history too.
         block_bytes = block_size * (entry.register_bytes + 2 * entry.static_bytes("local"))
         block_bytes += 6 * (function.static_shared_bytes + shared_bytes)
         stride = max(1, min(_BATCH_THREADS // block_size, _BATCH_BYTES // max(1, block_bytes)))
-        for start in range(0, blocks, stride):
+        for start in range(0, len(blocks), stride):
             batch = RunningBatch(
-                grid, block, range(start, min(start + stride, blocks)), memory, self.step_limit
+                grid, block, np.asarray(blocks[start : start + stride]), memory, self.step_limit
             )
+            if meter:
+                meter.start_batch(batch)
             memory.start_batch(_private_regions(entry, batch, shared_bytes))
             try:
                 with np.errstate(all="ignore"):
@@ -161,7 +176,7 @@ class Device:
         for region in memory.stored_to:
             region.last_writer = function.name
             region.note_if_fully_written()
-        return meter.counters() if meter else None
+        return meter.counters(scale=math.prod(grid) / len(blocks)) if meter else None
 
     def _check_launch(
         self, function: Function, grid: Extents, block: Extents, shared_bytes: int, parameter_bytes: int

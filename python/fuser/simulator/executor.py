@@ -50,7 +50,7 @@ def execute(routine: Routine, threads: Threads, arguments: Sequence[Array] = ())
             active = threads.subset(positions)
             values = {slot: _gather(registers[slot], positions) for slot in block.inputs}
 
-        _run_steps(block, active, values)
+        _run_steps(block, active, values, routine.is_kernel)
 
         for slot in block.outputs:
             if active is threads or (registers[slot] is routine.initial[slot] and len(values[slot]) == 1):
@@ -78,14 +78,14 @@ def _scatter(old: Array, value: Array, positions: Array, count: int) -> Array:
     return merged
 
 
-def _run_steps(block: Block, threads: Threads, values: dict[Slot, Array]) -> None:
+def _run_steps(block: Block, threads: Threads, values: dict[Slot, Array], in_kernel: bool) -> None:
     batch = threads.batch
     batch.fuel -= (len(block.steps) + 2) * (1 + threads.count // _THREADS_PER_FUEL)
     if batch.fuel < 0:
         message = "the step limit ran out: this looks like a loop that never ends"
         raise LocatedFault(message, block.line, int(threads.slots[0]))
     if meter := memory_of(batch).meter:
-        meter.thread_instructions += block.instructions * threads.count
+        meter.count_block(block, threads, in_kernel)
     try:
         for step in block.steps:
             operands = [
@@ -97,6 +97,8 @@ def _run_steps(block: Block, threads: Threads, values: dict[Slot, Array]) -> Non
                 values[step.results[0]] = outcome
             else:
                 values.update(zip(step.results, outcome))
+            if meter and in_kernel:
+                meter.count_step(step)
             for slot in step.dead:
                 del values[slot]
     except Fault as fault:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fuser.simulator.counters import Meter
 from fuser.simulator.faults import Fault
+from fuser.simulator.meter import Meter
 from fuser.simulator.races import History
 from fuser.simulator.regions import ALLOCATION_WINDOW, VARIABLE_WINDOW, Region, window_of
 from fuser.simulator.threads import Batch, Extents, Threads
@@ -35,9 +35,12 @@ class _Part(NamedTuple):
 
 
 class LaunchMemory:
+    """Races are found only if it `is_whole`: a sample of a launch's blocks is run just to count."""
+
     def __init__(
-        self, allocations: Mapping[int, Region], variables: list[Region], meter: Meter | None
+        self, allocations: Mapping[int, Region], variables: list[Region], meter: Meter | None, is_whole: bool
     ) -> None:
+        self._is_whole = is_whole
         self._allocations = allocations
         self._variables = {region.address: region for region in variables}
         self._histories: dict[Region, History] = {}
@@ -126,7 +129,7 @@ class LaunchMemory:
             self.stored_to.add(region)
 
     def _history(self, region: Region) -> History | None:
-        if region.space not in ("global", "shared"):
+        if region.space not in ("global", "shared") or not self._is_whole:
             return None
         if region not in self._histories:
             self._histories[region] = History(len(region.data), region.space)
@@ -140,7 +143,7 @@ class LaunchMemory:
         else:
             parts = list(self._locate_apart(access, threads, addresses))
         if self.meter:
-            self.meter.count_access(access.size, [part[:3] for part in parts])
+            self.meter.count_access(access.size, access.kind.endswith("read"), [part[:3] for part in parts])
         return parts
 
     def _locate_apart(self, access: Access, threads: Threads, addresses: Array) -> Iterator[_Part]:
@@ -221,7 +224,7 @@ def _turns(index: Array) -> list[Array]:
 class RunningBatch(Batch):
     """A batch with the memory that its threads reach."""
 
-    def __init__(self, grid: Extents, block: Extents, blocks: range, memory: LaunchMemory, fuel: int) -> None:
+    def __init__(self, grid: Extents, block: Extents, blocks: Array, memory: LaunchMemory, fuel: int) -> None:
         super().__init__(grid, block, blocks, fuel)
         self.memory = memory
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from fuser.simulator.values import Array, DType
 
@@ -20,6 +20,7 @@ class Step:
     sources: tuple[tuple[Slot, DType], ...]
     sees_threads: bool = False
     dead: tuple[Slot, ...] = ()
+    kind: Literal["move", "barrier", "other"] = "other"
 
 
 @dataclass(eq=False)
@@ -27,14 +28,16 @@ class Block:
     """Steps that the same threads execute.
 
     Afterwards a thread goes to the successor that its value of `selector` picks, or to the only one, or
-    returns if there is none. `instructions` counts those of the PTX. `inputs` are the slots that the block
-    reads before writing, and `outputs` those it writes that some block takes as input. Of the blocks that
-    threads are waiting at, the one of lowest `rank` runs next.
+    returns if there is none. `instructions` counts those of the PTX, and the next two fields what they
+    become. `inputs` are the slots that the block reads before writing, and `outputs` those it writes that
+    some block takes as input. Of the blocks that threads are waiting at, the one of lowest `rank` runs next.
     """
 
     line: int
     steps: list[Step] = field(default_factory=list)
     instructions: int = 0
+    issue_slots: int = 0
+    special_functions: int = 0
     successors: list["Block"] = field(default_factory=list)
     selector: Slot | None = None
     inputs: tuple[Slot, ...] = ()

@@ -20,26 +20,26 @@ SPECIAL_REGISTERS = frozenset(
 
 
 class Batch:
-    """Consecutive blocks of a grid. A thread's slot is its position in the batch."""
+    """Some blocks of a grid, by number. A thread's slot is its position in the batch."""
 
-    def __init__(self, grid: Extents, block: Extents, blocks: range, fuel: int) -> None:
+    def __init__(self, grid: Extents, block: Extents, blocks: Array, fuel: int) -> None:
         self.grid = grid
         self.block = block
         self.blocks = blocks
         self.fuel = fuel
         self.block_size = math.prod(block)
         self.count = len(blocks) * self.block_size
+        self.warps = len(blocks) * -(-self.block_size // WARP_SIZE)
         self.slots = np.arange(self.count)
         self.running = np.ones(self.count, bool)
-        block_numbers = np.arange(blocks.start, blocks.stop)[:, None]
-        self.stamps = races.first_stamps(block_numbers, np.arange(self.block_size)).ravel()
+        self.stamps = races.first_stamps(blocks[:, None], np.arange(self.block_size)).ravel()
 
     def threads(self) -> Threads:
         return Threads(self, self.slots)
 
     def describe(self, slot: int) -> str:
         block, thread = divmod(slot, self.block_size)
-        return f"block {_unravel(self.blocks[block], self.grid)}, thread {_unravel(thread, self.block)}"
+        return f"block {_unravel(int(self.blocks[block]), self.grid)}, thread {_unravel(thread, self.block)}"
 
 
 def _unravel(number: int, extents: Extents) -> Extents:
@@ -79,6 +79,19 @@ class Threads:
         warp: Array = self.slots - self.lane
         return warp
 
+    @cached_property
+    def warp_number(self) -> Array:
+        """Counted from the start of the batch."""
+        number: Array = self.block * (self.batch.warps // len(self.batch.blocks)) + self.thread // WARP_SIZE
+        return number
+
+    @cached_property
+    def active_warps(self) -> Array:
+        """A flag for each warp of the batch: whether it has any of these threads."""
+        active = np.zeros(self.batch.warps, bool)
+        active[self.warp_number] = True
+        return active
+
     @property
     def stamps(self) -> Array:
         everyone = self.batch.stamps
@@ -108,7 +121,7 @@ class Threads:
             return np.array([extents[axis]], U32)
         if extents[axis] == 1:
             return np.zeros(1, U32)
-        numbers = np.arange(batch.block_size) if name == "%tid" else np.array(batch.blocks)
+        numbers = np.arange(batch.block_size) if name == "%tid" else batch.blocks
         coordinates: Array = (numbers // math.prod(extents[:axis]) % extents[axis]).astype(U32)
         if len(coordinates) > 1:
             coordinates = coordinates[self.thread if name == "%tid" else self.block]

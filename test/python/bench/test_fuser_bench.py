@@ -40,7 +40,7 @@ def test_a_tiny_run(tmp_path):
 
     sections = json.loads((tmp_path / "bench.json").read_text())["sections"]
     sections.pop("gpu", None)
-    assert len(sections) == 18
+    assert len(sections) == 19
     assert list(sections["host"]["rows"]) == ["cpu, NumPy", "cpu, PyTorch", "cuda, PyTorch"]
     assert [name for name, section in sections.items() if not section["verdicts"]] == ["default"]
     assert all(section["title"] in run.stdout for section in sections.values())
@@ -51,6 +51,7 @@ def test_a_tiny_run(tmp_path):
     row = sections["wider"]["rows"]["softmax_10"]
     assert row["best peer / fuser"] == row["torch"]["median"] / row["fuser"]["median"]
     assert row["share of a copy's speed"] == row["copy"]["median"] / row["fuser"]["median"]
+    assert 0 < sections["predict"]["rows"]["softmax_10"]["predicted share"] <= 1
     assert len(sections["conflicts"]["rows"]) >= 5
     assert {"fuser", "jax.jit", "swiglu"} <= set(
         ElementTree.parse(tmp_path / "bench.svg").getroot().itertext()
