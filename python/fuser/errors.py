@@ -69,6 +69,7 @@ GUARD_ERRORS = {"value": FuserValueError, "index": FuserIndexError, "overflow": 
 DATA_ERRORS = {
     "ValueError": FuserValueError,
     "TypeError": FuserTypeError,
+    "RuntimeError": FuserRuntimeError,
     "ZeroDivisionError": FuserZeroDivisionError,
 }
 """What a kernel's check raises in place of an `IndexError`, by the name that its message starts with."""

@@ -141,7 +141,6 @@ def index_error(index_checks: Sequence[str], check: int, index: int, extent: int
     """The error that three status words report."""
     known = 1 <= check <= len(index_checks)
     message = index_checks[check - 1] if known else "index {index} is out of bounds for size {extent}"
+    message = message.replace("{index}", str(index)).replace("{extent}", str(extent))
     kind, _, reason = message.partition(": ")
-    if kind in DATA_ERRORS:
-        return DATA_ERRORS[kind](reason)
-    return FuserIndexError(message.replace("{index}", str(index)).replace("{extent}", str(extent)))
+    return DATA_ERRORS[kind](reason) if kind in DATA_ERRORS else FuserIndexError(message)

@@ -18,6 +18,9 @@ from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of
 COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
 _OLDEST_GPU = 80
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "_int_mm", "_scaled_mm"}
+_PRODUCTS |= {"_grouped_mm", "_scaled_grouped_mm"}
+_ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+"""Like views, they launch nothing."""
 
 
 class Role(enum.Enum):
@@ -32,9 +35,13 @@ class Role(enum.Enum):
 
 
 class Claims:
-    """`roles` has every node. `reasons` has those outside that do work, unlike views and sums of sizes."""
+    """`roles` has every node. `reasons` has those outside that do work, unlike views and sums of sizes.
 
-    def __init__(self, graph: torch.fx.Graph) -> None:
+    If the graph `is_simulated`, its tensors are on the CPU but its kernels are a GPU's.
+    """
+
+    def __init__(self, graph: torch.fx.Graph, is_simulated: bool = False) -> None:
+        self._is_simulated = is_simulated
         self.roles: dict[Node, Role] = {}
         self.reasons: dict[Node, str] = {}
         gpus = {tensor.device for node in graph.nodes for tensor in tensors_of(node) if tensor.is_cuda}
@@ -61,8 +68,8 @@ class Claims:
             return Role.FLOATING if is_view(source.target) else Role.FUSED
         if not tensors_of(node):
             return Role.OUTSIDE
-        if reason := _refusal(node) or self._gpu_refusals.get(device_of(node)):
-            if not is_view(node.target):
+        if reason := _refusal(node) or self._gpu_refusals.get(device_of(node)) or self._unrepeatable(node):
+            if not is_view(node.target) and op_name(node.target) not in _ALLOCATIONS:
                 self.reasons[node] = reason
             return Role.OUTSIDE
         return (
@@ -70,6 +77,16 @@ class Claims:
             if isinstance(node.meta["val"], torch.Tensor) and not is_view(node.target)
             else Role.FLOATING
         )
+
+    def _unrepeatable(self, node: Node) -> str | None:
+        """A CPU scatters in a fixed order. On a GPU, PyTorch has kernels that sort first, or else raises."""
+        result = tensors_of(node)[0]
+        is_atomic = result.is_floating_point() and (result.is_cuda or self._is_simulated)
+        if not is_atomic or not torch.are_deterministic_algorithms_enabled() or node.target not in LOWERINGS:
+            return None
+        args, kwargs = _example_arguments(node)
+        adds = LOWERINGS[node.target].scatters_sums(*args, **kwargs)
+        return "it would add floats atomically, and deterministic algorithms are on" if adds else None
 
     def _shows_odd_strides(self, node: Node) -> bool:
         """Regions take operands of any strides, but PyTorch's views count on those that were traced."""
@@ -123,11 +140,15 @@ def _refusal(node: Node) -> str | None:
     devices = {device_of(node), *(tensor.device for tensor in tensors if not _is_host_scalar(tensor))}
     if len(devices) > 1 or node.kwargs.get("pin_memory"):
         return "it spans devices"
-    args, kwargs = torch.fx.node.map_arg(arguments_of(node), lambda operand: operand.meta.get("val", operand))
+    args, kwargs = _example_arguments(node)
     for argument in *args, *kwargs.values():
         if isinstance(argument, complex | torch.SymBool | Node):
             return f"it has an operand of type {type(argument).__name__}"
     return lowering.unless(node.meta["val"], *args, **kwargs)
+
+
+def _example_arguments(node: Node) -> Any:
+    return torch.fx.node.map_arg(arguments_of(node), lambda operand: operand.meta.get("val", operand))
 
 
 def _reason_for_no_lowering(node: Node) -> str:

@@ -21,7 +21,7 @@ from fuser.torch_backend.sizes import derive_sizes_from_inputs
 def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[[list[Any]], Any]:
     """The result takes a list of the inputs and empties it, so that each is freed after its last use."""
     derive_sizes_from_inputs(module.graph)
-    claims = Claims(module.graph)
+    claims = Claims(module.graph, options.target == "sim")
     report = GraphReport(kind)
 
     graph = Graph()

@@ -4,14 +4,21 @@ import functools
 import warnings
 
 import torch
+import torch._inductor.inductor_prims
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 aten, prims = torch.ops.aten, torch.ops.prims
 
+_WAYS = ("", "_backward")
 # The OpInfo that reaches an overload or a packet, where its name does not follow from the op's.
 OPINFO_NAMES = {
+    "_embedding_bag": "embedding_bag",
+    "_embedding_bag_backward": "embedding_bag",
+    "_embedding_bag_dense_backward": "embedding_bag",
+    "_embedding_bag_forward_only": "embedding_bag",
+    "_embedding_bag_per_sample_weights_backward": "embedding_bag",
     "_log_softmax": "log_softmax",
     "_log_softmax_backward_data": "log_softmax",
     "_native_batch_norm_legit_functional": "_native_batch_norm_legit",
@@ -21,12 +28,15 @@ OPINFO_NAMES = {
     "_softmax": "softmax",
     "_to_copy": "to",
     "_unsafe_index": "__getitem__",
+    "_unsafe_index_put": "index_put",
     "_unsafe_view": "view",
     "alias": "clone",
     "broadcast_in_dim": "expand",
     "convert_element_type": "to",
     "copy": "add",
     "detach": "clone",
+    "embedding_dense_backward": "embedding",
+    "fma": "addcmul",
     "index": "__getitem__",
     "lift_fresh_copy": "clone",
     "linalg_vector_norm": "linalg.vector_norm",
@@ -35,9 +45,19 @@ OPINFO_NAMES = {
     "native_batch_norm_backward": "native_batch_norm",
     "native_group_norm": "group_norm",
     "native_group_norm_backward": "group_norm",
+    "native_dropout": "native_dropout_backward",
     "nll_loss_forward": "nll_loss",
+    "nll_loss2d_forward": "nll_loss",
+    "nll_loss2d_backward": "nll_loss",
     "pow.Scalar": "pow",
-    **{f"{mode}_pad{rank}d": "pad" for mode in ("reflection", "replication") for rank in (1, 2, 3)},
+    **{
+        f"{mode}_pad{rank}d{way}": "pad"
+        for mode in ("reflection", "replication")
+        for rank in (1, 2, 3)
+        for way in _WAYS
+    },
+    **{f"max_pool{rank}d_with_indices{way}": f"max_pool{rank}d" for rank in (2, 3) for way in _WAYS},
+    **{f"_adaptive_avg_pool{rank}d{way}": f"adaptive_avg_pool{rank}d" for rank in (2, 3) for way in _WAYS},
 }
 
 
@@ -74,6 +94,12 @@ def _expand_as_broadcast(x, shape):
     return (x, list(shape), list(range(len(shape) - x.dim(), len(shape)))), {}
 
 
+def _as_dense_backward(gradient, indices, offsets, owners, *others):
+    owners = torch.bucketize(torch.arange(len(indices)), offsets, right=True).to(indices.dtype) - 1
+    sizes, winners, count, by_frequency, mode, _sparse, *rest = others
+    return (gradient, indices, owners, sizes, winners, count, by_frequency, mode, *rest), {}
+
+
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _BITWISE = ("bitwise_and", "bitwise_or", "bitwise_xor")
 
@@ -93,6 +119,18 @@ RELATIVES = {
     aten.fill.Tensor: (aten.fill.Scalar, lambda x, number: ((x, torch.tensor(number)), {})),
     aten._unsafe_view.default: _same(aten.view.default),
     aten._unsafe_index.Tensor: (aten.index.Tensor, _unless_masked),
+    aten._unsafe_index_put.default: _same(aten.index_put.default),
+    aten.scatter.value: (aten.scatter.src, lambda *args: ((*args[:3], 1), {})),
+    aten.scatter.reduce: (aten.scatter.src, lambda *args: (args, {"reduce": "add"})),
+    aten.scatter.value_reduce: (aten.scatter.src, lambda *args: ((*args[:3], 2), {"reduce": "multiply"})),
+    aten.index_fill.int_Tensor: (
+        aten.index_fill.int_Scalar,
+        lambda *args: ((*args[:3], torch.tensor(args[3], dtype=args[0].dtype)), {}),
+    ),
+    aten._embedding_bag.default: _same(aten._embedding_bag_forward_only.default),
+    aten._embedding_bag_dense_backward.default: (aten._embedding_bag_backward.default, _as_dense_backward),
+    aten.native_dropout.default: (aten.native_dropout_backward.default, lambda x, *_: ((x, 0.3, True), {})),
+    prims.fma.default: (aten.addcmul.default, lambda *args, **_: (args, {})),
     aten.alias.default: _of_input(aten.clone.default),
     aten.detach.default: _of_input(aten.clone.default),
     aten.lift_fresh_copy.default: _of_input(aten.clone.default),
@@ -152,7 +190,7 @@ def calls_of(op, dtype):
             for sample in info.sample_inputs("cpu", dtype, requires_grad=differentiate):
                 with capture:
                     results = tree_leaves(info(sample.input, *sample.args, **sample.kwargs))
-                    for result in results[: int(differentiate)]:
+                    for result in results[: int(differentiate and results[0].requires_grad)]:
                         result.backward(torch.randn_like(result))
     calls = [adapt(*args, **kwargs) for args, kwargs in capture.calls]
     return [call for call in calls if call and (source is op or is_implemented(op, *call))]

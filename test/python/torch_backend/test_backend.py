@@ -191,7 +191,7 @@ def test_integer_division_by_zero_raises(device):
 
 def test_the_report_gives_a_reason_for_each_op_left(caplog):
     def function(x, z):
-        return (x @ x).relu().cumsum(0).t() + 1, z * 2
+        return (x @ x).relu().lgamma().t() + 1, z * 2
 
     with caplog.at_level(logging.INFO, "fuser.torch_backend"):
         report = agree(function, torch.randn(4, 4), torch.randn(3, dtype=torch.complex64))
@@ -200,10 +200,10 @@ def test_the_report_gives_a_reason_for_each_op_left(caplog):
         "  fused    1 x relu -> pointwise",
         "  fused    1 x add -> pointwise",
         "  left     1 x mm: compute-bound: PyTorch's libraries do it best",
-        "  left     1 x cumsum: fuser has no lowering for it",
+        "  left     1 x lgamma: fuser has no lowering for it",
         "  left     1 x mul: torch.complex64 is not supported",
     ]
-    assert "cumsum: fuser has no lowering for it" in caplog.text
+    assert "lgamma: fuser has no lowering for it" in caplog.text
 
 
 def test_sizes_that_depend_on_data_stay_with_pytorch():

@@ -110,6 +110,7 @@ def test_random_graphs_give_eager_results(seed):
         lambda a, b: a - b.max(1, keepdim=True).values,
         lambda a, b: torch.cat([a.split(2)[1], b[:2]]),
         lambda a, b: a.cumsum(0),
+        lambda a, b: a.sort(0).values,
     ]
 
     def function(*values):

@@ -1,18 +1,19 @@
 """Ops that copy elements into a new tensor: casts, joins, pads and lookups."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from fuser.dialects.algebra import Size
-from fuser.frontend import movement
+from fuser.frontend import movement, reductions
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import INT64, Value
-from fuser.frontend.elementwise import subtract
+from fuser.frontend.elementwise import add, subtract
 from fuser.frontend.primitives import compare, where
 from fuser.torch_backend.ops.float8 import cast
 from fuser.torch_backend.ops.table import Operand, Result, axis_of, lowers
+from fuser.torch_backend.ops.taps import Taps, placed
 from fuser.torch_backend.ops.views import slice_span
 
 
@@ -35,29 +36,51 @@ def _concatenate(result: Result, tensors: Sequence[Value], dim: int) -> Value:
     return movement.concatenate(pieces, axis_of(pieces[0], dim))
 
 
-def _widths(x: Value, padding: Sequence[Size]) -> dict[int, tuple[Size, Size]]:
+def pad_widths(x: Value, padding: Sequence[Size]) -> dict[int, tuple[Size, Size]]:
     """PyTorch lists (left, right) from the last axis backwards."""
     return dict(zip(reversed(range(x.rank)), zip(padding[::2], padding[1::2])))
 
 
 @lowers("constant_pad_nd")
 def _pad(result: Result, x: Value, padding: Sequence[Size], fill: Operand) -> Value:
-    widths = _widths(x, padding)
+    widths = pad_widths(x, padding)
     return movement.pad(x, [widths.get(axis, (0, 0)) for axis in range(x.rank)], result.convert(fill))
 
 
 def _extension(name: str, mode: str) -> None:
     @lowers(f"{name}_pad1d {name}_pad2d {name}_pad3d")
     def build(result: Result, x: Value, padding: Sequence[Size]) -> Value:
-        for axis, widths in _widths(x, padding).items():
+        for axis, widths in pad_widths(x, padding).items():
             left, right = (width if x.builder.decide(width, "ge", 0) else 0 for width in widths)
             x = movement.extend(x, axis, left, right, mode)
             x = movement.narrow(x, axis, left - widths[0], x.shape[axis] - left - right + sum(widths))
         return x
 
 
+def _extension_gradient(name: str, folded: Callable[[Value, int], Value], skipped: int) -> None:
+    """`folded` turns a margin into the gradient of what it copied, which is `skipped` in from the edge."""
+
+    @lowers(" ".join(f"{name}_pad{rank}d_backward" for rank in (1, 2, 3)))
+    def build(result: Result, gradient: Value, x: Value, padding: Sequence[Size]) -> Value:
+        total = reductions.widened(gradient)
+        for axis, widths in pad_widths(x, padding).items():
+            left, right = (width if x.builder.decide(width, "ge", 0) else 0 for width in widths)
+            extent = x.shape[axis]
+            extended = placed(total, axis, left - widths[0], left + extent + right)
+            total = movement.narrow(extended, axis, left, extent)
+            if x.builder.decide(left, "gt", 0):
+                margin = folded(movement.narrow(extended, axis, 0, left), axis)
+                total = add(total, placed(margin, axis, skipped, extent))
+            if x.builder.decide(right, "gt", 0):
+                margin = folded(movement.narrow(extended, axis, left + extent, right), axis)
+                total = add(total, placed(margin, axis, extent - skipped - margin.shape[axis], extent))
+        return total
+
+
 _extension("reflection", "reflect")
 _extension("replication", "edge")
+_extension_gradient("reflection", lambda margin, axis: movement.flip(margin, [axis]), 1)
+_extension_gradient("replication", lambda margin, axis: Taps(margin.shape[axis]).sums(margin, axis, 1), 0)
 
 
 @lowers("flip")
@@ -98,7 +121,7 @@ def _select_scatter(result: Result, x: Value, source: Value, dim: int, index: Si
     return movement.replace_window(x, {axis: movement.element_span(x, axis, index)}, new)
 
 
-def _without_wrapping(indices: Value, extent: Size) -> Value:
+def without_wrapping(indices: Value, extent: Size) -> Value:
     """Moves negative indices out of range, for the ops in which PyTorch does not count from the end."""
     indices = cast(indices, INT64)
     beyond = subtract(indices, indices.builder.size_value(extent))
@@ -107,17 +130,17 @@ def _without_wrapping(indices: Value, extent: Size) -> Value:
 
 @lowers("embedding")
 def _embedding(result: Result, table: Value, indices: Value, *gradient_options: object) -> Value:
-    return movement.take(table, {0: _without_wrapping(indices, table.shape[0])}, 0)
+    return movement.take(table, {0: without_wrapping(indices, table.shape[0])}, 0)
 
 
-def _with_an_axis(x: Value) -> Value:
+def with_an_axis(x: Value) -> Value:
     return x if x.rank else movement.reshape(x, [1])
 
 
 @lowers("index_select")
 def _index_select(result: Result, x: Value, dim: int, indices: Value) -> Value:
-    table, axis = _with_an_axis(x), axis_of(x, dim)
-    taken = movement.take(table, {axis: _without_wrapping(_with_an_axis(indices), table.shape[axis])}, axis)
+    table, axis = with_an_axis(x), axis_of(x, dim)
+    taken = movement.take(table, {axis: without_wrapping(with_an_axis(indices), table.shape[axis])}, axis)
     return taken if x.rank else movement.reshape(taken, [])
 
 
@@ -125,10 +148,10 @@ def _index_select(result: Result, x: Value, dim: int, indices: Value) -> Value:
 def _gather(result: Result, x: Value, dim: int, indices: Value, sparse_grad: bool) -> Value:
     if x.builder.decide(indices.size, "eq", 0):
         return broadcast_to(x.like(0), indices.shape)
-    table, positions, axis = _with_an_axis(x), _with_an_axis(indices), axis_of(x, dim)
+    table, positions, axis = with_an_axis(x), with_an_axis(indices), axis_of(x, dim)
     # On the other axes, the indices may cover only a corner of the table.
     corner = {other: (0, 1, extent) for other, extent in enumerate(positions.shape) if other != axis}
-    positions = _without_wrapping(positions, table.shape[axis])
+    positions = without_wrapping(positions, table.shape[axis])
     taken = movement.take_along_axis(movement.window(table, corner), positions, axis)
     return movement.reshape(taken, indices.shape)
 

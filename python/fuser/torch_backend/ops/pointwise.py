@@ -3,10 +3,11 @@
 from typing import Any
 
 import torch
+import torch._inductor.inductor_prims  # It defines prims::fma.
 
 from fuser.frontend.builder import BOOL, DType, Value
 from fuser.frontend.elementwise import add, apply, divide, multiply, subtract
-from fuser.frontend.primitives import compare, constant_number, where
+from fuser.frontend.primitives import compare, constant_number, primitive, where
 from fuser.torch_backend.ops.table import NUMPY_DTYPES, Operand, Result, RuntimeFloat, lowers
 
 _TORCH_DTYPES = {ours: theirs for theirs, ours in NUMPY_DTYPES.items()}
@@ -78,6 +79,13 @@ def _multiply(result: Result, a: Operand, b: Operand) -> Value:
     return multiply(_term(result, a), result.for_arithmetic(b, exact_on="cpu gpu"))
 
 
+@lowers("prims::fma")
+def _multiply_and_add(result: Result, a: Operand, b: Operand, c: Operand) -> Value:
+    """Dynamo's spelling of an optimizer's `addcmul_`, `addcdiv_` and `add_` with a factor."""
+    x, y, z = (result.for_arithmetic(operand, exact_on="cpu gpu") for operand in (a, b, c))
+    return primitive("math.fma", x, y, z) if x.kind == "f" else add(multiply(x, y), z)
+
+
 @lowers("div.Tensor div.Scalar div.Tensor_mode", unless=_may_divide_by_zero)
 def _divide(result: Result, a: Operand, b: Operand, rounding_mode: str | None = None) -> Value:
     dividend, divisor = result.for_arithmetic(a), result.for_arithmetic(b, exact_on="cpu gpu")
@@ -129,7 +137,7 @@ def _where(result: Result, condition: Value, a: Value, b: Value) -> Value:
     return where(result.convert(condition, BOOL), result.convert(a), result.convert(b))
 
 
-def _fill_may_overflow(result: torch.Tensor, x: Any, mask: Any, fill: Any) -> str | None:
+def fill_may_overflow(result: torch.Tensor, x: Any, mask: Any, fill: Any) -> str | None:
     """Eager takes the number out of the tensor, and raises unless it fits."""
     is_narrow = result.dtype == torch.float16 or not (
         result.is_floating_point() or result.dtype == torch.bool
@@ -139,7 +147,7 @@ def _fill_may_overflow(result: torch.Tensor, x: Any, mask: Any, fill: Any) -> st
     return None
 
 
-@lowers("masked_fill.Scalar masked_fill.Tensor", unless=_fill_may_overflow)
+@lowers("masked_fill.Scalar masked_fill.Tensor", unless=fill_may_overflow)
 def _masked_fill(result: Result, x: Value, mask: Value, fill: Operand) -> Value:
     return where(mask, result.convert(fill), x)
 

@@ -67,16 +67,28 @@ class Lowering:
     """`build` takes a `Result` and the op's arguments. What it returns is cast to the result's dtypes.
 
     `unless` takes the example result and arguments, and gives a reason if this use must stay with PyTorch.
+    `scatters_sums` takes the example arguments, and says whether a GPU would add their elements atomically.
     """
 
     build: Callable[..., Any]
     unless: Callable[..., str | None]
+    scatters_sums: Callable[..., bool]
 
 
 LOWERINGS: dict[Any, Lowering] = {}
 
 
-def lowers(names: str, unless: Callable[..., str | None] | None = None) -> Callable[[Rule], Rule]:
+def always(*args: Any, **kwargs: Any) -> bool:
+    return True
+
+
+def _never(*args: Any, **kwargs: Any) -> bool:
+    return False
+
+
+def lowers(
+    names: str, unless: Callable[..., str | None] | None = None, scatters_sums: Callable[..., bool] = _never
+) -> Callable[[Rule], Rule]:
     """Declares the lowering of some overloads, named as in `neg add.Tensor prims::iota`."""
 
     def declare(build: Rule) -> Rule:
@@ -84,7 +96,7 @@ def lowers(names: str, unless: Callable[..., str | None] | None = None) -> Calla
             namespace, _, qualified = name.rpartition("::")
             packet, _, overload = qualified.partition(".")
             op = getattr(getattr(getattr(torch.ops, namespace or "aten"), packet), overload or "default")
-            LOWERINGS[op] = Lowering(build, functools.partial(_refusal, op, unless))
+            LOWERINGS[op] = Lowering(build, functools.partial(_refusal, op, unless), scatters_sums)
         return build
 
     return declare
