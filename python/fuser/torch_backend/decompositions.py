@@ -6,8 +6,14 @@ from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from fuser.torch_backend.layout import memory_order
 from fuser.torch_backend.ops.scalars import taking_scalars_as_eager
+
+aten = torch.ops.aten
+_MEAN = 1
+"""ATen's number for that reduction of a loss."""
 
 DECOMPOSED = """
     celu elu gelu glu hardshrink hardsigmoid hardswish hardtanh leaky_relu log_sigmoid_forward mish silu
@@ -26,7 +32,8 @@ DECOMPOSED = """
     _native_batch_norm_legit _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
     native_batch_norm_backward _fused_rms_norm _fused_rms_norm_backward
 
-    mse_loss mse_loss_backward nll_loss_forward smooth_l1_loss huber_loss binary_cross_entropy_with_logits
+    mse_loss mse_loss_backward nll_loss_forward nll_loss2d_forward smooth_l1_loss huber_loss
+    binary_cross_entropy_with_logits
 
     stack select_backward slice_backward pixel_shuffle pixel_unshuffle
 """.split()  # noqa: SIM905
@@ -36,10 +43,15 @@ DECOMPOSED = """
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Callable[..., Any]] = {}
     # Older versions of PyTorch lack some of the ops.
-    table |= get_decompositions([op for name in DECOMPOSED if (op := getattr(torch.ops.aten, name, None))])
-    batch_norm = torch.ops.aten._native_batch_norm_legit_functional.default
+    table |= get_decompositions([op for name in DECOMPOSED if (op := getattr(aten, name, None))])
+    batch_norm = aten._native_batch_norm_legit_functional.default
     table[batch_norm] = functools.partial(_keeping_statistics_dtype, table[batch_norm])
-    return {op: taking_scalars_as_eager(op, decomposition) for op, decomposition in table.items()}
+    table = {op: taking_scalars_as_eager(op, decomposition) for op, decomposition in table.items()}
+    return table | {
+        aten.nll_loss_backward.default: _nll_loss_gradient,
+        aten.nll_loss2d_backward.default: _nll_loss_gradient,
+        aten.native_dropout.default: _dropout,
+    }
 
 
 def _keeping_statistics_dtype(batch_norm: Callable[..., Any], *args: Any) -> tuple[torch.Tensor, ...]:
@@ -47,3 +59,44 @@ def _keeping_statistics_dtype(batch_norm: Callable[..., Any], *args: Any) -> tup
     *results, mean, variance = batch_norm(*args)
     old_mean, old_variance = args[3:5]
     return *results, mean.to(old_mean.dtype), variance.to(old_variance.dtype)
+
+
+def _nll_loss_gradient(
+    gradient: torch.Tensor,
+    x: torch.Tensor,
+    target: torch.Tensor,
+    weight: torch.Tensor | None,
+    reduction: int,
+    ignored: int,
+    total_weight: torch.Tensor,
+) -> torch.Tensor:
+    """Compares each class with the target, which fuses where a scatter would not.
+
+    The forward pass has checked the targets. They are compared as int32, of which vectors hold twice as many.
+    """
+    axis, target = int(x.dim() > 1), target.long()
+    is_counted = target != ignored
+    slope = -gradient / total_weight if reduction == _MEAN else -gradient
+    if weight is not None:
+        slope = slope * weight[torch.where(is_counted, target, 0)]
+    slope = torch.where(is_counted, slope, 0)
+    narrow = torch.int32 if statically_known_true(x.shape[axis] < 2**31) else torch.int64
+    classes = torch.arange(x.shape[axis], dtype=narrow, device=x.device)
+    per_sample = [*x.shape[:axis], 1, *x.shape[axis + 1 :]]
+    is_target = classes.view(-1, *[1] * (x.dim() - axis - 1)) == target.to(narrow).reshape(per_sample)
+    return torch.where(is_target, slope.reshape(per_sample), 0).contiguous()
+
+
+def _dropout(x: torch.Tensor, p: float, train: bool | None) -> Any:
+    """PyTorch draws the mask as eager does, in the order of memory, and the arithmetic fuses.
+
+    On a GPU eager draws inside its own fused kernel, and no other op gives the same numbers.
+    """
+    if not x.is_cpu or not x.is_floating_point() or train is False or not isinstance(p, float):
+        return NotImplemented
+    if p == 1:
+        return x * 0, torch.zeros_like(x, dtype=torch.bool)
+    order = memory_order(torch.empty_like(x))
+    blank = torch.empty([x.shape[axis] for axis in order], dtype=torch.bool, device=x.device)
+    mask = aten.bernoulli.p(blank, 1 - p).permute([order.index(axis) for axis in range(x.dim())])
+    return x * (mask * (x.new_ones(()) / (1 - p))), mask  # Eager rounds the scale to the dtype.

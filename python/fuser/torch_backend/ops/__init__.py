@@ -2,6 +2,7 @@
 
 from fuser.torch_backend.ops import (  # noqa: F401
     creation,
+    embeddings,
     movement,
     pointwise,
     reductions,
