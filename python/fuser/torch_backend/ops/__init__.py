@@ -5,6 +5,7 @@ from fuser.torch_backend.ops import (  # noqa: F401
     embeddings,
     movement,
     pointwise,
+    pooling,
     reductions,
     scans,
     scatters,
