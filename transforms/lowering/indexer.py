@@ -47,8 +47,7 @@ class Guard:
 
 def _step(size: Expr, atom: Atom) -> float:
     """How far the atom moves the sum. One that is known only at run time counts as the longest."""
-    step = coefficient(size, atom)
-    return abs(step) if isinstance(step, int) else math.inf
+    return max(abs(c) if len(atoms) == 1 else math.inf for atoms, c in size.terms if atom in atoms)
 
 
 class Indexer:
