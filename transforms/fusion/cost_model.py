@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 
-from fuser.dialects.algebra import example, variables
+from fuser.dialects.algebra import example, product, variables
 from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.conflicts import BROADCAST_TILE, MAX_CLONES, Conflict
 from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.analysis.nest import Nest
+from fuser.transforms.analysis.nests import KernelNests
 
 HIDDEN_SHARE = 1 / 3
 """What arithmetic still costs while the kernel is waiting for memory anyway."""
@@ -53,6 +55,19 @@ class CostModel:
         self.decisions[conflict] = best
         return best
 
+    def accepts(self, nests: KernelNests) -> bool:
+        """Whether its stages still pay, now that these nests show how often each element is computed.
+
+        A stage that is read through a division may have a whole axis in its tile, and so then do all the
+        stages behind it. Every block fills those again, where one point of the frame showed only a few rows.
+        """
+        store = self._machine.tile_store_cost
+        stages = (nest for nest in nests.tiles if not nest.tensor.reduces)
+        wasted = sum(_refilled(nest, nests) * (store + nest.arithmetic) for nest in stages)
+        staged = (conflict for conflict, way in self.decisions.items() if way == "stage")
+        instead = sum(min(self._cut_cost(each), self._recompute_cost(each)) for each in staged)
+        return self._strategy == "stage" or wasted <= instead
+
     def _extra_arithmetic(self, conflict: Conflict) -> float:
         return (conflict.evaluations - conflict.distinct) * self._cones[conflict.tensor].arithmetic
 
@@ -93,3 +108,10 @@ class CostModel:
         traffic = 2 * size * tensor.itemsize * machine.byte_cost
         unwanted = (size - conflict.distinct) * self._cones[tensor].arithmetic
         return traffic + unwanted + conflict.evaluations + self._launch_cost
+
+
+def _refilled(nest: Nest, nests: KernelNests) -> int:
+    """How many more elements all blocks compute for their tiles than the tensor has."""
+    assert nest.tile is not None
+    filled = nests.blocks * product(loop.extent for loop in nest.around) * nest.tile.size
+    return max(0, example(filled - nest.tensor.size))

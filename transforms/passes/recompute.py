@@ -16,7 +16,7 @@ from fuser.transforms.fusion.outlining import inline, name_kernels
 from fuser.transforms.fusion.resolutions import clone_and_stage, cut
 from fuser.transforms.machine.model import Machine
 from fuser.transforms.machine.names import machine_named
-from fuser.transforms.schedulers.automatic import tiles_fit
+from fuser.transforms.schedulers.automatic import trial_schedule
 
 Strategy = Literal["auto", "recompute", "stage", "cut"]
 
@@ -78,7 +78,15 @@ def _resolve(
     staged = {conflict.tensor: conflict for conflict, way in model.decisions.items() if way == "stage"}
     recomputed = [conflict for conflict, way in model.decisions.items() if way == "recompute"]
     resolved = clone_and_stage(kernel, sweep, staged, recomputed)
-    # The model only estimates a tile, and there may be a hard limit.
-    if staged and not kernel.loops and not tiles_fit(resolved, machine):
+    if staged and not kernel.loops and not _stages_hold_up(resolved, space, model):
         return _resolve(given, machine, strategy, depth, may_stage=False)
     return resolved
+
+
+def _stages_hold_up(kernel: Function, space: KernelSpace, model: CostModel) -> bool:
+    """The model guesses each tile from one point of the frame. A trial schedule shows what blocks do."""
+    limit = space.machine.tile_limit
+    if limit is None and space.survey.reductions:
+        return True  # A block takes whole rows, as the model took it to.
+    nests, tile_bytes = trial_schedule(kernel, space.machine)
+    return (limit is None or tile_bytes <= limit) and model.accepts(nests)

@@ -95,14 +95,13 @@ def schedule_kernel(kernel: Function, machine: Machine, options: Options) -> Fun
     return replace(scheduled, attributes=kernel.attributes | attributes)
 
 
-def tiles_fit(kernel: Function, machine: Machine) -> bool:
-    """Whether the tiles of a kernel that is not scheduled yet would fit, at their smallest."""
-    if machine.tile_limit is None:
-        return True
+def trial_schedule(kernel: Function, machine: Machine) -> tuple[KernelNests, int]:
+    """The nests that a kernel which is not scheduled yet would get, and the bytes of its tiles."""
     space, options = KernelSpace(kernel, machine), Options(tiles_transposes=False)
     _coalesce_apart_from_rows(space)
     problem = _problem(space, _heuristics_for(machine, options.streams), options)
-    return _fitted(problem, machine, options.settings)[1].tile_bytes <= machine.tile_limit
+    attempt = _fitted(problem, machine, options.settings)[1]
+    return attempt.nests(), attempt.tile_bytes
 
 
 def _heuristics_for(machine: Machine, streams: Size) -> Heuristics:
