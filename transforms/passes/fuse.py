@@ -12,6 +12,7 @@ from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfu
 from fuser.transforms.fusion.in_place import with_updates_in_place
 from fuser.transforms.fusion.kernels import call_kernels
 from fuser.transforms.fusion.library_steps import with_library_steps_apart
+from fuser.transforms.fusion.long_concats import with_long_concats_in_groups
 from fuser.transforms.fusion.outlining import name_kernels
 from fuser.transforms.fusion.overwrites import with_old_values_kept
 from fuser.transforms.machine.names import machine_named
@@ -26,7 +27,8 @@ def fuse(function: Function, *, target: str = "cpu") -> Function:
 
     Loops stay in the host function. So does an update that is marked `in_place`, with a kernel for its value:
     one of a written argument or of a loop's state, or one of a long chain. A large update whose value reads
-    neighbours is inlined if it is in a loop, which then alternates between two buffers.
+    neighbours is inlined if it is in a loop, which then alternates between two buffers. A concat of over 128
+    pieces becomes such a chain.
 
     A scatter becomes a kernel's `deposit` and the host's `settle`. A library step gets a kernel to itself,
     with those views of its operands that are only strides.
@@ -41,5 +43,6 @@ def fuse(function: Function, *, target: str = "cpu") -> Function:
             raise diagnostic("--fuse found an empty tensor; run --simplify first", tensor.location)
         if isinstance(tensor, Reduction) and not tensor.is_plain:
             raise diagnostic(f"--fuse found {tensor.name}; run --decompose-reductions first", tensor.location)
-    function = with_old_values_kept(with_library_steps_apart(with_updates_in_place(function)))
+    function = with_updates_in_place(with_long_concats_in_groups(function))
+    function = with_old_values_kept(with_library_steps_apart(function))
     return name_kernels(replace(function, results=call_kernels(function, machine_named(target)), loops={}))

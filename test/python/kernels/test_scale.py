@@ -22,6 +22,24 @@ def test_a_chain_of_ten_thousand_ops(target):
     checked(chain, sample(3, 37), 10_000, target=target)
 
 
+@pytest.mark.parametrize(("axis", "target"), [(0, "sim"), (1, "cpu")])
+def test_a_concat_of_very_many_pieces_is_written_in_groups(axis, target):
+    pieces = [np.moveaxis(sample(1 + n % 3, 2, seed=n), 0, axis).copy() for n in range(131)]
+    program = checked(lambda xs: np.concatenate(xs, axis) * 2, pieces, target=target)
+    assert 9 < len(program.kernels) < 14
+
+
+def test_butterflies_are_cut_where_every_block_would_fill_whole_stages():
+    def hadamard(x):
+        for half in (1 << level for level in range(12)):
+            pairs = x.reshape(-1, 2, half)
+            x = np.stack([pairs[:, 0] + pairs[:, 1], pairs[:, 0] - pairs[:, 1]], 1).reshape(-1)
+        return x
+
+    explanation = checked(hadamard, sample(1 << 12, dtype=np.float64)).explain()
+    assert explanation.count("cut after") > 2  # With one cut, it takes seven times as long.
+
+
 def test_identical_kernels_compile_once(target):
     def layers(x):
         for _ in range(8):
