@@ -7,8 +7,10 @@ import os
 import sys
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
+from fuzz.case import SLOWER
 from fuzz.generate import draw_cases
 from fuzz.isolation import TOO_SLOW, outcomes, warm_up
 from fuzz.shrink import shrink, shrink_simulation
@@ -36,11 +38,14 @@ def main():
             wanted = options.programs - done
             draw = draw_simulations if options.simulations else draw_cases
             cases = draw(options.target, min(BATCH, 10 * wanted), seed)[:wanted]
+            if options.target == "cpu" and not options.simulations:
+                cases = [replace(case, options=case.options | {"timed": True}) for case in cases]
             for number, (case, failure) in enumerate(zip(cases, outcomes(cases))):
                 done += 1
                 if failure:
                     failures[failure.kind].append(name := f"{options.target}_{seed}_{number}")
-                    if len(failures[failure.kind]) <= options.shrink and failure.kind != TOO_SLOW:
+                    is_about_time = failure.kind in (TOO_SLOW, SLOWER)  # A smaller case would not show it.
+                    if len(failures[failure.kind]) <= options.shrink and not is_about_time:
                         case, failure = (shrink_simulation if options.simulations else shrink)(case, failure)
                     _save(case, failure, options.out / f"{name}.py")
             print(f"{done} programs, {sum(map(len, failures.values()))} failed", flush=True)

@@ -19,9 +19,12 @@ from fuser.transforms.machine.names import machine_named
 from fuzz.arguments import Array
 from fuzz.composed import composed
 from fuzz.enclosure import Enclosure
+from fuzz.speed import slowness
 
 NAME = re.compile(r"\b[vxs]\d+\b")
 """Computed values, array arguments and scalar arguments."""
+SLOWER = "slower than NumPy"
+_REFUSALS = ValueError, IndexError, OverflowError, ZeroDivisionError
 
 
 def assigned(x, key, value):
@@ -115,12 +118,22 @@ class _NeedsCompile(Exception):
     pass
 
 
-def check(program, *calls, guard="after", strategy="auto", small_caches=False, compiles=math.inf, **options):
+def check(
+    program,
+    *calls,
+    guard="after",
+    strategy="auto",
+    small_caches=False,
+    compiles=math.inf,
+    timed=False,
+    **options,
+):
     """Makes each call of one jitted `program`, and raises unless it behaves as NumPy does.
 
     `strategy` is forced on `--recompute`. With `small_caches`, small arrays get the streaming stores and
     tiles of large ones. After `compiles` compiles, calls that need another are skipped: the rest cost little,
-    and test that a Program is right for all that it accepts.
+    and test that a Program is right for all that it accepts. If `timed`, a large first call must also keep
+    up with NumPy, unless the compiler's choices were forced.
     """
     jitted = fuser.jit(program, **options)
     usual = compiler.pipeline_for
@@ -141,13 +154,22 @@ def check(program, *calls, guard="after", strategy="auto", small_caches=False, c
             except Exception as error:
                 error.add_note(f"in call {number}")
                 raise
+    if timed and strategy == "auto" and not small_caches:
+        args = [x.build([0, k], guard) if isinstance(x, Array) else x for k, x in enumerate(calls[0])]
+        _check_speed(jitted, program, args)
+
+
+def _check_speed(jitted, program, args):
+    with quietly(), contextlib.suppress(*_REFUSALS):
+        if slower := slowness(jitted, program, args):
+            raise Mismatch(f"{SLOWER}\n{slower}")
 
 
 def _check_call(jitted, program, args):
     try:
         with quietly():
             expected = program(*args)
-    except (ValueError, IndexError, OverflowError, ZeroDivisionError) as error:
+    except _REFUSALS as error:
         _expect_refusal(jitted, args, error)
         return
     for position, results in enumerate(zip(jitted(*args), expected, enclose(program, args), strict=True)):
