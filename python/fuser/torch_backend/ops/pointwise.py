@@ -31,7 +31,7 @@ def _formula(names: str, formula: str, unless: Any = None) -> None:
         return apply(formula, *map(result.for_arithmetic, operands))
 
 
-for _name in "sqrt rsqrt exp exp2 expm1 log log2 log10 log1p erf erfc sigmoid reciprocal".split():  # noqa: SIM905
+for _name in "sqrt rsqrt exp exp2 expm1 log log2 log10 log1p erf erfc reciprocal".split():  # noqa: SIM905
     _formula(_name, _name)
 for _name in ("floor", "ceil", "trunc", "maximum", "minimum", "fmax", "fmin", "hypot"):
     _formula(_name, _name)
@@ -109,6 +109,13 @@ def _power(result: Result, a: Operand, b: Operand) -> Value:
     if number == -2:
         return apply("reciprocal", multiply(base, base))
     return apply("power", base, exponent)
+
+
+@lowers("sigmoid")
+def _sigmoid(result: Result, x: Value) -> Value:
+    """Eager's formula, which gives 0 where the true result is denormal."""
+    x = result.for_arithmetic(x)
+    return apply("reciprocal", add(apply("exp", apply("negative", x)), x.like(1)))
 
 
 @lowers("relu")
