@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from fuser.dialects.algebra.indices import Index, Predicate, Prover, Shape
 from fuser.dialects.declaration import Spelling, declare, spell
 from fuser.dialects.requirement import Requirement
 from fuser.dialects.source_ops import Constant
-from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, Use, common_shape, is_float
+from fuser.dialects.tensor import ELEMENT_BYTES, HALVES, Tensor, Use, common_shape, is_float
 
 
 def _costs(dialect: str, cost: int, names: str) -> dict[str, int]:
@@ -46,6 +47,38 @@ COMBINING_KINDS = {
 """The plain ways to join elements, by whether they are floats."""
 _TESTS = {"arith.cmpf", "arith.cmpi", "math.isnan", "math.isinf", "math.isfinite"}
 
+SHORTCUT = "iterdomain.shortcut"
+
+
+class Shortcut(enum.StrEnum):
+    """What lets an op use a cheaper routine. It is written as `{iterdomain.shortcut = "close"}`."""
+
+    CLOSE = enum.auto()
+    """The result may have a relative error of 2^-16, or for a quotient 2^-21."""
+    PLUS_ONE = enum.auto()
+    """Only one plus the result is used, and that may differ by 2^-15 from what the exact routine gives."""
+    POSITIVE_DIVISOR = enum.auto()
+    """As `CLOSE`, and the divisor is neither negative, zero nor denormal."""
+    REPEATED_DIVISOR = enum.auto()
+    """As `CLOSE`, and the divisor is the same along the last axis."""
+
+    @property
+    def ops(self) -> frozenset[str]:
+        return _SHORTCUT_OPS[self]
+
+
+_SHORTCUT_OPS = {
+    Shortcut.CLOSE: frozenset(
+        [
+            "arith.divf",
+            *(f"math.{name}" for name in ("exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "rsqrt")),
+        ]
+    ),
+    Shortcut.PLUS_ONE: frozenset(["math.exp", "math.tanh", "math.erf"]),
+    Shortcut.POSITIVE_DIVISOR: frozenset(["arith.divf"]),
+    Shortcut.REPEATED_DIVISOR: frozenset(["arith.divf"]),
+}
+
 
 @dataclass(eq=False, repr=False)
 class Elementwise(Tensor):
@@ -59,6 +92,7 @@ class Elementwise(Tensor):
     inputs: tuple[Tensor, ...]
     to: str | None = None
     predicate: str | None = None
+    shortcut: Shortcut | None = None
 
     @property
     def name(self) -> str:
@@ -67,6 +101,9 @@ class Elementwise(Tensor):
     def infer(self) -> tuple[Shape, str]:
         assert self.op in ELEMENTWISE_COSTS, self.op
         self.check(len({tensor.rank for tensor in self.inputs}) == 1, "the operands differ in rank")
+        if self.shortcut:
+            is_narrow = self.inputs[0].dtype in ("f32", *HALVES)
+            self.check(is_narrow and self.op in self.shortcut.ops, f"has no shortcut '{self.shortcut}' here")
         return common_shape(self.inputs), self.to or ("i1" if self.op in _TESTS else self.inputs[-1].dtype)
 
     def rules(self) -> Iterator[Requirement]:
@@ -90,7 +127,7 @@ class Elementwise(Tensor):
 
     def spelling(self) -> Spelling:
         attributes = {"predicate": PREDICATES[self.op].index(self.predicate)} if self.predicate else {}
-        return Spelling(self.op, self.inputs, attributes)
+        return Spelling(self.op, self.inputs, {**attributes, SHORTCUT: self.shortcut and self.shortcut.value})
 
 
 @dataclass(eq=False, repr=False)

@@ -12,7 +12,7 @@ from mlir import ir
 from fuser.dialects.algebra import Atom, Expr, Fact, Size, Symbol, ceildiv, compare, leaves
 from fuser.dialects.attributes import from_attribute, has_kind, read_constant, read_type
 from fuser.dialects.axis_ops import Axis, Resize
-from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, Elementwise
+from fuser.dialects.compute_ops import ELEMENTWISE_COSTS, PREDICATES, SHORTCUT, Elementwise, Shortcut
 from fuser.dialects.context import diagnostic, location_of
 from fuser.dialects.declaration import DECLARATIONS, AttributeKind
 from fuser.dialects.function import Call, Function
@@ -379,7 +379,7 @@ class _Reader:
         dtype = self._type(op.result)[1]
         predicate = predicate_of(op) if op.name in PREDICATES else None
         is_cast = len(operands) == 1 and op.name.startswith("arith.") and op.name != "arith.negf"
-        return Elementwise(op.name, tuple(operands), dtype if is_cast else None, predicate)
+        return Elementwise(op.name, tuple(operands), dtype if is_cast else None, predicate, shortcut_of(op))
 
     def _read_call(self, op: ir.Operation, operands: list[Any]) -> Any:
         kernel = self._callee(op.attributes["callee"].value)
@@ -395,6 +395,16 @@ class _Reader:
         if not all(symbol in self._function.definitions for symbol in kernel.definitions):
             raise FuserValueError(f"func.call: @{kernel.name} names a size that its caller does not have")
         return Call(kernel, tuple(operands), location=self._location).outputs()
+
+
+def shortcut_of(op: ir.Operation) -> Shortcut | None:
+    if SHORTCUT not in op.attributes:
+        return None
+    written = op.attributes[SHORTCUT]
+    if not isinstance(written, ir.StringAttr) or written.value not in list(Shortcut):
+        message = f"{op.name}: {SHORTCUT} is one of {', '.join(Shortcut)}, not {written}"
+        raise diagnostic(message, location_of(op.location))
+    return Shortcut(written.value)
 
 
 def _check_while(op: ir.Operation, operands: list[Any]) -> None:

@@ -16,6 +16,8 @@ from fuser.errors import FuserAxisError, FuserValueError, UnsupportedError
 ELEMENT_BYTES = {"i1": 1, "i8": 1, "i16": 2, "i32": 4, "i64": 8, "f16": 2, "bf16": 2, "f32": 4, "f64": 8}
 """The element types, by their MLIR names. Signedness belongs to ops, as in `arith`."""
 
+HALVES = ("f16", "bf16")
+
 MAX_RANK = 64
 
 Rewire: TypeAlias = "Callable[[Tensor], Tensor]"

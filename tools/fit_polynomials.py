@@ -1,4 +1,4 @@
-"""Fits the polynomials of the CPU maths routines, and prints `transforms/maths/coefficients.py`.
+"""Fits the polynomials of the maths routines, and prints `transforms/maths/coefficients.py`.
 
     python -m fuser.tools.fit_polynomials > transforms/maths/coefficients.py
 
@@ -32,6 +32,11 @@ class Fit:
 def _emphasis_on_crest(square: Any) -> Any:
     """Pins the sine at pi / 2, so that cos 0 comes out as exactly 1."""
     return 1 + 8 * mp.exp(-((100 * (mp.sqrt(square) - mp.pi / 2)) ** 2))
+
+
+def _emphasis_on_tail(a: Any) -> Any:
+    """Below 0.9 only the cheaper routine uses it. Far out, 1 - erf(a) should round as the true value does."""
+    return 1 / 64 if a < 0.89 else 1 + 1 / (1 / 64 + 1e3 * mp.erfc(a))
 
 
 def _erfc_argument(t: Any) -> Any:
@@ -87,7 +92,7 @@ FITS = (
         "erf(a) = -expm1(-(a + a P(a))) from 0 to where it rounds to 1",
         lambda a: -mp.log(mp.erfc(a)) / a - 1,
         lambda a: a * mp.erfc(a) / mp.erf(a),
-        {32: (8, 0, 4), 64: (23, 0, 6)},
+        {64: (23, 0, 6)},
     ),
     Fit(
         "ERFC",
@@ -95,6 +100,55 @@ FITS = (
         lambda t: mp.log(mp.erfc(_erfc_argument(t)) / t) + _erfc_argument(t) ** 2,
         lambda t: 1,
         {64: (11, 2 / 12.5, 1)},
+    ),
+    Fit(
+        "TANH_NEAR_ZERO",
+        "tanh(x) = x + x^3 P(x^2) for |x| <= 0.6",
+        lambda s: (mp.tanh(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+        lambda s: s * mp.sqrt(s) / mp.tanh(mp.sqrt(s)),
+        {32: (4, 0, 0.6**2)},
+    ),
+    Fit(
+        "ERF_NEAR_ZERO",
+        "erf(x) = x + x P(x^2) for |x| <= 0.9",
+        lambda s: mp.erf(mp.sqrt(s)) / mp.sqrt(s) - 1,
+        lambda s: mp.sqrt(s) / mp.erf(mp.sqrt(s)),
+        {32: (6, 0, 0.9**2)},
+    ),
+    Fit(
+        "ERF_TAIL",
+        "erf(a) = 1 - exp2(a P(a)) from 0.9 to 4, and to 16 bits of 1 - erf(a) from 0",
+        lambda a: mp.log(mp.erfc(a), 2) / a,
+        lambda a: a * mp.ln2 * mp.erfc(a) * _emphasis_on_tail(a),
+        {32: (6, 0, 4)},
+    ),
+    Fit(
+        "SHORT_EXP2",
+        "exp2(r) = 1 + r P(r) for |r| <= 1/2, where it is added to something larger",
+        lambda r: (2**r - 1) / r,
+        lambda r: r / 2**r,
+        {32: (5, -0.5, 0.5)},
+    ),
+    Fit(
+        "COARSE_EXP2",
+        "exp2(r) = 1 + r P(r) for |r| <= 1/2, to 17 bits",
+        lambda r: (2**r - 1) / r,
+        lambda r: r / 2**r,
+        {32: (4, -0.5, 0.5)},
+    ),
+    Fit(
+        "COARSE_LOG1P",
+        "log1p(r) = r + r^2 P(r) for sqrt(1/2) <= 1 + r <= sqrt(2), to 16 bits",
+        lambda r: (mp.log1p(r) - r) / r**2,
+        lambda r: r**2 / mp.log1p(r),
+        {32: (5, -0.2929, 0.4143)},
+    ),
+    Fit(
+        "COARSE_SIN",
+        "sin(r) = r + r^3 P(r^2) for |r| <= pi / 2, to 16 bits",
+        lambda s: (mp.sin(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+        lambda s: s * mp.sqrt(s) / mp.sin(mp.sqrt(s)),
+        {32: (3, 0, 1.62**2)},
     ),
 )
 

@@ -35,6 +35,7 @@ def pipeline_for(facts: Sequence[Facts], target: str) -> tuple[str, ...]:
     return (
         f"--concretize=args={format_facts(facts)}" if facts else "--concretize",
         "--simplify",
+        "--cheapen-arithmetic",
         f"--unroll-loops{option}",
         f"--decompose-reductions{option}",
         f"--fuse{option}",

@@ -13,6 +13,7 @@ from fuser.dialects.module import Module
 from fuser.errors import FuserValueError
 from fuser.transforms.machine.names import machine_named
 from fuser.transforms.passes.bufferize import bufferize
+from fuser.transforms.passes.cheapen_arithmetic import cheapen_arithmetic
 from fuser.transforms.passes.concretize import concretize
 from fuser.transforms.passes.decompose_reductions import decompose_reductions
 from fuser.transforms.passes.expand_arithmetic import expand_arithmetic
@@ -96,6 +97,7 @@ class Pass:
 _TRANSFORMS: list[Callable[..., Any]] = [
     concretize,
     simplify,
+    cheapen_arithmetic,
     unroll_loops,
     decompose_reductions,
     fuse,

@@ -9,7 +9,7 @@ from functools import singledispatch
 from mlir import ir
 
 from fuser.dialects.algebra.indices import Index
-from fuser.dialects.compute_ops import Elementwise
+from fuser.dialects.compute_ops import SHORTCUT, Elementwise
 from fuser.dialects.context import diagnostic
 from fuser.dialects.gather_ops import Gather
 from fuser.dialects.resize_ops import Concat, Pad
@@ -93,7 +93,8 @@ def _elementwise(tensor: Elementwise, site: Site) -> ir.Value:
         return code.compare(tensor.predicate, values[0], values[1], tensor.op)
     if tensor.op in _DIVISIONS:
         values[1] = _safe_divisor(tensor, code, *values)
-    return code.apply(tensor.op, *values, to=tensor.dtype)
+    marks = {SHORTCUT: ir.StringAttr.get(tensor.shortcut.value)} if tensor.shortcut else {}
+    return code.apply(tensor.op, *values, to=tensor.dtype, **marks)
 
 
 def _safe_divisor(division: Elementwise, code: Code, dividend: ir.Value, divisor: ir.Value) -> ir.Value:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from mlir import ir
 
-from fuser.transforms.maths import elementary, emit
+from fuser.transforms.maths import elementary
 from fuser.transforms.maths.lanes import Lanes, integer
 
 Combiner = Callable[[Lanes, Lanes], Lanes]
@@ -25,9 +25,9 @@ def reduce_as_tree(combine: Combiner, lanes: Lanes, start: Lanes | None = None) 
     while (count := lanes.type.shape[0]) > 1:
         half = count // 2
         if count % 2:
-            leftovers.append(_lane(lanes, count - 1))
-        lanes = combine(_slice(lanes, 0, half), _slice(lanes, half, half))
-    result = _lane(lanes, 0)
+            leftovers.append(lanes.lane(count - 1))
+        lanes = combine(lanes.slice(0, half), lanes.slice(half, half))
+    result = lanes.lane(0)
     for leftover in leftovers:
         result = combine(leftover, result)
     return result
@@ -54,12 +54,3 @@ def shuffle_by_words(shuffle: ir.Operation) -> list[ir.Value]:
         low, high = (word.cast("arith.extui", bits.element) for word in words)
         result = low | (high << 32)
     return [(result.as_float() if source.is_float else result).value, validity[0]]
-
-
-def _lane(lanes: Lanes, index: int) -> Lanes:
-    position = ir.DenseI64ArrayAttr.get([index])
-    return Lanes(emit.value("vector.extract", lanes.element, lanes.value, static_position=position))
-
-
-def _slice(lanes: Lanes, start: int, count: int) -> Lanes:
-    return Lanes(emit.shuffle(lanes.value, lanes.value, range(start, start + count)))

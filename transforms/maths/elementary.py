@@ -37,12 +37,7 @@ def is_finite(x: Lanes) -> Lanes:
 
 def sqrt(x: Lanes) -> Lanes:
     """Correctly rounded. Any other spelling goes to libdevice on a GPU, which only approximates it."""
-    attributes = {
-        "intrin": ir.StringAttr.get("llvm.sqrt"),
-        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 0]),
-        "op_bundle_sizes": ir.DenseI32ArrayAttr.get([]),
-    }
-    return Lanes(emit.value("llvm.call_intrinsic", x.type, x.value, **attributes))
+    return Lanes(emit.intrinsic("llvm.sqrt", x.type, x.value))
 
 
 def reciprocal_sqrt(x: Lanes) -> Lanes:

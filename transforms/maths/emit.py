@@ -22,6 +22,17 @@ def call(symbol: str, type_: ir.Type, *operands: ir.Value) -> ir.Value:
     return value("func.call", type_, *operands, callee=ir.FlatSymbolRefAttr.get(symbol))
 
 
+def intrinsic(name: str, type_: ir.Type, *operands: ir.Value) -> ir.Value:
+    return value(
+        "llvm.call_intrinsic",
+        type_,
+        *operands,
+        intrin=ir.StringAttr.get(name),
+        operandSegmentSizes=ir.DenseI32ArrayAttr.get([len(operands), 0]),
+        op_bundle_sizes=ir.DenseI32ArrayAttr.get([]),
+    )
+
+
 def shuffle(first: ir.Value, second: ir.Value, positions: Sequence[int]) -> ir.Value:
     type_ = ir.VectorType.get([len(positions)], first.type.element_type)
     return value("vector.shuffle", type_, first, second, mask=ir.DenseI64ArrayAttr.get(list(positions)))

@@ -16,7 +16,8 @@ from functools import partial
 
 from mlir import ir
 
-from fuser.dialects.compute_ops import PREDICATES
+from fuser.dialects.compute_ops import PREDICATES, Shortcut
+from fuser.dialects.reader import shortcut_of
 from fuser.transforms.machine.model import Machine
 from fuser.transforms.maths.across_lanes import FLOAT_COMBINERS, reduce_as_tree, shuffle_by_words
 from fuser.transforms.maths.conversions import Converter, float_to_integer, is_half
@@ -148,7 +149,8 @@ class _Expander:
         if name == "vector.reduction":
             is_float = isinstance(source, ir.FloatType)
             return partial(reduce_as_tree, FLOAT_COMBINERS[variant]) if is_float else None
-        return self._target_formula(name, max(source.width, 32), self._routines)
+        shortcut = Shortcut(variant) if variant in list(Shortcut) else None
+        return self._target_formula(name, max(source.width, 32), shortcut, self._routines)
 
 
 def _variant(op: ir.Operation) -> str:
@@ -157,7 +159,12 @@ def _variant(op: ir.Operation) -> str:
         return PREDICATES[op.name][int(op.attributes["predicate"].value)]
     if op.name == "vector.reduction":
         return str(op.attributes["kind"]).removeprefix("#vector.kind<").removesuffix(">")
-    return ""
+    shortcut = shortcut_of(op)
+    return (
+        shortcut.value
+        if shortcut and op.name in shortcut.ops and element_of(op.result.type).width <= 32
+        else ""
+    )
 
 
 def _is_odd_sized_shuffle(op: ir.Operation) -> bool:

@@ -12,9 +12,9 @@ _LOG2_E = 1 / math.log(2)
 # By float width: ln 2 rounded, and what that rounding lost.
 LN2 = {32: (0.6931471824645996, -1.9046542121259336e-09), 64: (0.6931471805599453, 2.3190468138462996e-17)}
 
-# By float width: an argument past which the function rounds to its limit.
-_TANH_IS_ONE = {32: 10.0, 64: 20.0}
-_ERF_IS_ONE = {32: 4.0, 64: 6.0}
+# An argument past which the function rounds to its limit.
+_TANH64_IS_ONE = 20.0
+_ERF64_IS_ONE = 6.0
 _EXPM1_IS_MINUS_ONE = -40.0
 _ERFC32_IS_ZERO = 10.5
 
@@ -56,8 +56,8 @@ def expm1(x: Lanes) -> Lanes:
     return select(_is_tiny(x), x, _scaled_expm1(clamped, -2) * 4.0)
 
 
-def tanh(x: Lanes) -> Lanes:
-    a = abs(x).at_most(_TANH_IS_ONE[x.width])
+def tanh_float64(x: Lanes) -> Lanes:
+    a = abs(x).at_most(_TANH64_IS_ONE)
     e = _scaled_expm1(a + a, 0)
     return (e / (e + 2.0)).flip_sign(x.sign_bit())
 
@@ -74,9 +74,9 @@ def cosh(x: Lanes) -> Lanes:
     return fma(quarter_exp, 2.0, 0.125 / quarter_exp)
 
 
-def erf(x: Lanes) -> Lanes:
+def erf_float64(x: Lanes) -> Lanes:
     # -log(1 - erf a) is close to a polynomial, both near 0 and in the tail, so one formula serves all.
-    a = abs(x).at_most(_ERF_IS_ONE[x.width])
+    a = abs(x).at_most(_ERF64_IS_ONE)
     log_erfc = fma(-a, polynomial(a, coefficients.ERF[x.width]), -a)
     return _scaled_expm1(log_erfc, 0).apply("math.copysign", x)
 

@@ -2,7 +2,16 @@
 
 from functools import partial
 
-from fuser.transforms.maths import arctangent, elementary, exponential, logarithm, trigonometric
+from fuser.dialects.compute_ops import Shortcut
+from fuser.transforms.maths import (
+    arctangent,
+    elementary,
+    exponential,
+    logarithm,
+    saturating,
+    shortcuts,
+    trigonometric,
+)
 from fuser.transforms.maths.lanes import Formula, Lanes
 from fuser.transforms.maths.routines import Routines
 
@@ -25,8 +34,8 @@ _VECTOR_ROUTINES: dict[str, Formula] = {
     "math.expm1": exponential.expm1,
     "math.sinh": exponential.sinh,
     "math.cosh": exponential.cosh,
-    "math.tanh": exponential.tanh,
-    "math.erf": exponential.erf,
+    "math.tanh": exponential.tanh_float64,
+    "math.erf": exponential.erf_float64,
     "math.atan": arctangent.atan,
     "math.atan2": arctangent.atan2,
     "math.log": logarithm.log,
@@ -40,6 +49,8 @@ _FLOAT32_VECTOR_ROUTINES: dict[str, Formula] = {
     "math.erfc": exponential.erfc_float32,
 }
 _TRIGONOMETRIC = {"math.sin": trigonometric.sin, "math.cos": trigonometric.cos, "math.tan": trigonometric.tan}
+_COARSE_TRIGONOMETRIC = {"math.sin": trigonometric.coarse_sin, "math.cos": trigonometric.coarse_cos}
+_SATURATING = {"math.tanh": saturating.tanh, "math.erf": saturating.erf}
 
 _LIBM = {
     "arith.remf": "fmod",
@@ -50,11 +61,15 @@ _LIBM = {
 LIBDEVICE_OPS = frozenset({*_VECTOR_ROUTINES, *_TRIGONOMETRIC, *_LIBM})
 
 
-def own_formula(name: str, width: int, routines: Routines) -> Formula | None:
+def own_formula(name: str, width: int, shortcut: Shortcut | None, routines: Routines) -> Formula | None:
     """The formula for the op `name` on elements of `width` bits, or None if LLVM does the op well."""
     if name in _TRIGONOMETRIC:
         for_huge = partial(routines.libm, name.removeprefix("math."), rarely=True)
-        return partial(_TRIGONOMETRIC[name], for_huge=for_huge)
+        return partial((_COARSE_TRIGONOMETRIC if shortcut else _TRIGONOMETRIC)[name], for_huge=for_huge)
+    if shortcut and (name, shortcut) in shortcuts.ON_A_CPU:
+        return shortcuts.ON_A_CPU[name, shortcut]
+    if width == 32 and name in _SATURATING:
+        return partial(_SATURATING[name], saturating.PolynomialTails())
     if width == 32 and name in _FLOAT32_VECTOR_ROUTINES:
         return _FLOAT32_VECTOR_ROUTINES[name]
     if name in _LIBM:
@@ -62,8 +77,16 @@ def own_formula(name: str, width: int, routines: Routines) -> Formula | None:
     return _VECTOR_ROUTINES.get(name) or _EVERYWHERE.get(name)
 
 
-def libdevice_formula(name: str, width: int, routines: Routines) -> Formula | None:
+def libdevice_formula(name: str, width: int, shortcut: Shortcut | None, routines: Routines) -> Formula | None:
     """As `own_formula`. An op for libdevice is kept, but in a routine, so that it need not be inlined."""
-    if name in LIBDEVICE_OPS:
-        return lambda first, *rest: first.apply(name, *rest)
-    return _EVERYWHERE.get(name)
+
+    def from_libdevice(first: Lanes, *rest: Lanes) -> Lanes:
+        return first.apply(name, *rest)
+
+    if shortcut and name in _COARSE_TRIGONOMETRIC:
+        return partial(_COARSE_TRIGONOMETRIC[name], for_huge=from_libdevice)
+    if shortcut:
+        return shortcuts.ON_A_GPU[name, shortcut]
+    if width == 32 and name in _SATURATING:
+        return partial(_SATURATING[name], saturating.HardwareTails())
+    return from_libdevice if name in LIBDEVICE_OPS else _EVERYWHERE.get(name)

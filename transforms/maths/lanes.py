@@ -52,6 +52,17 @@ class Lanes:
     def sign_mask(self) -> int:
         return 1 << (self.width - 1)
 
+    @property
+    def count(self) -> int:
+        return self.type.shape[0] if isinstance(self.type, ir.VectorType) else 1
+
+    def lane(self, index: int) -> Lanes:
+        position = ir.DenseI64ArrayAttr.get([index])
+        return Lanes(emit.value("vector.extract", self.element, self.value, static_position=position))
+
+    def slice(self, start: int, count: int) -> Lanes:
+        return Lanes(emit.shuffle(self.value, self.value, range(start, start + count)))
+
     def like(self, operand: Operand) -> Lanes:
         """`operand` as a value of this type."""
         if isinstance(operand, Lanes):
@@ -190,6 +201,12 @@ def product_and_error(a: Lanes, b: Operand) -> tuple[Lanes, Lanes]:
     return product, fma(a, b, -product)
 
 
+def horner(x: Lanes, coefficients: Sequence[float]) -> Lanes:
+    """The polynomial in the fewest instructions. Lowest coefficient first."""
+    *lower, highest = coefficients
+    return reduce(lambda higher, term: fma(higher, x, term), reversed(lower), x.like(highest))
+
+
 def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
     """Lowest coefficient first.
 
@@ -197,8 +214,7 @@ def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
     long as the plain rule's, which made the routines 5% to 25% quicker on Zen 3.
     """
     if len(coefficients) <= 4:
-        *lower, highest = coefficients
-        return reduce(lambda higher, term: fma(higher, x, term), reversed(lower), x.like(highest))
+        return horner(x, coefficients)
     pairs = [fma(x, high, low) for low, high in zip(coefficients[::2], coefficients[1::2])]
     result = x.like(coefficients[-1]) if len(coefficients) % 2 else pairs.pop()
     square = x * x
@@ -207,7 +223,7 @@ def polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
     return result
 
 
-def round_product(x: Lanes, factor: float, offset: int = 0) -> tuple[Lanes, Lanes]:
+def round_product(x: Lanes, factor: Operand, offset: int = 0) -> tuple[Lanes, Lanes]:
     """The whole number n nearest to `x * factor`, and an integer whose low bits hold `n + offset`.
 
     Adding 1.5 * 2^fraction_bits pushes the fraction out of the float. That is quicker than converting to an

@@ -7,7 +7,15 @@ from mlir import ir
 
 from fuser.transforms.maths import coefficients
 from fuser.transforms.maths.exponential import LN2, exp2, exp_of_sum
-from fuser.transforms.maths.lanes import Lanes, fma, polynomial, product_and_error, select, sum_and_error
+from fuser.transforms.maths.lanes import (
+    Lanes,
+    fma,
+    horner,
+    polynomial,
+    product_and_error,
+    select,
+    sum_and_error,
+)
 
 # By float width: each constant rounded, and what that rounding lost.
 _LOG2_E = {32: (1.4426950216293335, 1.925963033500011e-08), 64: (1.4426950408889634, 2.0355273740931033e-17)}
@@ -36,6 +44,24 @@ def log1p(x: Lanes) -> Lanes:
     k, r = _reduce(u)
     result = _natural(k, r, fma(k, LN2[x.width][1], lost / u))
     return select(x.equals(0.0), x, _with_special_values(u, result))
+
+
+def coarse_log(x: Lanes) -> Lanes:
+    """To 16 bits, in float32."""
+    k, r = _reduce(x)
+    return _with_special_values(x, _coarse_natural(k, r))
+
+
+def coarse_log1p(x: Lanes) -> Lanes:
+    # Where k is 0, r is x but for the rounding of the sum. Elsewhere that rounding is of no account.
+    u = x + 1.0
+    k, r = _reduce(u)
+    result = _coarse_natural(k, select(k.equals(0.0), x, r))
+    return select(x.equals(0.0), x, _with_special_values(u, result))
+
+
+def _coarse_natural(k: Lanes, r: Lanes) -> Lanes:
+    return fma(k, LN2[32][0], r * horner(r, (1.0, *coefficients.COARSE_LOG1P[32])))
 
 
 def log2(x: Lanes) -> Lanes:

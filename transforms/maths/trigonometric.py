@@ -11,6 +11,7 @@ from fuser.transforms.maths.lanes import (
     Formula,
     Lanes,
     fma,
+    horner,
     polynomial,
     replace_rare_lanes,
     round_product,
@@ -25,18 +26,27 @@ _PI = {
 _LIMIT = {32: 2.0**20, 64: 2.0**30}
 
 
-def sin(x: Lanes, for_huge: Formula) -> Lanes:
+def sin(x: Lanes, for_huge: Formula, sine: Formula | None = None) -> Lanes:
     n, parity = round_product(x, 1 / math.pi)
-    result = _sine(_subtract_multiple(x, n, 1.0)).flip_sign(parity << (x.width - 1))
+    result = (sine or _sine)(_subtract_multiple(x, n, 1.0)).flip_sign(parity << (x.width - 1))
     return _unless_huge(x, result, for_huge)
 
 
-def cos(x: Lanes, for_huge: Formula) -> Lanes:
+def cos(x: Lanes, for_huge: Formula, sine: Formula | None = None) -> Lanes:
     # cos a = (-1)^n sin(a - (n - 1/2) pi)
     a = abs(x)
     n, parity = round_product(fma(a, 1 / math.pi, 0.5), 1.0)
-    result = _sine(_subtract_multiple(a, n - 0.5, 1.0)).flip_sign(parity << (x.width - 1))
+    result = (sine or _sine)(_subtract_multiple(a, n - 0.5, 1.0)).flip_sign(parity << (x.width - 1))
     return _unless_huge(x, result, for_huge)
+
+
+def coarse_sin(x: Lanes, for_huge: Formula) -> Lanes:
+    """To 16 bits, in float32."""
+    return sin(x, for_huge, _coarse_sine)
+
+
+def coarse_cos(x: Lanes, for_huge: Formula) -> Lanes:
+    return cos(x, for_huge, _coarse_sine)
 
 
 def tan(x: Lanes, for_huge: Formula) -> Lanes:
@@ -62,6 +72,10 @@ def _sine(r: Lanes) -> Lanes:
     correction = fma(square, polynomial(square, coefficients.SIN[r.width]), 0.0)
     sine = fma(r, correction, r)
     return sine.at_most(1.0).at_least(-1.0)  # One ulp too many would make acos(cos(x)) NaN.
+
+
+def _coarse_sine(r: Lanes) -> Lanes:
+    return r * horner(r * r, (1.0, *coefficients.COARSE_SIN[32]))
 
 
 def _unless_huge(x: Lanes, result: Lanes, for_huge: Formula) -> Lanes:

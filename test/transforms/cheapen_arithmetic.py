@@ -1,0 +1,72 @@
+# RUN: %python %s x86-64-v3 --cheapen-arithmetic | filecheck %s
+import numpy as np
+from tracing import case, f32
+
+X = f32(4, 64)
+HALF = X.astype(np.float16)
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+# CHECK-LABEL: func.func @rounded_softmax(
+# CHECK:         math.exp {{.*}}iterdomain.shortcut = "close"
+# CHECK:         arith.divf {{.*}}iterdomain.shortcut = "repeated_divisor"
+@case(X)
+def rounded_softmax(x):
+    return softmax(x).astype(np.float16)
+
+
+# CHECK-LABEL: func.func @softmax_also_kept_whole(
+# CHECK-NOT:     iterdomain.shortcut
+@case(X)
+def softmax_also_kept_whole(x):
+    return softmax(x).astype(np.float16), softmax(x)
+
+
+# CHECK-LABEL: func.func @silu(
+# CHECK:         math.exp {{.*}}iterdomain.shortcut = "plus_one"
+# CHECK:         arith.divf {{.*}}iterdomain.shortcut = "positive_divisor"
+@case(X)
+def silu(x):
+    return (x / (np.exp(-x) + 1)).astype(np.float16)
+
+
+# CHECK-LABEL: func.func @cancels(
+# CHECK-NOT:     math.exp {{.*}}iterdomain.shortcut
+# CHECK:         arith.divf {{.*}}iterdomain.shortcut = "close"
+@case(X)
+def cancels(x):
+    return (x / (np.exp(-x) - 1)).astype(np.float16)
+
+
+# CHECK-LABEL: func.func @cancels_after_rounding(
+# CHECK-NOT:     iterdomain.shortcut
+@case(X)
+def cancels_after_rounding(x):
+    return np.exp(x).astype(np.float16) - 1
+
+
+# CHECK-LABEL: func.func @only_exact_ops(
+# CHECK-NOT:     iterdomain.shortcut
+@case(X)
+def only_exact_ops(x):
+    return (x / x[:, :1]).astype(np.float16)
+
+
+# CHECK-LABEL: func.func @product_of_halves(
+# CHECK-NOT:     arith.extf
+# CHECK:         arith.mulf {{.*}}xf16>
+# CHECK-NOT:     arith.truncf
+@case(HALF)
+def product_of_halves(x):
+    return (x.astype(np.float32) * 0.75).astype(np.float16)
+
+
+# CHECK-LABEL: func.func @factor_that_no_half_holds(
+# CHECK:         arith.mulf {{.*}}xf32>
+@case(HALF)
+def factor_that_no_half_holds(x):
+    return (x.astype(np.float32) * 0.7).astype(np.float16)

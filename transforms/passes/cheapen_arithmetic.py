@@ -1,0 +1,68 @@
+"""`--cheapen-arithmetic`: does no more work than a 16-bit result can show."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from fuser.dialects.compute_ops import Elementwise
+from fuser.dialects.function import Function
+from fuser.dialects.source_ops import Constant
+from fuser.dialects.tensor import HALVES, Tensor, View
+from fuser.transforms.analysis.precision import shortcuts
+from fuser.transforms.analysis.preconditions import expect_unfused
+
+# A float32 has more than twice a half's digits, so rounding these twice is like rounding them once.
+_NARROWED = ("arith.addf", "arith.subf", "arith.mulf", "arith.negf", "math.absf")
+
+
+def cheapen_arithmetic(function: Function) -> Function:
+    """Marks the maths functions and divisions whose last bits are lost in a rounding to 16 bits.
+
+    `--expand-arithmetic` gives an op with an `iterdomain.shortcut` a cheaper routine. A sum or product of
+    halves that is computed in `f32` and rounded straight back becomes an op on halves, with the same bits.
+    """
+    expect_unfused("cheapen-arithmetic", function)
+    if not any(tensor.dtype in HALVES for tensor in function.tensors()):
+        return function
+    chosen = shortcuts(function)
+
+    def cheapen(old: Tensor, tensor: Tensor) -> Tensor:
+        if not isinstance(tensor, Elementwise):
+            return tensor
+        if old in chosen:
+            return replace(tensor, shortcut=chosen[old])
+        return _on_halves(tensor) or tensor
+
+    return function.rewritten(cheapen)
+
+
+def _on_halves(rounding: Elementwise) -> Tensor | None:
+    wide = rounding.inputs[0]
+    if rounding.op != "arith.truncf" or rounding.dtype not in HALVES or wide.dtype != "f32":
+        return None
+    if not isinstance(wide, Elementwise) or wide.op not in _NARROWED:
+        return None
+    operands = [half for operand in wide.inputs if (half := _as_half(operand, rounding.dtype))]
+    return replace(wide, inputs=tuple(operands)) if len(operands) == len(wide.inputs) else None
+
+
+def _as_half(wide: Tensor, dtype: str) -> Tensor | None:
+    """The same elements in that type, if they are known to fit."""
+    views = []
+    while isinstance(wide, View):
+        views.append(wide)
+        wide = wide.source
+    if wide.name == "arith.extf" and wide.operands[0].dtype == dtype:
+        half = wide.operands[0]
+    elif isinstance(wide, Constant) and not wide.rank:
+        with np.errstate(over="ignore"):
+            half = replace(Constant.of(wide.array, dtype), location=wide.location)
+        if float(half.array) != float(wide.array):
+            return None
+    else:
+        return None
+    for view in reversed(views):
+        half = replace(view, source=half)
+    return half
