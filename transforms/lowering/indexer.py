@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from mlir import ir
@@ -65,6 +66,14 @@ class Indexer:
         self.swept: Symbol | None = None
         """The counter of a loop that the kernel runs itself. Unlike other symbols, it is no parameter."""
         self._unwrap = unwrapper()
+        self._pinned: dict[Atom, int] = {}
+
+    @contextmanager
+    def pinning(self, loop: Variable, position: int) -> Iterator[None]:
+        """For code that runs at just one position of a loop, where a mask may be a constant."""
+        self._pinned = {loop: position}
+        yield
+        self._pinned = {}
 
     def plain(self, size: Size) -> Size:
         """The expression in terms of the loops alone."""
@@ -174,7 +183,7 @@ class Indexer:
     def guard(self, predicate: Predicate) -> Guard:
         uniform = mask = None
         ends = []
-        for condition in (self.coarsened(self.plain(condition)) for condition in predicate):
+        for condition in map(self.coarsened, map(self._where_pinned, map(self.plain, predicate))):
             if self.lane in leaves(condition):
                 mask = self.code.both(mask, self._holds(condition))
                 first, step = self.across_lanes(condition)
@@ -182,6 +191,10 @@ class Indexer:
             else:
                 uniform = self.code.both(uniform, self._holds(condition))
         return Guard(uniform, mask, min(ends) if ends and 0 < min(ends) <= (self.lanes or 0) else None)
+
+    def _where_pinned(self, condition: Size) -> Size:
+        is_static = self._pinned and leaves(condition) <= {*self._pinned, self.lane}
+        return substitute(condition, self._pinned) if is_static else condition
 
     def coarsened(self, condition: Size) -> Size:
         """The same condition without the lane, if it is the same in every lane: e >= 0 where e // n >= 0."""

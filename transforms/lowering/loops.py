@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from mlir import ir
 
@@ -14,7 +15,8 @@ from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.lowering.carrying import Carry
 from fuser.transforms.lowering.elements import Elements, Emitter
 from fuser.transforms.lowering.indexer import Indexer
-from fuser.transforms.lowering.variants import Body, form_of, split_body
+from fuser.transforms.lowering.stretches import Stretch, stretches_of
+from fuser.transforms.lowering.variants import Body, form_of
 
 Sink = Callable[[Body, Elements], None]
 """Does something with the values of a body's roots."""
@@ -48,15 +50,15 @@ class LoopNest:
             demands = Demands(lambda c: True if self._indexer.plain(c) in self._certain else oracle(c))
             return Body(demands, list(nests.pull(roots, demands)))
 
-        self.variants, self.generic = (
-            split_body(pull, self._indexer) if splits else ([], pull(lambda _: None))
-        )
+        @cache
+        def stretches(innermost: Variable | None) -> list[Stretch]:
+            if splits:
+                return stretches_of(pull, self._indexer, innermost)
+            return [Stretch([], pull(lambda _: None))]
 
-    @property
-    def likeliest(self) -> Body:
-        body = self.variants[0] if self.variants else self.generic
-        assert body is not None
-        return body
+        self._stretches = stretches
+        usual = stretches(serial[-1] if serial else None)
+        self.likeliest = max(usual, key=lambda stretch: len(stretch.positions or ())).likeliest
 
     def usual_trips(self, loop: Variable) -> int:
         """In the example call. A loop over a run-time extent may stop well short of its own."""
@@ -84,16 +86,36 @@ class LoopNest:
 
     def run(self, loops: Sequence[Variable], sink: Sink) -> None:
         """Emits these innermost loops of the nest, and its body."""
-        entries = [condition for variant in self.variants for condition in variant.entry]
-        if loops and all(isinstance(slope(condition, loops[-1]), int) for condition in entries):
-            self.enter(loops[:-1], lambda: self._run_innermost(loops[-1], sink))
+        if loops:
+            self.enter(loops[:-1], lambda: self._run_stretches(loops[-1], sink))
         else:
-            self.enter(loops, lambda: self._run_once(sink))
+            self._run_once(self._stretches(None)[0], sink)
 
     def _emit(self, body: Body, sink: Sink) -> None:
         sink(body, Elements(self._emitter, body.demands))
 
-    def _run_once(self, sink: Sink) -> None:
+    def _run_stretches(self, loop: Variable, sink: Sink) -> None:
+        code, indexer = self._code, self._indexer
+        for stretch in self._stretches(loop):
+            positions, start, stop = stretch.positions, 0, self._trips[loop]
+            if positions is not None:
+                start, stop = positions.start, minimum(stop, positions.stop)
+            entries = [condition for variant in stretch.variants for condition in variant.entry]
+
+            def once(position: ir.Value, stretch: Stretch = stretch) -> None:
+                code.remember(loop, position)
+                self._run_once(stretch, sink)
+
+            if positions is not None and len(positions) == 1:
+                with indexer.pinning(loop, start):
+                    reached = code.compare("slt", indexer.value(start), indexer.value(stop))
+                    code.when(reached, partial(once, indexer.value(start)))
+            elif all(isinstance(slope(condition, loop), int) for condition in entries):
+                self._run_innermost(stretch, loop, start, stop, sink)
+            else:
+                code.loop(indexer.value(start), indexer.value(stop), once)
+
+    def _run_once(self, stretch: Stretch, sink: Sink) -> None:
         code = self._code
         no, yes = code.integer(0, "i1"), code.integer(1, "i1")
 
@@ -101,20 +123,19 @@ class LoopNest:
             self._emit(body, sink)
             return yes
 
-        if not self.variants:
-            take(self.likeliest)
+        if not stretch.variants:
+            take(stretch.likeliest)
             return
-        taken = self._choose(self.variants, take, no)
-        if (generic := self.generic) is not None:
+        taken = self._choose(stretch.variants, take, no)
+        if (generic := stretch.generic) is not None:
             code.when(code.compare("eq", taken, no), lambda: self._emit(generic, sink))
 
-    def _run_innermost(self, loop: Variable, sink: Sink) -> None:
+    def _run_innermost(self, stretch: Stretch, loop: Variable, first: int, stop: Size, sink: Sink) -> None:
         """Each variant runs for as long as its assumptions hold, in a loop that tests nothing."""
         code, indexer = self._code, self._indexer
-        stop = indexer.value(self._trips[loop])
 
         def run_from(start: ir.Value, body: Body) -> ir.Value:
-            end = self._trips[loop]
+            end = stop
             for condition in map(self._in_worst_lane, body.entry):
                 step = slope(condition, loop)
                 assert isinstance(step, int)
@@ -137,8 +158,8 @@ class LoopNest:
 
         def advance(position: ir.Value) -> ir.Value:
             code.remember(loop, position)
-            reached = self._choose(self.variants, lambda body: run_from(position, body), position)
-            if (generic := self.generic) is None:
+            reached = self._choose(stretch.variants, lambda body: run_from(position, body), position)
+            if (generic := stretch.generic) is None:
                 return reached
 
             def straddle() -> list[ir.Value]:
@@ -149,10 +170,10 @@ class LoopNest:
                 code.compare("eq", reached, position), straddle, lambda: [reached], [position.type]
             )[0]
 
-        if self.variants:
-            code.advance_until(indexer.value(0), stop, advance)
+        if stretch.variants:
+            code.advance_until(indexer.value(first), indexer.value(stop), advance)
         else:
-            run_from(indexer.value(0), self.likeliest)
+            run_from(indexer.value(first), stretch.likeliest)
 
     def _in_worst_lane(self, condition: Size) -> Size:
         first, step = self._indexer.across_lanes(condition)

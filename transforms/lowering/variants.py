@@ -11,7 +11,7 @@ Which variants exist is only a matter of speed, because each tests on entry all 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import (
@@ -75,16 +75,19 @@ def typical(size: Size) -> int:
     return value
 
 
-def split_body(pull: Pull, indexer: Indexer) -> tuple[list[Body], Body | None]:
-    """The variants, likeliest first, and the generic body, unless they leave nothing for it."""
-    seen: dict[Size, None] = {}
-    generic = pull(seen.setdefault)
+def split_body(
+    pull: Pull, generic: Body, conditions: Iterable[Size], indexer: Indexer
+) -> tuple[list[Body], Body | None]:
+    """The variants, likeliest first, and the generic body, unless they leave nothing for it.
+
+    `conditions` are those that the generic body tests. One on the lane alone is a mask in every variant.
+    """
     cuts: Cuts = {}
     lane_uniform = True
-    for condition in map(indexer.plain, seen):
+    for condition in conditions:
         form, sign, offset = form_of(condition)
         even = isinstance(indexer.across_lanes(form)[1], int)
-        if form != 0 and even and not lookups_in(form):
+        if not leaves(form) <= {indexer.lane} and even and not lookups_in(form):
             cuts.setdefault(form, {})[_cut(sign, offset)] = None
             lane_uniform &= indexer.lane not in leaves(indexer.coarsened(condition))
     if not cuts:

@@ -1,0 +1,31 @@
+"""The borders of short rows on a CPU: code of their own, and stores of part of a vector."""
+
+import numpy as np
+import pytest
+from fuzz.case import Array, check
+
+
+def padded(mode):
+    return lambda x: [np.pad(x, [(1, 2), (3, 2)], mode)]
+
+
+def neighbours(x):
+    return [sum(np.roll(x, (down, right), (0, 1)) for down in (0, 1) for right in (-1, 0, 1))]
+
+
+def largest_of_joined(x):
+    return [np.max(np.concatenate([x[:, 5:], x[:, ::-1], x[:, :3]], axis=1), axis=1)]
+
+
+@pytest.mark.parametrize(
+    ("program", "dtype", "guard"),
+    [
+        (padded("reflect"), "float16", "before"),
+        (padded("wrap"), "uint8", "after"),
+        (padded("edge"), "float32", "after"),
+        (neighbours, "uint8", "before"),
+        (largest_of_joined, "float32", "after"),
+    ],
+)
+def test_each_stretch_of_a_row_has_the_right_elements(program, dtype, guard):
+    check(program, [Array(dtype, (6, 200), "normal")], guard=guard)
