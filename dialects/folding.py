@@ -9,6 +9,7 @@ from typing import Any
 from fuser.dialects.algebra import greatest
 from fuser.dialects.algebra.indices import in_range, unproven
 from fuser.dialects.loop_ops import Carried
+from fuser.dialects.nested_writes import joined_write, without_unit_reshape
 from fuser.dialects.resize_ops import Concat, Pad, Slice, conform
 from fuser.dialects.scan_ops import Scan
 from fuser.dialects.scatter_ops import Scatter
@@ -123,6 +124,15 @@ def _fold_update(update: Update) -> Tensor | None:
     return update.value if update.value.shape == update.shape else None
 
 
+def _join_writes(update: Update) -> Tensor | None:
+    inner = without_unit_reshape(update.value)
+    if not isinstance(inner, Update | Scatter):
+        return None
+    window = fold(update.window_of(update.target))
+    is_put_back = without_unit_reshape(inner.target).identity() == window.identity()
+    return joined_write(update, inner) if is_put_back else None
+
+
 def _fold_scatter(scatter: Scatter) -> Tensor | None:
     return scatter.target if 0 in scatter.value.shape else None
 
@@ -141,6 +151,7 @@ _REWRITES: list[tuple[Any, Callable[[Any], Tensor | None]]] = [
     (Pad, _fold_pad),
     (Concat, _fold_concat),
     (Update, _fold_update),
+    (Update, _join_writes),
     (Scatter, _fold_scatter),
     (Scan, _fold_scan),
 ]
