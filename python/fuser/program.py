@@ -57,6 +57,7 @@ class Program:
         self._memo = Memo()
         self._evaluate = generate_evaluator(artifact.plan)
         self._executable: Any = None
+        self._note_write: Callable[[Any], None] | None = writing.note_write
 
     @dynamo.entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -84,8 +85,9 @@ class Program:
         try:
             results = self._load().run(arguments, sizes)
         finally:
-            for position in self._artifact.plan.written:
-                writing.note_write(call.leaves[self._signature.passed_leaves[position]])
+            if self._note_write:
+                for position in self._artifact.plan.written:
+                    self._note_write(call.leaves[self._signature.passed_leaves[position]])
         if memo is not None and (runner := self._runner(call)):
             from fuser.runtime.native_plan import encode_sizes
 
@@ -198,7 +200,9 @@ class Program:
 
     def _candidate(self, runner: "_native.Runner | None") -> Candidate:
         plan = self._artifact.plan
-        return Candidate(self._signature, plan.arguments, plan.written, self._native_plan, runner)
+        return Candidate(
+            self._signature, plan.arguments, plan.written, self._native_plan, runner, self._note_write
+        )
 
     @functools.cached_property
     def _native_plan(self) -> "_native.Plan":
@@ -217,25 +221,27 @@ class Program:
     def _accept(self, call: Call) -> tuple[list[Any], Sizes]:
         """The plan's arguments and the sizes that follow from them. Raises if any assumption is broken."""
         arguments = self._arguments(call, Pinned.matches)
-        for position in self._artifact.plan.written:
-            self._check_written(call, arguments, position)
+        if self._artifact.plan.written:
+            self._check_written(call, arguments)
         return arguments, self._evaluate(arguments)
 
-    def _check_written(self, call: Call, arguments: list[Any], position: int) -> None:
-        signature, array = self._signature, arguments[position]
+    def _check_written(self, call: Call, arguments: list[Any]) -> None:
+        signature, written = self._signature, self._artifact.plan.written
 
         def name(argument: int) -> str:
             return signature.leaf_names()[signature.passed_leaves[argument]]
 
-        if reason := writing.why_unwritable(call.leaves[signature.passed_leaves[position]], array):
-            raise FuserValueError(f"{signature.name} writes to {name(position)}: {reason}")
-        for other, view in enumerate(arguments):
-            if (other, position) in signature.twins:
-                if not writing.are_one_view(array, view):
-                    raise FuserValueError(
-                        f"{signature.name} was compiled for {name(position)} and {name(other)} as one array"
-                    )
-            elif other != position and isinstance(view, ArrayView) and writing.overlap(array, view):
+        for position in written:
+            leaf = call.leaves[signature.passed_leaves[position]]
+            if reason := writing.why_unwritable(leaf, arguments[position]):
+                raise FuserValueError(f"{signature.name} writes to {name(position)}: {reason}")
+        for other, position in signature.twins:
+            if position in written and not writing.are_one_view(arguments[position], arguments[other]):
+                raise FuserValueError(
+                    f"{signature.name} was compiled for {name(position)} and {name(other)} as one array"
+                )
+        for position, other in sorted(writing.overlaps(arguments, written)):
+            if (other, position) not in signature.twins:
                 raise FuserValueError(
                     f"{signature.name} writes to {name(position)}, which overlaps {name(other)} in memory; "
                     "pass a copy of one, or pass the whole array and slice it in the function"

@@ -57,7 +57,7 @@ class Route:
     """`nest` makes the function's result from the plan's and the call's arguments; None takes the first.
 
     `written` has the leaves that the Program changes, `twins` the first leaf that each must be the same view
-    as, and `note_write` is told of each changed leaf that is not NumPy's.
+    as, and `note_write`, if any, is told of each changed leaf that is not NumPy's.
     """
 
     def __new__(
@@ -66,7 +66,7 @@ class Route:
         runner: Runner | None,
         bindings: list[tuple[int, int, int, int]],
         nest: Callable[..., Any] | None,
-        writes: tuple[Sequence[int], Sequence[int], Callable[[Any], None]],
+        writes: tuple[Sequence[int], Sequence[int], Callable[[Any], None] | None],
         /,
     ) -> Route: ...
 

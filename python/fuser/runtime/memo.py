@@ -8,7 +8,6 @@ import numpy as np
 
 from fuser.runtime.dtypes import scalar_bits
 from fuser.runtime.plan import Argument
-from fuser.runtime.writing import note_write
 from fuser.signature import LEAF, Call, Pinned, Returned, Signature
 from fuser.signature.objects import is_array
 
@@ -37,6 +36,7 @@ class Candidate(NamedTuple):
     written: Sequence[int]
     plan: "_native.Plan"
     runner: "_native.Runner | None"
+    note_write: Callable[[Any], None] | None
 
 
 def _miss(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -82,7 +82,7 @@ class Memo:
         for candidate in candidates:
             bindings = _bindings(call, candidate)
             nest = _nester(candidate.signature)
-            ordered, writes = [bindings[i] for i in order], (*_writes(candidate, order), note_write)
+            ordered, writes = [bindings[i] for i in order], (*_writes(candidate, order), candidate.note_write)
             routes.append(_native.Route(candidate.plan, candidate.runner, ordered, nest, writes))
         leaves = [call.leaves[i] for i in order]
         route = routes[candidates.index(chosen)]

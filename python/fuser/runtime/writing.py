@@ -1,6 +1,7 @@
 """What must hold of the arguments that a call writes to. native/overlap.c has the quick cases."""
 
 import sys
+from collections.abc import Collection, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -57,6 +58,22 @@ def overlap(a: ArrayView, b: ArrayView) -> bool:
         return bool(np.shares_memory(as_numpy(a), as_numpy(b), max_work=_MOST_CANDIDATES))  # type: ignore[arg-type]
     except np.exceptions.TooHardError:
         return True
+
+
+def overlaps(arguments: Sequence[Any], written: Collection[int]) -> Iterator[tuple[int, int]]:
+    """The position of each written array that overlaps another, with the other's.
+
+    Only arrays whose spans meet are compared, so hundreds of separate ones take no longer than sorting them.
+    """
+    spans = sorted((*each.span(), n) for n, each in enumerate(arguments) if isinstance(each, ArrayView))
+    changed = set(written)
+    open_ends: dict[int, int] = {}
+    for start, length, position in spans if changed else ():
+        open_ends = {other: end for other, end in open_ends.items() if end > start}
+        for other in open_ends:
+            pairs = [pair for pair in ((position, other), (other, position)) if pair[0] in changed]
+            yield from pairs if pairs and overlap(arguments[position], arguments[other]) else ()
+        open_ends[position] = start + length
 
 
 def as_numpy(array: ArrayView) -> np.ndarray[Any, Any]:

@@ -65,6 +65,32 @@ bool are_apart(const Leaf *a, const Leaf *b) {
   return false;
 }
 
+Span span_of(const Leaf *leaf) {
+  if (!leaf->itemsize)
+    return (Span){0};
+  int64_t start = lowest_address(leaf);
+  return (Span){.start = start, .end = start + span_within(leaf, 0)};
+}
+
+static int by_start(const void *a, const void *b) {
+  int64_t first = ((const Span *)a)->start, second = ((const Span *)b)->start;
+  return (first > second) - (first < second);
+}
+
+bool are_all_apart(Span *spans, size_t count) {
+  qsort(spans, count, sizeof *spans, by_start);
+  int64_t end_of_any = 0, end_of_written = 0;
+  for (const Span *span = spans; span < spans + count; span++) {
+    if (span->start < (span->is_written ? end_of_any : end_of_written))
+      return false;
+    if (span->end > end_of_any)
+      end_of_any = span->end;
+    if (span->is_written)
+      end_of_written = span->end;
+  }
+  return true;
+}
+
 bool are_one_view(const Leaf *a, const Leaf *b) {
   return a->word == b->word && a->rank == b->rank && memcmp(a->sizes, b->sizes, 8 + 16 * (size_t)a->rank) == 0;
 }

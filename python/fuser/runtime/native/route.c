@@ -5,13 +5,26 @@
 // What a leaf does on each call. memo.py has the same numbers, and says what they mean.
 enum { USE_PINNED, USE_CONVERTED, USE_WORD, USE_FLOAT32 };
 
+// With more, sorting the arrays is quicker than comparing each pair.
+#define FEW_WRITES 4
+
+static bool all_apart(const Route *route, const Facts *facts) {
+  Span spans[MAX_LEAVES];
+  for (Py_ssize_t i = 0; i < route->leaf_count; i++)
+    spans[i] = span_of(&facts->leaves[i]);
+  for (Py_ssize_t i = 0; i < route->written.count; i++)
+    spans[route->written.at[i]].is_written = true;
+  return are_all_apart(spans, (size_t)route->leaf_count);
+}
+
 static Verdict compare_writes(const Route *route, const Facts *facts) {
   const Leaf *leaves = facts->leaves;
   Verdict verdict = ACCEPTED;
+  bool are_separate = route->written.count > FEW_WRITES && !route->has_twins && all_apart(route, facts);
   for (const int64_t *written = route->written.at; written < route->written.at + route->written.count; written++) {
     if (!is_writable(&leaves[*written]))
       return UNDECIDED;
-    for (Py_ssize_t other = 0; other < route->leaf_count; other++) {
+    for (Py_ssize_t other = 0; other < route->leaf_count && !are_separate; other++) {
       if (other == *written || !leaves[other].itemsize)
         continue;
       bool is_same = are_one_view(&leaves[*written], &leaves[other]);
@@ -84,7 +97,7 @@ PyObject *route_run(const Route *route, const Facts *facts, const int64_t *sizes
   }
   Runner *runner = (Runner *)route->runner;
   PyObject *results = runner->run(runner, sizes, arguments);
-  if (route->written.count && results != Py_NotImplemented && !note_writes(route, facts))
+  if (route->written.count && route->note_write != Py_None && results != Py_NotImplemented && !note_writes(route, facts))
     Py_CLEAR(results);
   if (!results || results == Py_NotImplemented || route->nest == (PyObject *)&PyTuple_Type)
     return results;
@@ -105,6 +118,8 @@ static bool parse_route(PyObject *args, Route *route) {
   route->runner = Py_NewRef(runner);
   route->nest = Py_NewRef(nest);
   route->note_write = Py_NewRef(note_write);
+  for (Py_ssize_t i = 0; i < route->twins.count; i++)
+    route->has_twins |= route->twins.at[i] != i;
   route->leaf_count = PyList_GET_SIZE(bindings);
   if (!(route->bindings = PyMem_New(Binding, (size_t)route->leaf_count)))
     return PyErr_NoMemory();

@@ -18,6 +18,7 @@ typedef struct {
   Binding *bindings;
   Words written, twins; // _native.pyi says what these three are.
   PyObject *note_write;
+  bool has_twins;
 } Route;
 
 extern PyTypeObject RouteType;
