@@ -72,15 +72,22 @@ class Dependences:
 
     def leads_to(self, first: Tensor, later: Collection[Tensor]) -> bool:
         """Whether any of the `later` steps has to wait for the first."""
-        pending, seen = list(later), set(later)
+        return any(first in self.before[step] for step in self._with_earlier_steps(later))
+
+    def _with_earlier_steps(self, steps: Collection[Tensor]) -> set[Tensor]:
+        pending, seen = list(steps), set(steps)
         for step in pending:
             pending += (earlier for earlier in self.before[step] if earlier not in seen)
             seen |= self.before[step]
-        return any(first in self.before[step] for step in seen)
+        return seen
 
-    def in_order(self) -> Iterator[Tensor]:
-        """As near to the function's own order as they may be. It raises `CycleError` if there is none."""
-        steps = list(self.before)
+    def in_order(self, first: Collection[Tensor] = ()) -> Iterator[Tensor]:
+        """As near to the function's own order as they may be. It raises `CycleError` if there is none.
+
+        The `first` steps go before any that they need not wait for.
+        """
+        urgent = self._with_earlier_steps(first)
+        steps = sorted(self.before, key=lambda step: step not in urgent)
         positions = {step: position for position, step in enumerate(steps)}
         sorter = TopologicalSorter(
             {step: sorted(self.before[step], key=positions.__getitem__) for step in steps}
@@ -93,9 +100,9 @@ class Dependences:
             yield (step := steps[heapq.heappop(ready)])
             sorter.done(step)
 
-    def by_scope(self) -> dict[Size | None, list[Tensor]]:
+    def by_scope(self, first: Collection[Tensor] = ()) -> dict[Size | None, list[Tensor]]:
         scopes: dict[Size | None, list[Tensor]] = {scope: [] for scope in (None, *self.nesting.loops)}
-        for step in self.in_order():
+        for step in self.in_order(first):
             scopes[self.nesting.scope(step)].append(step)
         return scopes
 

@@ -49,7 +49,21 @@ def _serialize(gpu_module: ir.Operation, arch: str, output_format: str) -> bytes
         copy = gpu_module.clone(ip=ir.InsertionPoint(container.body))
         target = f'#nvvm.target<chip = "{arch}", features = "+ptx{version}">'
         copy.attributes["targets"] = ir.ArrayAttr.get([ir.Attribute.parse(target)])
-        pipeline = f"{_TO_NVVM},gpu-module-to-binary{{format={output_format}}}"
-        run_passes(container.operation, pipeline, _DOING)
+        _convert_to_nvvm(container, copy)
+        run_passes(container.operation, f"gpu-module-to-binary{{format={output_format}}}", _DOING)
         (binary,) = container.body.operations
         return bytes(gpu.ObjectAttr(binary.attributes["objects"][0]).object)
+
+
+def _convert_to_nvvm(container: ir.Module, gpu_module: ir.Operation) -> None:
+    """Upstream's conversion drops `llvm.byval` from a kernel's arguments, so that is put back."""
+
+    def annotated() -> dict[str, ir.OpAttributeMap]:
+        attributes = (op.attributes for op in gpu_module.regions[0].blocks[0])
+        return {each["sym_name"].value: each for each in attributes if "arg_attrs" in each}
+
+    kept = {name: each["arg_attrs"] for name, each in annotated().items()}
+    run_passes(container.operation, _TO_NVVM, _DOING)
+    for name, attributes in annotated().items():
+        if any("llvm.byval" in argument for argument in kept.get(name, ())):
+            attributes["arg_attrs"] = kept[name]

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import TYPE_CHECKING
 
 from fuser import disk_cache
@@ -50,19 +51,45 @@ def pipeline_for(facts: Sequence[Facts], target: str) -> tuple[str, ...]:
     )
 
 
+def _module_of(function: Function) -> ir.Module:
+    from mlir import ir
+
+    from fuser.dialects.writer import write_module
+
+    module = ir.Module.create()
+    write_module(module.operation, [function])
+    return module
+
+
 def compile_function(function: Function, facts: Sequence[Facts], target: str) -> Artifact:
     """Compiles for arguments like these. `target` is "cpu", a CPU baseline, or an architecture: "sm_90"."""
+    pipeline = pipeline_for(facts, target)
+    return _compile(fingerprint(function), lambda context: _module_of(function), pipeline, target)
+
+
+def compile_side_by_side(
+    name: str, members: Sequence[tuple[Function, Sequence[Facts]]], target: str
+) -> Artifact:
+    """One artifact for many calls of static functions, whose kernels share launches.
+
+    It takes the arguments of each member in turn. Its pipeline starts where those of the members meet.
+    """
+    uses = [(function, pipeline_for(facts, target)) for function, facts in members]
+    meeting = uses[0][1].index("--fuse-horizontal")
+    digests = {function: fingerprint(function) for function in dict(uses)}
+    source = repr([(digests[function], pipeline[0]) for function, pipeline in uses]).encode()
 
     def build(context: ir.Context) -> ir.Module:
-        from mlir import ir
+        from fuser.transforms.driver.pipeline import Pipeline
+        from fuser.transforms.driver.side_by_side import side_by_side
 
-        from fuser.dialects.writer import write_module
+        @cache
+        def fused(function: Function, pipeline: tuple[str, ...]) -> Function:
+            return Pipeline(pipeline[:meeting]).run(_module_of(function).operation).functions()[0]
 
-        module = ir.Module.create()
-        write_module(module.operation, [function])
-        return module
+        return _module_of(side_by_side(name, [fused(*use) for use in uses]))
 
-    return _compile(fingerprint(function), build, pipeline_for(facts, target), target)
+    return _compile(source, build, ("--fuse-horizontal=kernels=all", *uses[0][1][meeting + 1 :]), target)
 
 
 def compile_text(text: str, facts: Sequence[Facts], target: str, options: Sequence[str] = ()) -> Artifact:

@@ -38,7 +38,10 @@ class _Planner:
         self._swapped: dict[int, set[int]] = {}
         self.calls: list[Call] = []
         dependences = Dependences(host)
-        self._scopes, self._counts = dependences.by_scope(), dependences.nesting.counts
+        # A bad index stops a CPU's call, which should by then have changed as few arguments as it can.
+        checking = [call for call in host.calls() if call.kernel.launch and call.kernel.launch.checks]
+        self._scopes = dependences.by_scope(first=checking if host.written else ())
+        self._counts = dependences.nesting.counts
         self._targets = {t.value.identity(): t.target for t in host.tensors() if isinstance(t, Overwrite)}
         kernels = dict.fromkeys(call.kernel for call in host.calls())
         # The ops' own rules go first, as their messages say most.

@@ -19,10 +19,17 @@ class Abi:
     op: ir.Operation
     code: Code
     pointer_type: str
+    _table: ir.Value
+    """The address of the first slot."""
 
     def slot(self, number: int, dtype: str) -> ir.Value:
         """The parameter as an `i64` or a pointer. Undeclared slots are first asked for in order."""
         raise NotImplementedError
+
+    def slot_at(self, number: ir.Value, dtype: str) -> ir.Value:
+        """As `slot`, for a number that is known only at run time."""
+        code = self.code
+        return code.op("llvm.load", dtype, code.advance(self._table, number, code.type("i64")))
 
     def declare(self, number: int, dtype: str, written: bool, may_overlap: bool = False) -> None:
         """Announces the arrays' slots, in order, before any is used."""

@@ -29,7 +29,8 @@ class Backend(Protocol):
     @property
     def machine(self) -> Machine: ...
 
-    def abi(self, location: ir.Location) -> Abi: ...
+    def abi(self, location: ir.Location, needs_table: bool) -> Abi:
+        """`needs_table` says that `slot_at` will be used."""
 
     def insert_code(self, module: ir.Block, units: list[ir.Operation]) -> None:
         """Puts what the kernels became beside the host functions."""

@@ -53,7 +53,7 @@ class BlockEmitter:
         # One that has no tile is proven to be of no use, but a variant of a body may lose sight of the proof.
         for tensor in filter(nests.stops_at, nests.order):
             if tensor not in emitter.buffers:
-                emitter.scalars[tensor] = self._code.zero(tensor.dtype)
+                emitter.scalars[tensor] = partial(self._code.zero, tensor.dtype)
         # Only values outside any branch outlive a nest, so rows in registers have no variants.
         self._keeps_values = nests.machine.row_registers > 0 and any(
             nest.tensor.reduces for nest in nests.tiles

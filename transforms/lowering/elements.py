@@ -36,7 +36,7 @@ class Emitter:
     memory: Memory
     checker: LookupChecker
     buffers: dict[Tensor, list[Buffer]]
-    scalars: dict[Tensor, ir.Value]
+    scalars: dict[Tensor, Callable[[], ir.Value]]
     locate: Callable[[Location | None], ir.Location]
     from_stages: set[Element] = field(default_factory=set)
 
@@ -148,7 +148,7 @@ class Elements:
 
     def _compute(self, tensor: Tensor, index: Index) -> ir.Value:
         if tensor in self._emitter.scalars:
-            return self._emitter.scalars[tensor]
+            return self._emitter.scalars[tensor]()
         if shifted := self.shifted.get((tensor, index)):
             leading = self._code.splat(self._known((tensor, shifted.leader)), self._indexer.lanes)
             return self._code.shuffle(shifted.previous, leading, shifted.picks)

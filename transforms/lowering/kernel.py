@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate
 
@@ -12,7 +12,7 @@ from mlir import ir
 from fuser.dialects.algebra import Size, example, maximum, total
 from fuser.dialects.algebra.indices import dense_strides, offset
 from fuser.dialects.context import diagnostic
-from fuser.dialects.function import Function, Output
+from fuser.dialects.function import Function
 from fuser.dialects.requirement import assumption
 from fuser.dialects.scan_ops import Scan
 from fuser.dialects.schedule_ops import Launch
@@ -27,17 +27,9 @@ from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Emitter
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.lookups import LookupChecker
+from fuser.transforms.lowering.members import Member, members_of
 
 RESULT_ALIGNMENT = 64
-
-
-@dataclass
-class _Member:
-    """A kernel that computes, and where its arguments and results are among those of the launch."""
-
-    kernel: Function
-    arguments: list[int]
-    results: list[int]
 
 
 class KernelLowering:
@@ -46,8 +38,9 @@ class KernelLowering:
     def __init__(self, kernel: Function, backend: Backend, first_check: int) -> None:
         self._kernel, self._backend, machine = kernel, backend, backend.machine
         self._locate, self._overwrites = cache(mlir_location), kernel.overwrites
-        self.abi = backend.abi(self._locate(kernel.location))
-        members = list(_members(kernel))
+        self._members = members = members_of(kernel)
+        has_copies = any(member.copies > 1 for member in members)
+        self.abi = backend.abi(self._locate(kernel.location), needs_table=has_copies)
         tensors = [tensor for member in members for tensor in member.kernel.tensors()]
         destinations = [store.destination for member in members for store in member.kernel.stores]
         index_type, index_guards = backend.index_type([*tensors, *destinations], kernel.results)
@@ -62,7 +55,8 @@ class KernelLowering:
         self._streams = bypasses_cache(kernel, machine)
         self._nests = [verified_nests(member.kernel, machine, self._threads) for member in members]
         self._blocks = [self._block_emitter(member, number) for number, member in enumerate(members)]
-        self._starts = list(accumulate((nests.blocks for nests in self._nests), initial=0))
+        blocks = (nests.blocks * member.copies for nests, member in zip(self._nests, members))
+        self._starts = list(accumulate(blocks, initial=0))
         self.abi.for_each_block([self._indexer.value(start) for start in self._starts], self._emit_block)
         self.abi.finish(self._threads)
         backend.check_parameters(len(self._slots) + len(self._sizes), kernel.location)
@@ -70,11 +64,11 @@ class KernelLowering:
     def _declare_slots(self, checks: bool) -> None:
         abi, pointer = self.abi, self.abi.pointer_type
         passed = [argument for argument in self._kernel.arguments if isinstance(argument, Argument)]
-        self._slot_of = {argument.position: number for number, argument in enumerate(passed)}
         types = ["i64" if argument.scalar else pointer for argument in passed]
         types += [pointer] * (len(self._kernel.results) + checks)
         for number, dtype in enumerate(types):
             abi.declare(number, dtype, written=number >= len(passed), may_overlap=self._overwrites)
+        self._slot_types = types
         self._slots = [partial(abi.slot, number, dtype) for number, dtype in enumerate(types)]
         self._checks, self._sizes = checks, dict[Size, int]()
 
@@ -83,49 +77,63 @@ class KernelLowering:
             return self.abi.code.integer(size, "i64")
         return self.abi.slot(self._sizes.setdefault(size, len(self._slots) + len(self._sizes)), "i64")
 
-    def _block_emitter(self, member: _Member, number: int) -> BlockEmitter:
+    def _block_emitter(self, member: Member, number: int) -> BlockEmitter:
         buffers: dict[Tensor, list[Buffer]] = {}
-        scalars: dict[Tensor, ir.Value] = {}
         for tensor in (tensor for tensor in member.kernel.tensors() if tensor.in_memory):
             if isinstance(tensor, Constant):
                 raise diagnostic("a kernel must take a constant array as an argument", tensor.location)
-            slot = self._slot_for(member, tensor)
-            if isinstance(tensor, Argument) and tensor.scalar:
-                scalars[tensor] = self._scalar(slot(), tensor.dtype)
-            else:
+            if not _is_scalar(tensor):
+                slot = self._slot_for(member, tensor)
                 strides, alignment = layout_of(tensor)
                 address = partial(offset, strides=strides)
                 buffers[tensor] = [
                     Buffer(slot, tensor.dtype, alignment, address, tensor, changes=self._overwrites)
                 ]
-        results = [self._result_buffer(member, result) for result in range(len(member.results))]
+        results = [self._result_buffer(member, result) for result in range(len(member.kernel.results))]
         emitter = Emitter(
-            self.abi.code, self._indexer, self._memory, self._checker, buffers, scalars, self._locate
+            self.abi.code,
+            self._indexer,
+            self._memory,
+            self._checker,
+            buffers,
+            self._scalars(member),
+            self._locate,
         )
         return BlockEmitter(emitter, self._nests[number], results, self.abi.scratch, self._backend)
 
-    def _slot_for(self, member: _Member, tensor: Tensor) -> Callable[[], ir.Value]:
+    def _scalars(self, member: Member) -> dict[Tensor, Callable[[], ir.Value]]:
+        scalars = filter(_is_scalar, member.kernel.tensors())
+        return {each: partial(self._scalar, self._slot_for(member, each), each.dtype) for each in scalars}
+
+    def _slot_for(self, member: Member, tensor: Tensor) -> Callable[[], ir.Value]:
         argument = tensor.argument if isinstance(tensor, Strided) else tensor
         assert isinstance(argument, Argument)
-        return self._slots[self._slot_of[member.arguments[argument.position]]]
+        return self._operand(member, argument.position)
 
-    def _result_buffer(self, member: _Member, number: int) -> Buffer:
+    def _operand(self, member: Member, number: int) -> Callable[[], ir.Value]:
+        if member.copies == 1:
+            return self._slots[member.slots[number]]
+        return partial(self.abi.code.recall, ("operand", number))
+
+    def _result_buffer(self, member: Member, number: int) -> Buffer:
         result = member.kernel.results[number]
         if store := member.kernel.store_of(number):
             alignment = layout_of(store.destination)[1]
             return Buffer(self._slot_for(member, store.destination), result.dtype, alignment, store.address)
         address = partial(offset, strides=dense_strides(result.shape, result.itemsize))
-        slot = self._slots[len(self._slot_of) + member.results[number]]
+        slot = self._operand(member, len(member.kernel.arguments) + number)
         return Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=self._streams)
 
-    def _scalar(self, slot: ir.Value, dtype: str) -> ir.Value:
+    def _scalar(self, slot: Callable[[], ir.Value], dtype: str) -> ir.Value:
         code = self.abi.code
-        bits = code.resized(slot, f"i{8 * ELEMENT_BYTES[dtype]}")
+        bits = code.resized(slot(), f"i{8 * ELEMENT_BYTES[dtype]}")
         if dtype == "i1":
             return code.compare("ne", bits, code.zero("i8"))
         return code.apply("arith.bitcast", bits, to=dtype) if is_float(dtype) else bits
 
     def _emit_block(self, member: int, thread: ir.Value | None, block: ir.Value) -> None:
+        if self._members[member].copies > 1:
+            block = self._enter_copy(self._members[member], self._nests[member].blocks, block)
         if self._nests[member].block != 0:
             self.abi.code.remember(self._nests[member].block, block)
         if (sweep := self._kernel.sweep) is None:
@@ -139,6 +147,17 @@ class KernelLowering:
         self._indexer.swept = sweep.counter
         self.abi.code.loop(self._indexer.value(0), self._indexer.value(maximum(sweep.count, 0)), iteration)
 
+    def _enter_copy(self, member: Member, blocks: Size, block: ir.Value) -> ir.Value:
+        """Looks up the operands of the copy that a block belongs to, and gives its number within that."""
+        code, each = self.abi.code, self._indexer.value(blocks)
+        copy = code.resized(code.apply("arith.divui", block, each), "i64")
+        for number, (first, stride) in enumerate(zip(member.slots, member.strides)):
+            if first >= 0:
+                distance = code.apply("arith.muli", copy, code.integer(stride, "i64"))
+                place = code.apply("arith.addi", distance, code.integer(first, "i64"))
+                code.remember(("operand", number), self.abi.slot_at(place, self._slot_types[first]))
+        return code.apply("arith.remui", block, each)
+
     def stub(self, name: str) -> Function:
         kernel, machine = self._kernel, self._backend.machine
         scratch = maximum(*(block.scratch.size for block in self._blocks))
@@ -148,13 +167,12 @@ class KernelLowering:
             guards.append(assumption(scratch, "le", most, "the shared memory that a block needs"))
         # The status word has a slot even if every gather turned out to be unreachable.
         checks = self._checker.messages or ("gather",) * self._checks
-        work = total(block.work for block in self._blocks) * (
+        work = total(block.work * member.copies for block, member in zip(self._blocks, self._members)) * (
             maximum(kernel.sweep.count, 0) if kernel.sweep else 1
         )
         launch = Launch(name, self._threads, checks, self._starts[-1], scratch, work, tuple(self._sizes))
         notes = list(kernel.notes)
-        for call in kernel.calls():
-            member = call.kernel
+        for member in dict.fromkeys(call.kernel for call in kernel.calls()):
             notes += (f"{member.name} ({member.attributes['schedule']}) {note}" for note in member.notes)
         return replace(
             kernel,
@@ -167,26 +185,5 @@ class KernelLowering:
         )
 
 
-def _merged(kernel: Function) -> Function:
-    """Equal ops are merged again here, so that clones which meet at one element are evaluated once."""
-    return kernel.rewritten()
-
-
-def _members(kernel: Function) -> Iterator[_Member]:
-    if not kernel.calls():
-        yield _Member(_merged(kernel), list(range(len(kernel.arguments))), list(range(len(kernel.results))))
-    places = {result.identity(): n for n, result in enumerate(kernel.results) if isinstance(result, Output)}
-    for call in kernel.calls():
-        passed = [operand.argument if isinstance(operand, Strided) else operand for operand in call.inputs]
-        results = [places.get(output.identity(), -1) for output in call.outputs()]
-        if (
-            -1 in results
-            or len(places) < len(kernel.results)
-            or any(isinstance(p, Tensor) and not isinstance(p, Argument) for p in passed)
-        ):
-            raise diagnostic(
-                "the members of a horizontal kernel must be independent, and all returned", call.location
-            )
-        yield _Member(
-            _merged(call.kernel), [p.position if isinstance(p, Argument) else -1 for p in passed], results
-        )
+def _is_scalar(tensor: Tensor) -> bool:
+    return isinstance(tensor, Argument) and tensor.scalar

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from fuser.dialects.algebra import Size, example
 from fuser.dialects.function import Call, Function, Output
@@ -62,13 +63,16 @@ RULES = [
     # Results of one input that --fuse kept apart are far apart in size, and stay apart.
     Rule("elementwise kernels", _small_elementwise, shares_inputs=False),
 ]
+ANY_KERNELS = Rule("kernels", lambda kernel: any(tensor.needs_tile for tensor in kernel.tensors()))
 
 
-def fuse_horizontal(function: Function) -> Function:
+def fuse_horizontal(function: Function, *, kernels: Literal["auto", "all"] = "auto") -> Function:
     """Joins gathers, and small elementwise kernels, that do not depend on each other.
 
     Kernels group only with others at the same depth in the graph of calls. So each is independent of every
     other member, and no two groups can form a cycle. The joint kernel goes where all its inputs are ready.
+    With `kernels=all`, kernels of any size join, and so do reductions. Calls of one kernel that follow each
+    other in a joint kernel share their code.
     """
     expect_bufferized("fuse-horizontal", function)
     expect_unscheduled("fuse-horizontal", function)
@@ -77,7 +81,8 @@ def fuse_horizontal(function: Function) -> Function:
         depths[tensor] = max((depths[operand] for operand in tensor.operands), default=0) + isinstance(
             tensor, Call
         )
-    groups = _group([tensor for tensor in depths if isinstance(tensor, Call)], depths, _turns(function))
+    calls = [tensor for tensor in depths if isinstance(tensor, Call)]
+    groups = _group(calls, RULES if kernels == "auto" else [ANY_KERNELS], depths, _turns(function))
     if not groups:
         return function
     new: dict[Tensor, Tensor] = {}
@@ -134,11 +139,11 @@ def _turns(function: Function) -> dict[Tensor, tuple[Size | None, int]]:
 
 
 def _group(
-    calls: list[Call], depths: dict[Tensor, int], turns: Mapping[Tensor, Hashable]
+    calls: list[Call], rules: list[Rule], depths: dict[Tensor, int], turns: Mapping[Tensor, Hashable]
 ) -> dict[Tensor, _Group]:
     found: dict[Hashable, list[_Group]] = {}
     for call in calls:
-        rule = next((rule for rule in RULES if rule.key(call.kernel) is not None), None)
+        rule = next((rule for rule in rules if rule.key(call.kernel) is not None), None)
         if rule is None or call.kernel.loops or call.kernel.sweep or call.kernel.has_fixed_frame:
             continue
         candidates = found.setdefault((rule.name, rule.key(call.kernel), depths[call], turns.get(call)), [])
@@ -148,5 +153,8 @@ def _group(
         group.calls.append(call)
         group.arrays.update(_arrays(call))
         group.parameters += _parameters(call)
-    groups = (group for same in found.values() for group in same if len(group.calls) >= group.rule.minimum)
+    groups = [group for same in found.values() for group in same if len(group.calls) >= group.rule.minimum]
+    for group in groups:
+        places = {kernel: place for place, kernel in enumerate(dict.fromkeys(c.kernel for c in group.calls))}
+        group.calls.sort(key=lambda call: places[call.kernel])
     return {call: group for group in groups for call in group.calls}

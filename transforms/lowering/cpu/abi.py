@@ -27,15 +27,14 @@ class CpuAbi(Abi):
             "func.func", location, False, sym_name=to_attribute("kernel"), function_type=signature
         )
         block = self.op.regions[0].blocks.append(*types, arg_locs=[location] * len(types))
-        self._parameters, self._begin, self._end, self._scratch = block.arguments
+        self._table, self._begin, self._end, self._scratch = block.arguments
         self.code = Code(block, location)
 
     def slot(self, number: int, dtype: str) -> ir.Value:
         code = self.code
 
         def load() -> ir.Value:
-            pointer = code.advance(self._parameters, code.integer(number, "i64"), code.type("i64"))
-            return code.op("llvm.load", dtype, pointer)
+            return self.slot_at(code.integer(number, "i64"), dtype)
 
         if number < HELD_PARAMETERS:
             return code.in_prologue(("slot", number), load)

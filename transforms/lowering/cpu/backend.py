@@ -38,7 +38,7 @@ class CpuBackend:
             raise FuserValueError(f"--lower-to-cpu cannot compile for {machine.name}")
         return CpuBackend(machine)
 
-    def abi(self, location: ir.Location) -> Abi:
+    def abi(self, location: ir.Location, needs_table: bool) -> Abi:
         return CpuAbi(location)
 
     def insert_code(self, module: ir.Block, units: list[ir.Operation]) -> None:

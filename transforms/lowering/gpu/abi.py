@@ -91,3 +91,24 @@ class GpuAbi(Abi):
     def rename(self, name: str) -> None:
         super().rename(f"{name}_code")
         self._function.attributes["sym_name"] = to_attribute(name)
+
+
+class TableAbi(GpuAbi):
+    """Its slots are one parameter, an array, which has the bytes that they would have had apart."""
+
+    def __init__(self, location: ir.Location) -> None:
+        super().__init__(location)
+        self._table = self._entry.add_argument(self.code.type("!llvm.ptr"), location)
+        self._length = 0
+
+    def slot(self, number: int, dtype: str) -> ir.Value:
+        self.declare(number, dtype, written=False)
+        return self.slot_at(self.code.integer(number, "i64"), dtype)
+
+    def declare(self, number: int, dtype: str, written: bool, may_overlap: bool = False) -> None:
+        self._length = max(self._length, number + 1)
+
+    def finish(self, threads: int) -> None:
+        table = f"{{llvm.byval = !llvm.array<{self._length} x i64>, llvm.align = 8 : i64}}"
+        self._annotations = [ir.Attribute.parse(table)]
+        super().finish(threads)

@@ -19,7 +19,7 @@ from fuser.transforms.lowering.abi import Abi
 from fuser.transforms.lowering.backend import Prefetch
 from fuser.transforms.lowering.code import Code, lanes_of
 from fuser.transforms.lowering.elements import Emitter
-from fuser.transforms.lowering.gpu.abi import GpuAbi
+from fuser.transforms.lowering.gpu.abi import GpuAbi, TableAbi
 from fuser.transforms.lowering.gpu.memory import GpuMemory
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.memory import Memory
@@ -41,8 +41,8 @@ class GpuBackend:
             raise FuserValueError(f"--lower-to-gpu cannot compile for {machine.name}")
         return GpuBackend(machine)
 
-    def abi(self, location: ir.Location) -> Abi:
-        return GpuAbi(location)
+    def abi(self, location: ir.Location, needs_table: bool) -> Abi:
+        return TableAbi(location) if needs_table else GpuAbi(location)
 
     def insert_code(self, module: ir.Block, units: list[ir.Operation]) -> None:
         for unit in units:
