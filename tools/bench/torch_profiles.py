@@ -35,11 +35,10 @@ def profile_regions(
         values = interpreter.env
         values.update(zip(module.graph.find_nodes(op="placeholder"), inputs))
         for step in partition(module.graph, Claims(module.graph).roles):
-            if isinstance(step, Group):
-                operands = [values[node] for node in step.inputs]
-                program = FusedRegion(Region.of(step), Options(target="sim", arch=arch)).compile(*operands)
-                regions.append(ProfiledRegion(program, operands, program.profile(*operands)))
-                values.update((node, _like(node.meta["val"])) for node in step.outputs)
+            if isinstance(step, list):
+                for group in step:
+                    regions.append(_profiled(group, [values[node] for node in group.inputs], arch))
+                    values.update((node, _like(node.meta["val"])) for node in group.outputs)
             elif step.op not in ("placeholder", "output"):
                 values[step] = interpreter.run_node(step)
         return interpreter.run_node(module.graph.output_node())
@@ -50,6 +49,11 @@ def profile_regions(
     )
     torch.compiler.reset()  # Programs that share a function would count as recompiles of it.
     return regions, torch.compile(function, backend=backend, dynamic=False, fullgraph=True)(*arguments)
+
+
+def _profiled(group: Group, operands: list[torch.Tensor], arch: str) -> ProfiledRegion:
+    program = FusedRegion(Region.of(group), Options(target="sim", arch=arch)).compile(*operands)
+    return ProfiledRegion(program, operands, program.profile(*operands))
 
 
 def _like(fake: torch.Tensor) -> torch.Tensor:

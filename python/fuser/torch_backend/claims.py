@@ -13,7 +13,7 @@ from fuser.runtime import driver
 from fuser.torch_backend.layout import is_dense
 from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.float8 import float8_refusal
-from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of
+from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of, lowering_of
 
 COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
 _OLDEST_GPU = 80
@@ -21,6 +21,7 @@ _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "_
 _PRODUCTS |= {"_grouped_mm", "_scaled_grouped_mm"}
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 """Like views, they launch nothing."""
+_INDEX_PARAMETERS = {"index", "indices", "offsets", "target"}
 
 
 class Role(enum.Enum):
@@ -90,9 +91,8 @@ class Claims:
 
     def _shows_odd_strides(self, node: Node) -> bool:
         """Regions take operands of any strides, but PyTorch's views count on those that were traced."""
-        return any(self.roles[user] is not Role.FUSED for user in node.users) and not is_dense(
-            node.meta["val"]
-        )
+        is_shown = any(self.roles[user] is not Role.FUSED for user in node.users)
+        return is_shown and not is_write(node) and not is_dense(node.meta["val"])
 
 
 def op_name(op: Any) -> str:
@@ -106,6 +106,27 @@ def is_view(op: Any) -> bool:
 
 def is_random(node: Node) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
+def is_write(node: Node) -> bool:
+    """Whether it puts an input's new contents in place."""
+    if node.target is not torch.ops.aten.copy_.default:
+        return False
+    target = node.all_input_nodes[0]
+    return target.op == "placeholder" or target.target is node.target
+
+
+def may_refuse(node: Node) -> bool:
+    """Whether it can raise for the values of its operands, as a lookup does for an index out of range."""
+    if node.target is operator.getitem:
+        return may_refuse(node.all_input_nodes[0])
+    if node.op != "call_function" or is_view(node.target) or is_write(node) or not _operand_tensors(node):
+        return False
+    if node.target not in LOWERINGS:
+        return _reason_for_no_lowering(node) != COMPUTE_BOUND
+    parameters = node.target._schema.arguments  # type: ignore[union-attr]
+    takes_indices = any(each.name in _INDEX_PARAMETERS for each in parameters)
+    return takes_indices or _refusal(node) is not None
 
 
 def device_of(node: Node) -> torch.device:
@@ -129,8 +150,8 @@ def _is_host_scalar(value: Any) -> bool:
 
 
 def _refusal(node: Node) -> str | None:
-    lowering = LOWERINGS.get(node.target)
-    if lowering is None:
+    lowering = lowering_of(node.target)
+    if lowering is None or (node.target is torch.ops.aten.copy_.default and not is_write(node)):
         return _reason_for_no_lowering(node)
     tensors = [*tensors_of(node), *_operand_tensors(node)]
     if reason := next(filter(None, map(_tensor_refusal, tensors)), None):

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import operator
 import weakref
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+from fuser.dialects.function import Function
 from fuser.dialects.requirement import Location
 from fuser.frontend import movement
 from fuser.frontend.builder import FLOAT64, Builder, DType, Value
 from fuser.frontend.cache import MAX_PROGRAMS
 from fuser.frontend.dynamism import Dynamism
-from fuser.frontend.examples import draft_for
-from fuser.frontend.source import Draft
+from fuser.frontend.examples import facts_of
+from fuser.frontend.source import Draft, Source
 from fuser.jit import Compiled, Options
 from fuser.program import Program
+from fuser.runtime import dynamo, writing
 from fuser.signature import Call, Parameters, Signature
-from fuser.torch_backend.ops import LOWERINGS
 from fuser.torch_backend.ops.float8 import cast
-from fuser.torch_backend.ops.table import Result, RuntimeFloat
-from fuser.torch_backend.region import Earlier, Input, Region, ScalarInput, Step, TensorInput
+from fuser.torch_backend.ops.table import Result, RuntimeFloat, lowering_of
+from fuser.torch_backend.region import Batch, Earlier, Input, Region, ScalarInput, Step, TensorInput
+from fuser.transforms.driver.compiler import compile_function, compile_side_by_side
 
 _NAMED_OPS = 4
-_shared: weakref.WeakValueDictionary[tuple[Region, Options], FusedRegion] = weakref.WeakValueDictionary()
+_shared = weakref.WeakValueDictionary[tuple[Region | Batch, Options], "FusedRegion"]()
 
 
 class FusedRegion(Compiled):
@@ -31,7 +35,7 @@ class FusedRegion(Compiled):
     It compiles when it is called, since only real tensors have an alignment. `programs` are the results.
     """
 
-    def __init__(self, region: Region, options: Options) -> None:
+    def __init__(self, region: Region | Batch, options: Options) -> None:
         names = [name.strip("_") for name in dict.fromkeys(region.ops)]
         self.__name__ = "_".join(["fused", *names[:_NAMED_OPS]])
         super().__init__(self.__name__, Parameters(), options)
@@ -39,7 +43,7 @@ class FusedRegion(Compiled):
         self.programs: list[Program] = []
 
     @classmethod
-    def shared(cls, region: Region, options: Options) -> FusedRegion:
+    def shared(cls, region: Region | Batch, options: Options) -> FusedRegion:
         """The one callable for all equal regions, in this graph and in any other that is alive."""
         key = region, options
         return _shared.get(key) or _shared.setdefault(key, cls(region, options))
@@ -49,8 +53,49 @@ class FusedRegion(Compiled):
         self.programs = [*self.programs, program][-MAX_PROGRAMS:]
         return program
 
-    def _source(self) -> _Tracer:
-        return _Tracer(self.region, self._name, bool(self._options.check_indices))
+    def _build(self, call: Call, draft: Draft) -> Program:
+        program = super()._build(call, draft)
+        program._note_write = None  # AOTAutograd bumps those version counters that eager would.
+        return program
+
+    def _source(self) -> Source:
+        return self
+
+    def draft(self, call: Call, dynamism: Dynamism) -> Draft:
+        """PyTorch has already chosen what is dynamic."""
+        functions: dict[Region, Function] = {}
+        members = []
+        for region, span in self._spans():
+            if region not in functions:
+                tracer = _Tracer(region, self._name, bool(self._options.check_indices))
+                functions[region] = tracer.function(call.leaves[span], is_on_gpu=call.device is not None)
+            function = functions[region]
+            members.append((function, facts_of(function, call.leaves[span], call.arrays[span])))
+        name = members[0][0].name
+        signature = Signature.positional(name, call, sum(len(each.outputs) for each in self.region.members))
+        if len(members) == 1:
+            return Draft(signature, partial(compile_function, *members[0]))
+        return Draft(signature, partial(compile_side_by_side, name, members))
+
+    def _spans(self) -> Iterator[tuple[Region, slice]]:
+        """Each member, with the arguments that are its own."""
+        first = 0
+        for region in self.region.members:
+            yield region, slice(first, first + len(region.inputs))
+            first += len(region.inputs)
+
+    @dynamo.untraced
+    def _call_anew(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """An input that shares its memory, with another or with itself, is written by way of a copy."""
+        written = [span.start + number for region, span in self._spans() for number, _ in region.written]
+        arrays = Call(self._parameters, args, kwargs).arrays if written else []
+        unwritable = [n for n in written if (array := arrays[n]) and writing.why_unwritable(args[n], array)]
+        copied = [*unwritable, *(n for n, _ in writing.overlaps(arrays, written) if n not in unwritable)]
+        copies = {number: args[number].clone() for number in copied}
+        results = super()._call_anew(tuple(copies.get(*pair) for pair in enumerate(args)), kwargs)
+        for number, copy in copies.items():
+            args[number].data.copy_(copy)
+        return results
 
 
 class _Tracer:
@@ -62,15 +107,13 @@ class _Tracer:
         self._builder = Builder(name, lambda: self._location, check_indices=check_indices)
         self._values: list[Any] = []
 
-    def draft(self, call: Call, dynamism: Dynamism) -> Draft:
-        """PyTorch has already chosen what is dynamic."""
+    def function(self, given: Sequence[Any], is_on_gpu: bool) -> Function:
         region, builder, values = self._region, self._builder, self._values
-        values += map(self._argument, region.inputs, call.leaves)
+        values += map(self._argument, region.inputs, given)
         for step in region.steps:
-            values.append(self._lower(step, is_on_gpu=call.device is not None))
+            values.append(self._lower(step, is_on_gpu))
         results = [movement.permute(values[output.value.number], output.order) for output in region.outputs]
-        signature = Signature.positional(builder.name, call, len(results))
-        return draft_for(call, builder.finish(results), signature)
+        return builder.finish(results, {number: values[value.number] for number, value in region.written})
 
     def _argument(self, declared: Input, given: Any) -> Any:
         builder = self._builder
@@ -94,7 +137,9 @@ class _Tracer:
         if step.op is operator.getitem:
             return operator.getitem(*args)
         kwargs = {name: self._operand(value) for name, value in step.kwargs}
-        built = LOWERINGS[step.op].build(Result(self._builder, step.dtypes, is_on_gpu), *args, **kwargs)
+        lowering = lowering_of(step.op)
+        assert lowering is not None
+        built = lowering.build(Result(self._builder, step.dtypes, is_on_gpu), *args, **kwargs)
         if isinstance(built, Value):
             return _as_tensor(built, step.dtypes[0])
         return list(map(_as_tensor, built, step.dtypes))

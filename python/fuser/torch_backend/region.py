@@ -67,30 +67,58 @@ class Output:
 
 @dataclass(frozen=True)
 class Region:
-    """Results go to the device of the inputs, so a region that reads no tensor takes an empty one last."""
+    """Results go to the device of the inputs, so a region that reads no tensor takes an empty one last.
+
+    `written` pairs the number of each input that it changes with that input's new contents.
+    """
 
     inputs: tuple[Input, ...]
     steps: tuple[Step, ...]
     outputs: tuple[Output, ...]
+    written: tuple[tuple[int, Earlier], ...]
 
     @classmethod
     def of(cls, group: Group) -> Region:
-        inputs = [_input(node.meta["val"], device_of(group.outputs[0])) for node in group.inputs]
+        inputs = [_input(node.meta["val"], device_of(group.nodes[-1])) for node in group.inputs]
         if not any(isinstance(declared, TensorInput) for declared in inputs):
             inputs.append(TensorInput(BOOL, (0,)))
         values = {node: Earlier(number) for number, node in enumerate(group.inputs)}
         values |= {node: Earlier(number) for number, node in enumerate(group.nodes, len(inputs))}
+        homes: dict[Node, Node] = {}
+        for write in group.writes:
+            homes[write] = homes.get(target := write.all_input_nodes[0], target)
         return cls(
             tuple(inputs),
             tuple(_step(node, values) for node in group.nodes),
             tuple(Output(values[node], memory_order(node.meta["val"])) for node in group.outputs),
+            tuple({values[home].number: values[write] for write, home in homes.items()}.items()),
         )
+
+    @property
+    def members(self) -> tuple[Region, ...]:
+        return (self,)
+
+    @property
+    def is_static(self) -> bool:
+        tensors = (declared for declared in self.inputs if isinstance(declared, TensorInput))
+        return "int" not in self.inputs and all(None not in declared.shape for declared in tensors)
 
     @property
     def ops(self) -> list[str]:
         """The names of the steps that do work, unlike views."""
         ops = (step.op for step in self.steps)
         return [op_name(op) for op in ops if op is not operator.getitem and not is_view(op)]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Static regions that are independent. It takes the inputs of each in turn, and gives their outputs."""
+
+    members: tuple[Region, ...]
+
+    @property
+    def ops(self) -> list[str]:
+        return [op for member in self.members for op in member.ops]
 
 
 def _input(example: Any, device: torch.device) -> Input:

@@ -1,14 +1,16 @@
 """Rewrites an ATen graph into one that calls fused regions between PyTorch's own ops."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule, Node
 
 from fuser.jit import Options
-from fuser.torch_backend.claims import Claims, device_of
+from fuser.torch_backend.batching import batches
+from fuser.torch_backend.claims import Claims, device_of, is_write
 from fuser.torch_backend.fused import FusedRegion
 from fuser.torch_backend.layout import restride
 from fuser.torch_backend.ops.float8 import NUMPY_FLOAT8
@@ -16,11 +18,13 @@ from fuser.torch_backend.partition import Group, partition
 from fuser.torch_backend.region import Region, ScalarInput
 from fuser.torch_backend.report import GraphReport, publish
 from fuser.torch_backend.sizes import derive_sizes_from_inputs
+from fuser.torch_backend.writes import advance_writes
 
 
 def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[[list[Any]], Any]:
     """The result takes a list of the inputs and empties it, so that each is freed after its last use."""
     derive_sizes_from_inputs(module.graph)
+    advance_writes(module.graph)
     claims = Claims(module.graph, options.target == "sim")
     report = GraphReport(kind)
 
@@ -31,42 +35,57 @@ def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[
         for position, node in enumerate(module.graph.find_nodes(op="placeholder"))
     }
     graph.call_method("clear", (inputs,))
+
+    def leave(node: Node, reason: str | None) -> None:
+        report.add_node(node, reason)
+        new[node] = graph.node_copy(node, new.__getitem__)
+
     for step in partition(module.graph, claims.roles):
-        if isinstance(step, Group):
-            fused = FusedRegion.shared(Region.of(step), options)
-            report.add_region(fused)
-            _call_region(graph, fused, step, new)
-        elif step.op not in ("placeholder", "output"):
-            report.add_node(step, claims.reasons.get(step))
-            new[step] = graph.node_copy(step, new.__getitem__)
+        if isinstance(step, Node):
+            if step.op not in ("placeholder", "output"):
+                leave(step, claims.reasons.get(step))
+        else:
+            for region, groups in batches(step):
+                fused = FusedRegion.shared(region, options)
+                report.add_region(fused)
+                _call_region(graph, fused, groups, new)
+    # AOTAutograd bumps the version counters of what the other graphs write to.
+    if kind == "backward" and (written := [new[node] for node in module.graph.nodes if is_write(node)]):
+        graph.call_function(torch.autograd.graph.increment_version, (written,))
     graph.node_copy(module.graph.output_node(), new.__getitem__)
     publish(report)
 
-    forward = GraphModule(module, graph).forward
-
-    def run(inputs: list[Any]) -> Any:
-        return forward(inputs)
-
-    run._boxed_call = True  # type: ignore[attr-defined]
-    return run
+    return partial(GraphModule(module, graph).forward)
 
 
-def _call_region(graph: Graph, fused: FusedRegion, group: Group, new: dict[Node, Node]) -> None:
-    arguments = [
-        graph.call_method("item", (new[node],))
-        if isinstance(declared, ScalarInput)
-        else _viewed(graph, new[node], node, as_bytes=True)
-        for node, declared in zip(group.inputs, fused.region.inputs)
-    ]
-    if len(arguments) < len(fused.region.inputs):
-        device = device_of(group.outputs[0])
-        arguments.append(graph.call_function(torch.empty, (0,), {"dtype": torch.bool, "device": device}))
+def _call_region(graph: Graph, fused: FusedRegion, groups: list[Group], new: dict[Node, Node]) -> None:
+    members = list(zip(groups, fused.region.members))
+    passed: dict[Node, Node] = {}
+    arguments = [each for member in members for each in _arguments(graph, *member, new, passed)]
     results = graph.call_function(fused, tuple(arguments))
-    for position, (node, output) in enumerate(zip(group.outputs, fused.region.outputs)):
+    outputs = (pair for group, region in members for pair in zip(group.outputs, region.outputs))
+    for position, (node, output) in enumerate(outputs):
         new[node] = _viewed(graph, graph.call_function(operator.getitem, (results, position)), node)
         places = tuple(map(output.order.index, range(len(output.order))))
         if places != tuple(sorted(places)):
             new[node] = graph.call_function(restride, (new[node], places))
+    for write in (write for group in groups for write in group.writes):
+        new[write] = new[write.all_input_nodes[0]]
+
+
+def _arguments(
+    graph: Graph, group: Group, region: Region, new: dict[Node, Node], passed: dict[Node, Node]
+) -> Iterator[Node]:
+    """`passed` keeps what each input became, for the other members of the call."""
+    for node, declared in zip(group.inputs, region.inputs):
+        if node not in passed and isinstance(declared, ScalarInput):
+            passed[node] = graph.call_method("item", (new[node],))
+        elif node not in passed:
+            passed[node] = _viewed(graph, new[node], node, as_bytes=True)
+        yield passed[node]
+    if len(group.inputs) < len(region.inputs):
+        device = device_of(group.nodes[-1])
+        yield graph.call_function(torch.empty, (0,), {"dtype": torch.bool, "device": device})
 
 
 def _viewed(graph: Graph, value: Node, traced: Node, as_bytes: bool = False) -> Node:

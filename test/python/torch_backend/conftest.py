@@ -1,3 +1,4 @@
+import logging
 import sys
 
 import pytest
@@ -33,6 +34,7 @@ def default_device(device):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     """The stand-in for a GPU has no backward pass."""
+    logging.getLogger("torch.__trace").handlers.clear()  # For pytest's, PyTorch would print every graph.
     try:
         return (yield)
     except Exception as error:

@@ -214,7 +214,11 @@ def test_sizes_that_depend_on_data_stay_with_pytorch():
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"options": {"fast": True}}, "no option 'fast'"), ({"mode": "max-autotune"}, "no mode 'max-autotune'")],
+    [
+        ({"options": {"fast": True}}, "no option 'fast'"),
+        ({"options": {"random": "fast"}}, "must be 'eager' or 'fused', not 'fast'"),
+        ({"mode": "fastest"}, "no mode 'fastest'"),
+    ],
 )
 def test_unknown_settings_are_refused(settings, message):
     with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match=message) as caught:

@@ -129,7 +129,8 @@ def reports_on(op, device):
             raise
 
 
-@pytest.mark.parametrize("op", LOWERINGS, ids=str)
+# PyTorch has no samples of fuser's own op. test_fused_random.py checks it.
+@pytest.mark.parametrize("op", [op for op in LOWERINGS if op.namespace != "fuser"], ids=str)
 def test_lowering(op, device):
     regions = [fused.region for report in reports_on(op, device) for fused in report.regions]
     assert any(step.op is op for region in regions for step in region.steps)

@@ -10,7 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from fuser.jit import Options
 from fuser.torch_backend import reporting
 from fuser.torch_backend.claims import Claims, op_name
-from fuser.torch_backend.partition import Group, partition
+from fuser.torch_backend.partition import partition
 from fuser.torch_backend.region import Region
 from fuser.torch_backend.rewrite import compile_graph
 
@@ -23,9 +23,11 @@ def steps_of(function, count=2):
     """Each region as a list of its ops, between the names of PyTorch's."""
     graph = trace(function, count).graph
     return [
-        Region.of(step).ops if isinstance(step, Group) else op_name(step.target)
+        [op for group in step for op in Region.of(group).ops]
+        if isinstance(step, list)
+        else op_name(step.target)
         for step in partition(graph, Claims(graph).roles)
-        if isinstance(step, Group) or step.op == "call_function"
+        if isinstance(step, list) or step.op == "call_function"
     ]
 
 

@@ -78,6 +78,11 @@ class Lowering:
 LOWERINGS: dict[Any, Lowering] = {}
 
 
+def lowering_of(op: Any) -> Lowering | None:
+    """A write to an input gives what the functional `copy` would."""
+    return LOWERINGS.get(torch.ops.aten.copy.default if op is torch.ops.aten.copy_.default else op)
+
+
 def always(*args: Any, **kwargs: Any) -> bool:
     return True
 
