@@ -3,12 +3,16 @@
 By default each large result is mapped afresh, and faulting its pages in can cost more than computing it.
 """
 
+import ctypes
 import os
 import platform
+import re
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TypeVar
 
+from fuser.runtime import pool
 from fuser.tools.bench.settings import Settings
 from fuser.tools.isolation import in_fresh_processes
 
@@ -40,3 +44,18 @@ def with_defaults(section: Callable[[Settings], Result], settings: Settings) -> 
     finally:
         if inherited is not None:
             os.environ[_VARIABLE] = inherited
+
+
+def peak_growth(run: Callable[[], object]) -> int:
+    """The most resident memory that a run adds, from an empty pool. It needs Linux and glibc."""
+    pool.empty()
+    ctypes.CDLL(None).malloc_trim(0)  # Or the run could grow unseen, into freed pages.
+    Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from the present size.
+    before = _peak_bytes()
+    run()
+    return _peak_bytes() - before
+
+
+def _peak_bytes() -> int:
+    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return 1024 * int(kibibytes)

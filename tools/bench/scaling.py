@@ -1,9 +1,6 @@
 """How time and memory follow the number of threads and the amount of data."""
 
-import ctypes
-import re
 from functools import partial
-from pathlib import Path
 
 from fuser.jit import jit
 from fuser.runtime import _native, pool
@@ -84,12 +81,7 @@ def _peak_memory(settings: Settings) -> Report:
         arguments = repetitive_arguments(name, settings.scale)
         function = jit(WORKLOADS[name].function)
         inputs, results = bytes_of(arguments), bytes_of(function(*arguments))
-        pool.empty()
-        ctypes.CDLL(None).malloc_trim(0)  # Or the call could grow unseen, into freed pages.
-        Path("/proc/self/clear_refs").write_text("5")  # The peak starts again from the present size.
-        before = _peak_bytes()
-        function(*arguments)
-        growth = _peak_bytes() - before
+        growth = allocator.peak_growth(partial(function, *arguments))
         report.rows[name] = {
             "inputs (MB)": inputs / 1e6,
             "results (MB)": results / 1e6,
@@ -98,11 +90,6 @@ def _peak_memory(settings: Settings) -> Report:
         }
     report.judge_column("peak / inputs and results", max, "at most", 1.1)
     return report
-
-
-def _peak_bytes() -> int:
-    (kibibytes,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return 1024 * int(kibibytes)
 
 
 def _on_threads(run: Run, count: int) -> object:

@@ -8,13 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, count
 
 from fuser.dialects.algebra import Atom, Fact, Substitution
 from fuser.dialects.function import Function
 from fuser.dialects.source_ops import Argument, Strided
 from fuser.dialects.tensor import Tensor, topological
-from fuser.transforms.fusion.outlining import name_kernels
 
 
 def side_by_side(name: str, hosts: Sequence[Function]) -> Function:
@@ -37,7 +36,8 @@ def side_by_side(name: str, hosts: Sequence[Function]) -> Function:
         attributes={"unsigned_results": tuple(unsigned), "written": tuple(written)},
         location=hosts[0].location,
     )
-    return name_kernels(joint)
+    numbers = count()
+    return joint.with_callees(lambda kernel: replace(kernel, name=f"{name}_{next(numbers)}"))
 
 
 def _with_arguments_from(host: Function, first: int) -> Function:
