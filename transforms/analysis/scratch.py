@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -88,7 +89,7 @@ class Scratch:
             maximum(*(bounds(unwrap(at))[1] for at in column)) + 1 for column in reached
         )
         group = nest.lanes
-        stored_at_once = min(len(nest.points) * itemsize, machine.tile_alignment)
+        stored_at_once = min(_side_by_side(nest) * itemsize, machine.tile_alignment)
         skew = machine.bank_bytes and max(machine.bank_bytes, stored_at_once)
         pitch = ceildiv(columns * itemsize, 2 * skew) * 2 * skew if skew else columns * itemsize
         plane = self._aligned(rows * pitch + ceildiv(rows, group) * skew)
@@ -97,6 +98,14 @@ class Scratch:
 
     def _aligned(self, size: Size) -> Size:
         return ceildiv(size, self._machine.tile_alignment) * self._machine.tile_alignment
+
+
+def _side_by_side(nest: Nest) -> int:
+    """How many of its unrolled copies fill neighbouring places in one row of the tile."""
+    unwrap = unwrapper()
+    places = [tuple(map(unwrap, point.local)) for point in nest.points]
+    *row, column = places[0]
+    return next(k for k in itertools.count(1) if (*row, column + k) not in places)
 
 
 def transposes(nest: Nest) -> bool:

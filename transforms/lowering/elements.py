@@ -19,6 +19,7 @@ from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.lookups import LookupChecker
 from fuser.transforms.lowering.memory import Memory
+from fuser.transforms.lowering.pieces import Source, common_source
 from fuser.transforms.lowering.rules import Site, lower_element
 
 Element = tuple[Tensor, Index]
@@ -62,6 +63,7 @@ class Elements:
         self._emitter, self._demands = emitter, demands
         self._code, self._indexer = emitter.code, emitter.indexer
         self.shifted: dict[Element, Shifted] = {}
+        self._sources: dict[Element, Source | None] = {}
 
     def value(self, tensor: Tensor, index: Index) -> ir.Value:
         stack = [(tensor, index)]
@@ -118,8 +120,17 @@ class Elements:
         if shifted := self.shifted.get(element):
             yield element[0], shifted.leader
             return
+        if self._source(element):
+            return
         yield from ((lookup.indices, lookup.index) for lookup in self._lookups(element))
         yield from ((use.tensor, use.at) for use in self._demands.uses.get(element, ()))
+
+    def _source(self, element: Element) -> Source | None:
+        if self._emitter.memory.joins_pieces and element not in self._sources:
+            self._sources[element] = common_source(
+                *element, self._demands, self._indexer, self._emitter.buffers
+            )
+        return self._sources.get(element)
 
     def _bind(self, lookup: Lookup) -> None:
         element = lookup.indices, lookup.index
@@ -152,6 +163,12 @@ class Elements:
         if shifted := self.shifted.get((tensor, index)):
             leading = self._code.splat(self._known((tensor, shifted.leader)), self._indexer.lanes)
             return self._code.shuffle(shifted.previous, leading, shifted.picks)
+        if source := self._source((tensor, index)):
+            (buffer,), guard = (
+                self._emitter.buffers[source.tensor],
+                self._indexer.guard(self._demands.wanted[tensor][index]),
+            )
+            return self._emitter.memory.load(buffer, [buffer.address(source.at)], guard)[0]
         uses = self._demands.uses.get((tensor, index), [])
         return lower_element(
             tensor, Site(self._indexer, index, uses, [self._known((u.tensor, u.at)) for u in uses])

@@ -44,6 +44,8 @@ class Guard:
     mask: ir.Value | None = None
     prefix: int | None = None
     """Set if the mask is known to be just so many first lanes."""
+    by_lane: Predicate = ()
+    """The plain conditions that the mask stands for."""
 
 
 def _step(size: Expr, atom: Atom) -> float:
@@ -182,15 +184,17 @@ class Indexer:
 
     def guard(self, predicate: Predicate) -> Guard:
         uniform = mask = None
-        ends = []
+        ends, by_lane = [], []
         for condition in map(self.coarsened, map(self._where_pinned, map(self.plain, predicate))):
             if self.lane in leaves(condition):
                 mask = self.code.both(mask, self._holds(condition))
+                by_lane.append(condition)
                 first, step = self.across_lanes(condition)
                 ends.append(first + 1 if isinstance(first, int) and first >= 0 and step == -1 else 0)
             else:
                 uniform = self.code.both(uniform, self._holds(condition))
-        return Guard(uniform, mask, min(ends) if ends and 0 < min(ends) <= (self.lanes or 0) else None)
+        prefix = min(ends) if ends and 0 < min(ends) <= (self.lanes or 0) else None
+        return Guard(uniform, mask, prefix, tuple(by_lane))
 
     def _where_pinned(self, condition: Size) -> Size:
         is_static = self._pinned and leaves(condition) <= {*self._pinned, self.lane}

@@ -19,6 +19,9 @@ _WIDEST_STRIDED_RUN = 16
 class Memory:
     """Addresses are plain expressions. A boolean is stored as a byte. Each target has a subclass."""
 
+    joins_pieces = False
+    """Whether a load for each lane, from an address that it chooses, beats masked vectors of every piece."""
+
     def __init__(self, indexer: Indexer, vector_bytes: int) -> None:
         self._indexer, self._code, self._vector_bytes = indexer, indexer.code, vector_bytes
 

@@ -49,6 +49,10 @@ class Gpu(Machine):
     lanes_per_cycle: ClassVar[int] = 128
     """Each of a multiprocessor's four schedulers issues an instruction for one warp."""
     special_functions_per_cycle: ClassVar[int] = 16
+    sector_bytes: ClassVar[int] = 32
+    """The least that moves between the caches and memory."""
+    line_bytes: ClassVar[int] = 128
+    """What the first cache serves in a cycle."""
     parameter_slots: ClassVar[int] = 32764 // 8
 
     tile_alignment, bank_bytes = 16, 4
@@ -112,6 +116,11 @@ class Gpu(Machine):
     def bytes_in_flight(self) -> int:
         """The loads that a multiprocessor must have outstanding to keep the memory busy."""
         return round(self.bytes_per_cycle * _CYCLES_IN_FLIGHT / 1024) << 10
+
+    @property
+    def bytes_in_flight_per_thread(self) -> int:
+        """With half of the threads resident, which leaves each at least 64 registers."""
+        return 2 * self.bytes_in_flight // self.resident_threads
 
     def cycles_to_move(self, nbytes: int) -> float:
         return nbytes / (self.bytes_per_cycle * self.multiprocessors)

@@ -233,7 +233,8 @@ class _FunctionDecoder:
         if instruction.opcode in ("bra", "bra.uni"):
             taken = self._target(instruction)
         else:
-            taken = self._block = Block(self.line)
+            taken = self._block = Block(self.line, follows_on=True)
+            skip.follows_on = True
             self._decode_instruction(instruction)
             self._block.successors = [skip]
         fork.successors = [taken, skip] if guard.startswith("!") else [skip, taken]

@@ -36,7 +36,7 @@ class Meter:
         self._counts["issue_slots"] += block.issue_slots * lanes
         self._counts["special_functions"] += block.special_functions * lanes
         if in_kernel:
-            self._clocks[0].enter_block(threads)
+            self._clocks[0].enter_block(block, threads)
 
     def count_step(self, step: Step) -> None:
         self._clocks[0].follow(step, self._missed)

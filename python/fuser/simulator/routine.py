@@ -31,6 +31,7 @@ class Block:
     returns if there is none. `instructions` counts those of the PTX, and the next two fields what they
     become. `inputs` are the slots that the block reads before writing, and `outputs` those it writes that
     some block takes as input. Of the blocks that threads are waiting at, the one of lowest `rank` runs next.
+    A block that `follows_on` is or comes after a guarded instruction, which on a GPU is no branch.
     """
 
     line: int
@@ -43,6 +44,7 @@ class Block:
     inputs: tuple[Slot, ...] = ()
     outputs: tuple[Slot, ...] = ()
     rank: int = 0
+    follows_on: bool = False
 
 
 @dataclass

@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 
-from fuser.simulator.routine import Slot, Step
+from fuser.simulator.routine import Block, Slot, Step
 from fuser.simulator.threads import Batch, Threads
 from fuser.simulator.values import Array
 
@@ -29,8 +29,10 @@ class WarpClocks:
     def waits(self) -> int:
         return int(self._clocks.sum())
 
-    def enter_block(self, threads: Threads) -> None:
-        self._active, self._earliest_issue, self._computed = threads.active_warps, self._clocks, {}
+    def enter_block(self, block: Block, threads: Threads) -> None:
+        self._active = threads.active_warps
+        if not block.follows_on:
+            self._earliest_issue, self._computed = self._clocks, {}
 
     def follow(self, step: Step, missed: Array | None) -> None:
         """`missed` flags the warps for which the step was a load that missed the cache."""

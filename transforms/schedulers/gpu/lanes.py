@@ -14,23 +14,38 @@ RAGGED_FROM = 32
 
 
 def lanes_along(space: Space, dim: Dim, gpu: Gpu, allow_ragged: bool = True) -> int:
-    """16 bytes of the widest type, or fewer where alignment is not proven.
+    """16 bytes of the widest type, or more if that leaves the narrowest under 8; fewer if not aligned.
 
     Without alignment, one element per thread keeps a warp's accesses side by side, which vectors would not.
     """
     accesses = space.moving(dim)
-    lanes = gpu.vector_bytes // max((access.itemsize for access in accesses), default=4)
+    sizes = [access.itemsize for access in accesses] or [4]
+    wanted = max(gpu.vector_bytes // max(sizes), gpu.vector_bytes // 2 // min(sizes))
+    lanes = min([wanted, *(_most_lanes(access, dim, gpu) for access in accesses)])
     in_global = [access for access in accesses if access.kind != "tile"]
     ragged = allow_ragged and example(dim.extent) >= RAGGED_FROM * lanes
     while lanes > 1 and not (
-        (ragged or divides(lanes, dim.extent)) and all(_fits(a, space, dim, lanes) for a in in_global)
+        (ragged or divides(lanes, dim.extent)) and all(_fits(a, space, dim, lanes, gpu) for a in in_global)
     ):
         lanes //= 2
     return lanes
 
 
-def _fits(access: Access, space: Space, dim: Dim, lanes: int) -> bool:
-    step, width = access.step(dim.variable), lanes * access.itemsize
+def _most_lanes(access: Access, dim: Dim, gpu: Gpu) -> int:
+    """A thread may load two vectors that lie side by side, as the first brings the second into the cache.
+
+    Two such stores would each write half of every sector, and two loads from a tile would meet in its banks.
+    """
+    step, lanes = access.step(dim.variable), gpu.vector_bytes // access.itemsize
+    if access.kind == "load":
+        return 2 * lanes
+    if access.kind == "store" and step in (2 * access.itemsize, 4 * access.itemsize):
+        return max(2, gpu.vector_bytes // example(step))
+    return lanes
+
+
+def _fits(access: Access, space: Space, dim: Dim, lanes: int, gpu: Gpu) -> bool:
+    step, width = access.step(dim.variable), min(lanes * access.itemsize, gpu.vector_bytes)
     interleaved = [
         d for d in space.unrolled if access.streams_along(d.variable) and step == d.extent * access.itemsize
     ]

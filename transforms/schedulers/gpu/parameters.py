@@ -12,7 +12,7 @@ from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.row_length import RowLength
-from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep
+from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep, sweep_columns
 from fuser.transforms.schedulers.gpu.tiles import GpuTiles
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, tile_of_columns
 from fuser.transforms.schedulers.parameters import Guards, Parameters, TileScheduler
@@ -29,11 +29,15 @@ class _GpuParameters(Parameters):
 class Flat(_GpuParameters):
     """Each of a block's `threads` takes `unroll` vectors of `lanes` from one run.
 
-    The run is part of one row, or with `merge_rows`, of all the rows end to end.
+    The run is part of one row, or with `merge_rows`, of all the rows end to end. A thread takes the same
+    vectors from each of `stack` neighbouring rows.
     """
 
     threads: int
     merge_rows: bool
+    stack: int = 1
+    stacked_dim: int = field(default=-2, repr=False)
+    """Which of the looped dims those rows are neighbours along."""
 
     @property
     def block_size(self) -> int:
@@ -42,6 +46,8 @@ class Flat(_GpuParameters):
     def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
         builder = LoopBuilder(space)
         axes = builder.vectors([dim.axis for dim in space.looped], self.lanes)
+        if len(axes) > 1:
+            axes[self.stacked_dim] = builder.peel(axes[self.stacked_dim], self.stack, "unroll")
         if axes:
             *rows, vectors = [merge(axes)] if self.merge_rows else axes
             axes = [*rows, builder.peel(builder.peel(vectors, self.threads, "thread"), self.unroll, "unroll")]
@@ -64,6 +70,8 @@ class Tiled(_GpuParameters):
     extents: tuple[int, ...]
     tile_lanes: int
     transposes: bool = field(default=False, repr=False)
+    by_columns: bool = field(default=False, repr=False)
+    """Whether each thread goes down a column of the tile, and of each stage's."""
 
     @property
     def block_size(self) -> int:
@@ -72,12 +80,19 @@ class Tiled(_GpuParameters):
     def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
         builder = LoopBuilder(space)
         inner = builder.tile(dict(zip(space.looped, self.extents)))
-        sweep(builder, inner, self.lanes, self.threads, self.unroll)
+        if self.by_columns:
+            sweep_columns(builder, inner, self.lanes, self.threads)
+        else:
+            sweep(builder, inner, self.lanes, self.threads, self.unroll)
         return builder.finish(space.reference)
 
     def tiles(self) -> TileScheduler:
         return GpuTiles(
-            self.gpu, RowSweep(self.threads, self.threads), self.tile_lanes, transposes=self.transposes
+            self.gpu,
+            RowSweep(self.threads, self.threads),
+            self.tile_lanes,
+            transposes=self.transposes,
+            by_columns=self.by_columns,
         )
 
 

@@ -1,4 +1,4 @@
-"""The two ways in which a block's threads share out elements: all together, or a few to each row."""
+"""How a block's threads share out elements: all together, one to each column, or a few to each row."""
 
 from __future__ import annotations
 
@@ -14,11 +14,24 @@ from fuser.transforms.schedulers.gpu.lanes import lanes_along
 from fuser.transforms.schedulers.loop_builder import LoopBuilder
 from fuser.transforms.schedulers.parameters import Guards
 
+TALLEST_COLUMN = 32
+"""Rows of a tile that are unrolled."""
+
 
 def sweep(builder: LoopBuilder, axes: Sequence[Axis], lanes: int, threads: int, unroll: int) -> None:
     """Has a whole block run over the axes, in vectors along the last."""
     if axes:
         builder.repeat(builder.peel(merge(builder.vectors(axes, lanes)), threads, "thread"), unroll)
+
+
+def sweep_columns(builder: LoopBuilder, axes: Sequence[Axis], lanes: int, threads: int) -> None:
+    """Each thread goes down a column, and so keeps in registers the rows that a stencil wants again."""
+    if len(axes) < 2:
+        sweep(builder, axes, lanes, threads, unroll=1)
+        return
+    *planes, rows, columns = builder.vectors(axes, lanes)
+    builder.serial([*planes, builder.peel(columns, threads, "thread")])
+    builder.repeat(rows, TALLEST_COLUMN if example(rows.extent) <= TALLEST_COLUMN else TALLEST_COLUMN // 4)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import Dim
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.lanes import lanes_along
-from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep
-from fuser.transforms.schedulers.loop_builder import LoopBuilder, power_of_two, unroll_for_loads
+from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep, sweep_columns
+from fuser.transforms.schedulers.gpu.unrolling import copies_in_flight, loop_unroll
+from fuser.transforms.schedulers.loop_builder import LoopBuilder, power_of_two
 from fuser.transforms.schedulers.parameters import Guards
 from fuser.transforms.schedulers.tile_space import TileSpace
 
@@ -26,6 +27,7 @@ class GpuTiles:
     most_lanes: int = MAX_LANES
     across: bool = False
     transposes: bool = False
+    by_columns: bool = False
 
     def loops(self, tile: TileSpace, guards: Guards) -> Loops | None:
         builder, tensor = LoopBuilder(tile), tile.tensor
@@ -37,8 +39,12 @@ class GpuTiles:
             self._transpose(tile, builder)
         elif self.rows.persistent_length is not None and tile.along[-1:] == tile.dims[-1:]:
             self._sweep_rows(tile, builder, tile.along, guards)
+        elif self.by_columns and len(tile.dims) > 1:
+            axes = [dim.axis for dim in tile.dims]
+            sweep_columns(builder, axes, self._lanes(tile, tile.dims[-1]), self.rows.threads)
         elif tile.dims:
-            lanes, unroll = self._lanes(tile, tile.dims[-1]), unroll_for_loads(tile)
+            lanes = self._lanes(tile, tile.dims[-1])
+            unroll = loop_unroll(tile, lanes, self.gpu)
             if tile.can_follow(lanes, unroll):
                 return None
             sweep(builder, [dim.axis for dim in tile.dims], lanes, self.rows.threads, unroll)
@@ -50,24 +56,30 @@ class GpuTiles:
     def _sweep_rows(self, tile: TileSpace, builder: LoopBuilder, along: list[Dim], guards: Guards) -> None:
         lanes = self._lanes(tile, along[-1]) if along else 1
         rows = [dim.axis for dim in tile.rows]
-        self.rows.apply(builder, rows, [dim.axis for dim in along], lanes, unroll_for_loads(tile), guards)
+        unroll = loop_unroll(tile, lanes, self.gpu)
+        self.rows.apply(builder, rows, [dim.axis for dim in along], lanes, unroll, guards)
 
     def _transpose(self, tile: TileSpace, builder: LoopBuilder) -> None:
         """Reads vectors along the input's innermost dim, from as many rows as it takes to write vectors."""
         *others, read, written = tile.dims
         groups = builder.peel(written.axis, self.most_lanes, "unroll")
-        vectors = builder.peel(read.axis, lanes_along(tile, read, self.gpu), "vector")
+        lanes = lanes_along(tile, read, self.gpu)
+        vectors = builder.peel(read.axis, lanes, "vector")
         width = min(power_of_two(example(vectors.extent)), self.gpu.warp_size, self.rows.threads)
         vectors = builder.peel(vectors, width, "thread")
         groups = builder.peel(groups, self.rows.threads // width, "thread_y")
-        builder.serial([*(dim.axis for dim in others), groups, vectors])
+        builder.serial([dim.axis for dim in others])
+        # Tiles leave room for few threads, and those load for only half of their time.
+        copies = max(1, copies_in_flight(tile, lanes, self.gpu, surplus=2) // self.most_lanes)
+        builder.repeat(merge([groups, vectors]), copies)
 
     def _reduce_across_rows(self, tile: TileSpace, builder: LoopBuilder) -> None:
         column, width = tile.column(), self.rows.row_threads
         tile.unroll_while_few(tile.along)
         builder.serial([dim.axis for dim in tile.rows if dim is not column])
-        vectors = builder.peel(column.axis, self._lanes(tile, column), "vector")
+        lanes = self._lanes(tile, column)
+        vectors = builder.peel(column.axis, lanes, "vector")
         builder.serial([builder.peel(vectors, width, "thread")])
         if looped := [dim.axis for dim in tile.along if not dim.unrolled]:
             each = builder.peel(merge(looped), self.rows.threads // width, "thread_y")
-            builder.serial([builder.peel(each, unroll_for_loads(tile), "unroll")])
+            builder.serial([builder.peel(each, loop_unroll(tile, lanes, self.gpu), "unroll")])
