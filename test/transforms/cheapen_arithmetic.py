@@ -70,3 +70,17 @@ def product_of_halves(x):
 @case(HALF)
 def factor_that_no_half_holds(x):
     return (x.astype(np.float32) * 0.7).astype(np.float16)
+
+
+# CHECK-LABEL: func.func @largest_magnitude(
+# CHECK:         "iterdomain.reduce"{{.*}} -> tensor<4xi16>
+@case(HALF)
+def largest_magnitude(x):
+    return abs(x).max(axis=1)
+
+
+# CHECK-LABEL: func.func @largest_value(
+# CHECK:         "iterdomain.reduce"{{.*}} -> tensor<4xf32>
+@case(HALF)
+def largest_value(x):
+    return x.max(axis=1)

@@ -18,14 +18,43 @@ gpu.module @libdevice_keeps_exp_but_not_sqrt {
 // -----
 
 // CHECK-LABEL: gpu.module @bfloat16_rounds_in_hardware
-// CHECK:         func.func private @fuser_mulf_bf16(
-// CHECK:           %[[WIDE:.*]] = arith.mulf {{.*}} : f32
+// CHECK:         func.func private @fuser_divf_bf16(
+// CHECK:           %[[WIDE:.*]] = arith.divf {{.*}} : f32
 // CHECK-NEXT:      arith.truncf %[[WIDE]] : f32 to bf16
 gpu.module @bfloat16_rounds_in_hardware {
   gpu.func @kernel(%p: !llvm.ptr<1>) kernel {
     %x = llvm.load %p : !llvm.ptr<1> -> bf16
-    %y = arith.mulf %x, %x : bf16
+    %y = arith.divf %x, %x : bf16
     llvm.store %y, %p : bf16, !llvm.ptr<1>
+    gpu.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: gpu.module @products_stay_packed
+// CHECK:         func.func private @fuser_mulf_bf16_x2(
+// CHECK:           arith.mulf {{.*}} : vector<2xbf16>
+gpu.module @products_stay_packed {
+  gpu.func @kernel(%p: !llvm.ptr<1>) kernel {
+    %x = llvm.load %p : !llvm.ptr<1> -> vector<2xbf16>
+    %y = arith.mulf %x, %x : vector<2xbf16>
+    llvm.store %y, %p : vector<2xbf16>, !llvm.ptr<1>
+    gpu.return
+  }
+}
+
+// -----
+
+// CHECK-LABEL: gpu.module @a_native_maximum_orders_the_zeros
+// CHECK:         func.func private @fuser_maximumf_either_zero_f32(
+// CHECK-NEXT:      arith.maximumf
+// CHECK:         func.func private @fuser_maximumf_f32(
+// CHECK-NEXT:      arith.cmpf
+gpu.module @a_native_maximum_orders_the_zeros {
+  gpu.func @kernel(%a: f32, %b: f32) kernel {
+    %either = arith.maximumf %a, %b fastmath<nsz> : f32
+    %second = arith.maximumf %a, %b : f32
     gpu.return
   }
 }

@@ -83,7 +83,7 @@ class Accumulator:
     def _add_to(self, row: int, value: ir.Value) -> None:
         code, pointers = self._code, self._pointers(row)
         value, old = code.fold_lanes(self._combiner, value, self._lanes), self._read(pointers)
-        new = [code.apply(self._combiner, old[0], value)]
+        new = [code.combine(self._combiner, old[0], value)]
         if self._compensated:
             new.append(code.apply("arith.addf", old[1], self._rounding_error(old[0], value, new[0])))
         self._write(pointers, new)
@@ -114,7 +114,9 @@ class Accumulator:
             if nest.lane in self._reduced:
                 value = code.fold_lanes(self._combiner, value)
             for distance in (1 << bit for bit in range(group.bit_length() - 1)):
-                value = code.apply(self._combiner, value, self._backend.from_neighbour(code, value, distance))
+                value = code.combine(
+                    self._combiner, value, self._backend.from_neighbour(code, value, distance)
+                )
             own = [c for c in nest.points[numbers[0]].in_tile if not variables(c) & self._reduced]
             own += [-(nest.thread % group), nest.height - 1 - nest.thread_y]
             address = indexer.plain(self._layout.address(local) + self._part(group) * self._layout.size)

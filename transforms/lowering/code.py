@@ -153,6 +153,12 @@ class Code:
             operands = tuple(self.splat(operand, lanes) for operand in operands)
         return self.op(name, self.type(to, lanes) if to else operands[-1].type, *operands, **attributes)
 
+    def combine(self, name: str, a: ir.Value, b: ir.Value) -> ir.Value:
+        """A step of a reduction. Its order is free, so between 0.0 and -0.0 an extremum may be either."""
+        if name in ("arith.maximumf", "arith.minimumf"):
+            return self.apply(name, a, b, fastmath=ir.Attribute.parse("#arith.fastmath<nsz>"))
+        return self.apply(name, a, b)
+
     def compare(self, predicate: str, a: ir.Value, b: ir.Value, op: str = "arith.cmpi") -> ir.Value:
         return self.apply(op, a, b, to="i1", predicate=self.attribute(PREDICATES[op].index(predicate)))
 
@@ -189,9 +195,9 @@ class Code:
         """Combines the halves of a vector until it has `down_to` lanes, or is a scalar."""
         while (lanes := lanes_of(value)) and lanes > (down_to or 0):
             if lanes == 2 and not down_to:
-                return self.apply(name, self.lane(value, 0), self.lane(value, 1))
+                return self.combine(name, self.lane(value, 0), self.lane(value, 1))
             halves = range(lanes // 2), range(lanes // 2, lanes)
-            value = self.apply(name, *(self.shuffle(value, value, half) for half in halves))
+            value = self.combine(name, *(self.shuffle(value, value, half) for half in halves))
         return value
 
     def _region(

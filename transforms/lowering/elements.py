@@ -200,6 +200,6 @@ def batches(items: list[Item]) -> Iterator[list[Item]]:
 def combine_in_pairs(code: Code, name: str, values: list[ir.Value]) -> ir.Value:
     """A tree rather than a chain: it is shorter to wait for, and rounds less."""
     while len(values) > 1:
-        pairs = [code.apply(name, a, b) for a, b in zip(values[::2], values[1::2])]
+        pairs = [code.combine(name, a, b) for a, b in zip(values[::2], values[1::2])]
         values = pairs + values[2 * len(pairs) :]
     return values[0]

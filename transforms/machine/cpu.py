@@ -57,7 +57,7 @@ class Cpu(Machine):
     walked_columns, scatters_atomically = 128, False
     longest_whole_row, row_chunk = 1 << 17, 1 << 15  # In float32, half a megabyte fills the second.
 
-    has_libdevice = packs_halves = False
+    has_libdevice = packs_halves = has_float_extrema = False
     inlining_budget = 2000
 
     @property

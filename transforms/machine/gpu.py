@@ -63,7 +63,7 @@ class Gpu(Machine):
     scatters_atomically = True
     longest_whole_row, row_chunk = 72 << 10, 1 << 13
 
-    has_libdevice = packs_halves = True
+    has_libdevice = packs_halves = has_float_extrema = True
     inlining_budget = 6000  # Scalar ops compile quickly, and a call spills registers to memory.
 
     @property

@@ -43,7 +43,9 @@ class Machine:
     has_libdevice: ClassVar[bool]
     """Whether a library supplies the maths functions."""
     packs_halves: ClassVar[bool]
-    """Whether a register holds a pair of 16-bit floats, and one instruction rounds to either type."""
+    """Whether a register holds a pair of 16-bit floats, which one instruction adds, multiplies or rounds."""
+    has_float_extrema: ClassVar[bool]
+    """Whether one instruction gives the larger or smaller of two float32s, and NaN if either is."""
     inlining_budget: ClassVar[int]
     """The ops that inlining maths routines may add to one kernel: a few tenths of a second to compile."""
 

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from mlir import ir
 
-from fuser.transforms.maths import emit
+from fuser.transforms.machine.model import Machine
+from fuser.transforms.maths import bfloat16
+from fuser.transforms.maths.bfloat16 import Nans
 from fuser.transforms.maths.lanes import Lanes, integer, select
 
 _FLOAT32_INFINITY = 0x7F80_0000
@@ -24,22 +26,27 @@ def is_half(element: ir.Type) -> bool:
 
 @dataclass(frozen=True)
 class Converter:
-    """Converts between floats. The fields are what a `Machine` says of itself."""
+    """Converts between floats. The floats of a `paired` one are in paired order: see `bfloat16.py`."""
 
-    packs_halves: bool
-    native_float16: bool
+    machine: Machine
+    paired: bool = False
+    nans: Nans = Nans.ANY
+    """Of the floats that it rounds."""
+
+    def can_pair(self, count: int) -> bool:
+        """Whether so many bfloat16s fill whole registers, on a machine that rounds with integer ops."""
+        return not self.machine.packs_halves and 2 * count % self.machine.vector_bytes == 0
 
     def widen(self, held: Lanes, element: ir.Type) -> Lanes:
         """A value of type `element`, ready to compute with: a half becomes float32."""
         if isinstance(element, ir.BF16Type):
-            # Never `arith.extf`: LLVM would narrow a product of two, rounded to float16, into a float16
-            # product, whose operands can overflow.
-            if self.packs_halves and isinstance(held.type, ir.VectorType) and held.type.shape[0] % 2 == 0:
-                return _widen_bfloat16_pairs(held)
-            return (held.cast("arith.extui", integer(32)) << 16).as_float()
+            if self.paired:
+                return bfloat16.widen_to_pairs(held)
+            by_words = self.machine.packs_halves and held.count % 2 == 0
+            return bfloat16.widen_by_words(held) if by_words else bfloat16.widen(held)
         if not isinstance(element, ir.F16Type):
             return held
-        if self.native_float16:
+        if self.machine.converts_float16:
             return held.cast("arith.bitcast", element).cast("arith.extf", ir.F32Type.get())
         return _widen_float16(held.cast("arith.extui", integer(32)))
 
@@ -52,10 +59,15 @@ class Converter:
         if x.width == 64:
             x = _round_to_odd_float32(x)
         is_float16 = isinstance(element, ir.F16Type)
-        if self.packs_halves or (is_float16 and self.native_float16):
+        if self.machine.converts_float16 if is_float16 else self.machine.packs_halves:
             return x.cast("arith.truncf", element).bits()
-        bits = _round_to_float16(x) if is_float16 else _round_to_bfloat16(x)
-        return bits.cast("arith.trunci", integer(16))
+        if is_float16:
+            return _round_to_float16(x).cast("arith.trunci", integer(16))
+        if self.paired:
+            return bfloat16.round_from_pairs(x, self.nans)
+        if self.can_pair(x.count):
+            return bfloat16.round_by_registers(x, self.nans, self.machine.vector_bytes // 4)
+        return bfloat16.round_each(x, self.nans)
 
     def integer_to_half(self, n: Lanes, element: ir.Type, signed: bool) -> Lanes:
         name = "arith.sitofp" if signed else "arith.uitofp"
@@ -103,12 +115,6 @@ def _round_to_odd_53_bits(n: Lanes, signed: bool) -> Lanes:
     return select(is_long, (n | ((n & low_bits) + low_bits)) & ~low_bits, n)
 
 
-def _round_to_bfloat16(x: Lanes) -> Lanes:
-    # A NaN is made quiet instead of rounded, which could carry it into infinity or the sign.
-    bits = x.bits()
-    return select(x.is_nan(), bits | 0x0040_0000, _add_rounding(bits, 16)) >> 16
-
-
 def _add_rounding(bits: Lanes, dropped: int) -> Lanes:
     """Adds what makes `>> dropped` round to nearest, ties to even."""
     return bits + ((1 << (dropped - 1)) - 1) + ((bits >> dropped) & 1)
@@ -121,15 +127,6 @@ def _round_to_float16(x: Lanes) -> Lanes:
     denormal = (magnitude + 0.5).bits() - x.like(0.5).bits()
     unsigned = select(x.is_nan(), _FLOAT16_INFINITY | 0x200, select(magnitude < 2.0**-14, denormal, normal))
     return unsigned | (x.sign_bit() >> 16)
-
-
-def _widen_bfloat16_pairs(held: Lanes) -> Lanes:
-    """A GPU register holds two halves, and one shift or mask turns either into a float32."""
-    count = held.type.shape[0] // 2
-    pairs = Lanes(emit.value("llvm.bitcast", ir.VectorType.get([count], integer(32)), held.value))
-    even, odd = pairs << 16, pairs & 0xFFFF_0000
-    interleaved = [pair + side for pair in range(count) for side in (0, count)]
-    return Lanes(emit.shuffle(even.value, odd.value, interleaved)).as_float()
 
 
 def _widen_float16(bits: Lanes) -> Lanes:

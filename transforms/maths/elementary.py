@@ -19,6 +19,19 @@ def minimum(a: Lanes, b: Lanes) -> Lanes:
     return select(a.is_nan(), a, select(a < b, a, b))
 
 
+def maximum_of_either_zero(a: Lanes, b: Lanes) -> Lanes:
+    """For reductions. A comparison's mask is itself a NaN, so on x86 an `or` does for the blend."""
+    return _nan_where(a.is_nan(), select(a > b, a, b))
+
+
+def minimum_of_either_zero(a: Lanes, b: Lanes) -> Lanes:
+    return _nan_where(a.is_nan(), select(a < b, a, b))
+
+
+def _nan_where(mask: Lanes, x: Lanes) -> Lanes:
+    return select(mask, -1, x.bits()).as_float()
+
+
 def maximum_ignoring_nan(a: Lanes, b: Lanes) -> Lanes:
     return select(b.is_nan(), a, select(a > b, a, b))
 
@@ -37,7 +50,7 @@ def is_finite(x: Lanes) -> Lanes:
 
 def sqrt(x: Lanes) -> Lanes:
     """Correctly rounded. Any other spelling goes to libdevice on a GPU, which only approximates it."""
-    return Lanes(emit.intrinsic("llvm.sqrt", x.type, x.value))
+    return x.intrinsic("llvm.sqrt")
 
 
 def reciprocal_sqrt(x: Lanes) -> Lanes:

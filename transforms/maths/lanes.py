@@ -61,7 +61,19 @@ class Lanes:
         return Lanes(emit.value("vector.extract", self.element, self.value, static_position=position))
 
     def slice(self, start: int, count: int) -> Lanes:
-        return Lanes(emit.shuffle(self.value, self.value, range(start, start + count)))
+        return self.pick(range(start, start + count))
+
+    def pick(self, positions: Sequence[int]) -> Lanes:
+        return Lanes(emit.shuffle(self.value, self.value, positions))
+
+    def join(self, other: Lanes) -> Lanes:
+        """These lanes, followed by as many others."""
+        return Lanes(emit.shuffle(self.value, other.value, range(2 * self.count)))
+
+    def reinterpret(self, element: ir.Type) -> Lanes:
+        """The same bits, cut into lanes of another width."""
+        type_ = ir.VectorType.get([self.count * self.width // element.width], element)
+        return Lanes(emit.value("llvm.bitcast", type_, self.value))
 
     def like(self, operand: Operand) -> Lanes:
         """`operand` as a value of this type."""
@@ -80,6 +92,10 @@ class Lanes:
         """The op `name`, whose operands and result all have this type."""
         operands = [self.value, *(self.like(other).value for other in others)]
         return Lanes(emit.value(name, self.type, *operands))
+
+    def intrinsic(self, name: str, *others: Lanes) -> Lanes:
+        """As `apply`, for one of LLVM's intrinsics."""
+        return Lanes(emit.intrinsic(name, self.type, self.value, *(other.value for other in others)))
 
     def cast(self, name: str, element: ir.Type) -> Lanes:
         return Lanes(emit.value(name, with_element(self.type, element), self.value))

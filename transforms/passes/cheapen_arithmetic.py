@@ -1,4 +1,4 @@
-"""`--cheapen-arithmetic`: does no more work than a 16-bit result can show."""
+"""`--cheapen-arithmetic`: does no more work than the results can show."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuser.dialects.compute_ops import Elementwise
+from fuser.dialects.compute_ops import Elementwise, Reduce
 from fuser.dialects.function import Function
 from fuser.dialects.source_ops import Constant
 from fuser.dialects.tensor import HALVES, Tensor, View
@@ -22,13 +22,17 @@ def cheapen_arithmetic(function: Function) -> Function:
 
     `--expand-arithmetic` gives an op with an `iterdomain.shortcut` a cheaper routine. A sum or product of
     halves that is computed in `f32` and rounded straight back becomes an op on halves, with the same bits.
+    The largest of some magnitudes is found by comparing their bits as integers.
     """
     expect_unfused("cheapen-arithmetic", function)
-    if not any(tensor.dtype in HALVES for tensor in function.tensors()):
+    has_halves = any(tensor.dtype in HALVES for tensor in function.tensors())
+    if not has_halves and not any(map(_magnitudes_in, function.tensors())):
         return function
-    chosen = shortcuts(function)
+    chosen = shortcuts(function) if has_halves else {}
 
     def cheapen(old: Tensor, tensor: Tensor) -> Tensor:
+        if isinstance(tensor, Reduce) and (magnitudes := _magnitudes_in(tensor)):
+            return _largest_by_bits(tensor, magnitudes)
         if not isinstance(tensor, Elementwise):
             return tensor
         if old in chosen:
@@ -36,6 +40,29 @@ def cheapen_arithmetic(function: Function) -> Function:
         return _on_halves(tensor) or tensor
 
     return function.rewritten(cheapen)
+
+
+def _magnitudes_in(tensor: Tensor) -> Tensor | None:
+    """If this is `max(abs(x))`, then `abs(x)` in its narrowest type. Few machines compare 64-bit lanes."""
+    if not isinstance(tensor, Reduce) or tensor.kind != "max" or tensor.dtype not in ("f32", *HALVES):
+        return None
+    source = tensor.source
+    magnitudes = source.operands[0] if source.name == "arith.extf" else source
+    if not isinstance(magnitudes, Elementwise) or magnitudes.op != "math.absf":
+        return None
+    (signed,) = magnitudes.inputs
+    return replace(magnitudes, inputs=signed.operands) if signed.name == "arith.extf" else magnitudes
+
+
+def _largest_by_bits(reduce: Reduce, magnitudes: Tensor) -> Tensor:
+    """Without a sign, floats are in the order of their bits, and NaN is above infinity."""
+
+    def cast(op: str, tensor: Tensor, dtype: str) -> Tensor:
+        return Elementwise(op, (tensor,), dtype, location=reduce.location)
+
+    bits = cast("arith.bitcast", magnitudes, f"i{8 * magnitudes.itemsize}")
+    largest = cast("arith.bitcast", replace(reduce, source=bits), magnitudes.dtype)
+    return largest if largest.dtype == reduce.dtype else cast("arith.extf", largest, reduce.dtype)
 
 
 def _on_halves(rounding: Elementwise) -> Tensor | None:
