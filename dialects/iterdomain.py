@@ -15,6 +15,7 @@ from fuser.dialects import (
     scatter_ops,
     schedule_ops,
     source_ops,
+    tally_ops,
     update_ops,
     view_ops,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "scatter_ops",
     "schedule_ops",
     "source_ops",
+    "tally_ops",
     "update_ops",
     "view_ops",
 ]

@@ -31,6 +31,7 @@ _FAMILIES = {
     "view_ops": "Views",
     "gather_ops": "Gathers",
     "update_ops": "Writes",
+    "tally_ops": "Tallies",
     "scan_ops": "Scans",
     "scatter_ops": "Scatters",
     "library_ops": "Library steps",

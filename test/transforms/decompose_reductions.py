@@ -57,3 +57,19 @@ def few_long_rows(x):
 @case(f32(2, 512))
 def few_short_rows(x):
     return x.sum(axis=-1)
+
+
+# CHECK-LABEL: func.func @columns_beside_a_result
+# CHECK:         %[[PARTS:.*]] = "iterdomain.tally"{{.*}} -> tensor<512x4096xf32>
+# CHECK-NEXT:    "iterdomain.reduce"(%[[PARTS]]) {axes = [0]
+@case(f32(8192, 4096))
+def columns_beside_a_result(x):
+    return x * x, x.sum(axis=0)
+
+
+# CHECK-LABEL: func.func @too_few_turns
+# CHECK-NOT:     "iterdomain.tally"
+# CHECK:         return
+@case(f32(2048, 4096))
+def too_few_turns(x):
+    return x * x, x.sum(axis=0)

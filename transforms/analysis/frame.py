@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from fuser.dialects.algebra import Atom, Role, Size, Variable, maximum, variable
@@ -11,6 +11,7 @@ from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.resize_ops import Pad
 from fuser.dialects.source_ops import Undefined
+from fuser.dialects.tally_ops import Tally
 from fuser.dialects.tensor import MAX_RANK, Tensor, Use
 from fuser.dialects.view_ops import Reshape
 
@@ -30,21 +31,29 @@ def frame_index(shape: Shape, axes: Sequence[int]) -> Index:
 
 @dataclass(frozen=True)
 class Frame:
-    """For each result, `axes` gives the frame axis that each of its own follows, or -1 for extent 1."""
+    """For each result, `axes` gives the frame axis that each of its own follows, or -1 for extent 1.
+
+    A tally's source stands in for it among the `results`, and `tallies` has it under the same number.
+    """
 
     shape: Shape
     results: tuple[Tensor, ...]
     axes: tuple[tuple[int, ...], ...]
+    tallies: Mapping[int, Tally]
 
     @staticmethod
     def of(kernel: Function) -> Frame:
         listed = list(kernel.attributes.get("frame_axes", ()))
-        ranks = [result.rank for result in kernel.results]
+        tallies = {
+            number: result for number, result in enumerate(kernel.results) if isinstance(result, Tally)
+        }
+        results = [result.source if isinstance(result, Tally) else result for result in kernel.results]
+        ranks = [result.rank for result in results]
         if len(listed) != sum(ranks) or not ranks or max(listed, default=0) >= MAX_RANK:
             raise diagnostic("iterdomain.frame_axes must place each axis of each result", kernel.location)
         axes = tuple(tuple(listed.pop(0) for _ in range(rank)) for rank in ranks)
         shape: list[Size] = [1] * max(ranks[0], 1 + max(max(own, default=-1) for own in axes))
-        for result, own in zip(kernel.results, axes):
+        for result, own in zip(results, axes):
             moving = [axis for axis in own if axis >= 0]
             if len(set(moving)) < len(moving) or any(a < 0 and n != 1 for a, n in zip(own, result.shape)):
                 raise diagnostic(
@@ -53,7 +62,12 @@ class Frame:
             for axis, extent in zip(own, result.shape):
                 if axis >= 0:
                     shape[axis] = extent if shape[axis] == 1 else maximum(shape[axis], extent)
-        return Frame(tuple(shape), tuple(kernel.results), axes)
+        return Frame(tuple(shape), tuple(results), axes, tallies)
+
+    @property
+    def turns(self) -> set[tuple[int, Size]]:
+        """The axis that each tally folds, and to what count. A kernel can serve just one such pair."""
+        return {(self.axes[number][tally.axis], tally.count) for number, tally in self.tallies.items()}
 
     def place(self, number: int, index: Index) -> tuple[Index, Predicate]:
         """The element of a result that is written at a point of the frame, and when there is one."""

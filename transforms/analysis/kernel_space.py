@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
-from fuser.dialects.algebra import Size, example, product
+from fuser.dialects.algebra import Size, example, product, variables
 from fuser.dialects.axis_ops import axes_of
 from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
@@ -19,9 +20,14 @@ from fuser.transforms.machine.model import Machine
 
 
 class KernelSpace(Space):
-    """The frame of a kernel, refined, and paired if it has no reductions."""
+    """The frame of a kernel, refined, and paired if it has no reductions.
 
-    def __init__(self, kernel: Function, machine: Machine, pairs: bool = True) -> None:
+    With `one_turn`, a kernel with tallies is narrowed to one of their turns. `turn` is the dim left out.
+    """
+
+    def __init__(
+        self, kernel: Function, machine: Machine, pairs: bool = True, one_turn: bool = False
+    ) -> None:
         self.kernel, self.machine = kernel, machine
         self.frame = frame = Frame.of(kernel)
         self.order = positions_of(kernel.tensors())
@@ -33,6 +39,7 @@ class KernelSpace(Space):
         stores = (
             Access.of(root, "store", None if isinstance(root.tensor, Deposit) else kernel.store_of(number))
             for number, root in enumerate(roots)
+            if number not in frame.tallies
         )
         limits = (limit for number in range(len(roots)) for limit in frame.place(number, index)[1])
         origins = [at for tile in survey.tiles.values() for at in tile.origin]
@@ -42,9 +49,20 @@ class KernelSpace(Space):
         super().__init__(axes_of(self.reference), index, stores, survey, pinned)
         if walk and walk.span:
             self.split(self.walked[0], walk.span)
+        self.turn = self._take_one_turn() if one_turn and frame.tallies else None
         self.refine()
         if pairs and not survey.reductions and not walk:
             self.pair()
+
+    def _take_one_turn(self) -> Dim:
+        axis, count = self.frame.turns.pop()
+        turn, _ = self.split(self.dims_in([self.index[axis]])[0], count)
+        self.dims.remove(turn)
+        self.accesses = [
+            replace(a, weight=a.weight // example(turn.extent)) if turn.variable in variables(*a.index) else a
+            for a in self.accesses
+        ]
+        return turn
 
     @property
     def walked(self) -> list[Dim]:
@@ -75,7 +93,9 @@ class KernelSpace(Space):
 
     @property
     def revisits_rows(self) -> bool:
-        """Whether something goes over a row again, knowing a reduction of it."""
+        """Whether something goes over a row again, knowing a reduction of it or to tally it."""
+        if self.frame.tallies:
+            return True
         return self.normalizes or any(tensor.reduces for tensor in self._after_reductions)
 
     @property
@@ -115,6 +135,7 @@ class KernelSpace(Space):
                 held[load.tensor] = max(held.get(load.tensor, 0), words)
         widest = max(reduce.itemsize // 4 for reduce in self.survey.reductions)
         words = max(round(sum(held.values()) / elements), widest, 1)
+        words += sum(max(1, tally.itemsize // 4) for tally in self.frame.tallies.values())
         return self.machine.row_registers >> (words - 1).bit_length()
 
     @property

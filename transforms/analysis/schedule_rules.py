@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from fuser.dialects.algebra import example, greatest, product, variables
-from fuser.dialects.axis_ops import Align, Root, ancestry, axes_of
+from fuser.dialects.axis_ops import Align, Root, ancestry, axes_of, split
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.scan_ops import Scan
@@ -59,6 +59,8 @@ def verified_nests(kernel: Function, machine: Machine, threads: int | None = Non
         _verify_own_result(kernel.loops[tensor], reference, frame)
     for loops in (loops for loops in kernel.loops.values() if not loops.is_inlined):
         _verify_alignment(loops, may_align=loops is reference and not own)
+    if frame.tallies:
+        _verify_turns(kernel, reference, frame)
     if walk := walk_of(kernel):
         verify_order(walk, reference, machine, any(isinstance(tensor, Scan) for tensor in kernel.tensors()))
     threads = threads or block_size(kernel.loops.values(), machine)
@@ -97,6 +99,22 @@ def _verify_own_result(loops: Loops, reference: Loops, frame: Frame) -> None:
         raise diagnostic(
             "loops: the result lacks an axis that is bound to 'block', so blocks would race", loops.location
         )
+
+
+def _verify_turns(kernel: Function, reference: Loops, frame: Frame) -> None:
+    """A thread must find the same element of a tally at the same point of each turn."""
+    (axis, count), *others = frame.turns
+    if others or kernel.has_fixed_frame or any(store.result in frame.tallies for store in kernel.stores):
+        message = "a kernel's tallies must share an axis and a count, and go with no scan, scatter or store"
+        raise diagnostic(f"tally: {message}", kernel.location)
+    first = next((own for own, binding in reference.bound if binding not in ("block", "unroll")), None)
+    is_serial = (first, "serial") in reference.bound
+    if not is_serial or first != split(Root(reference.tensor, axis), count)[0]:
+        message = f"loops: the first serial loop must be the outer part of axis {axis} split by {count}"
+        raise diagnostic(f"{message}, for the kernel's tally", reference.location)
+    if alignment_of(*reference.axes) or results_with_own_nests(kernel):
+        message = "loops: a kernel with a tally has no aligned axis, and no result with loops of its own"
+        raise diagnostic(message, reference.location)
 
 
 def _verify_alignment(loops: Loops, may_align: bool) -> None:

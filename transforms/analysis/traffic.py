@@ -18,7 +18,7 @@ def bypasses_cache(launch: Function, machine: Machine) -> Size:
 
 
 def describe_traffic(space: KernelSpace) -> str:
-    written = 0
+    written = sum(example(tally.nbytes) for tally in space.frame.tallies.values())
     read: dict[Tensor, int] = {}
     for access in space.accesses:
         if access.kind == "store":

@@ -10,10 +10,21 @@ from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import Tensor
 from fuser.dialects.view_ops import Reshape
 from fuser.transforms.analysis.schedule_rules import reference_loops
+from fuser.transforms.fusion.in_place import with_updates_in_place
+from fuser.transforms.fusion.library_steps import with_library_steps_apart
+from fuser.transforms.fusion.long_concats import with_long_concats_in_groups
 from fuser.transforms.fusion.outlining import outline
+from fuser.transforms.fusion.overwrites import with_old_values_kept
 from fuser.transforms.fusion.segmenter import Segmenter
 from fuser.transforms.fusion.segments import Segment, Written
 from fuser.transforms.machine.model import Machine
+
+
+def fused(function: Function, machine: Machine) -> Function:
+    """The function as calls to kernels, which have no names yet."""
+    function = with_updates_in_place(with_long_concats_in_groups(function))
+    function = with_old_values_kept(with_library_steps_apart(function))
+    return replace(function, results=call_kernels(function, machine), loops={})
 
 
 def call_kernels(function: Function, machine: Machine) -> list[Tensor]:

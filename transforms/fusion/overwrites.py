@@ -14,6 +14,7 @@ from fuser.dialects.loop_ops import Nesting
 from fuser.dialects.scatter_ops import Settle
 from fuser.dialects.schedule_ops import Stage, is_staged_in
 from fuser.dialects.source_ops import Argument, Strided
+from fuser.dialects.tally_ops import Tally
 from fuser.dialects.tensor import Tensor, topological
 from fuser.dialects.update_ops import Overwrite
 from fuser.dialects.view_ops import Broadcast
@@ -63,7 +64,7 @@ class Overwrites:
 
 
 def _is_stored(tensor: Tensor) -> bool:
-    return tensor.in_memory or is_staged_in(tensor, "global")
+    return tensor.in_memory or isinstance(tensor, Tally) or is_staged_in(tensor, "global")
 
 
 def _is_argument(tensor: Tensor) -> bool:

@@ -25,6 +25,7 @@ from fuser.dialects.function import Function
 from fuser.dialects.loop_ops import Carried, Loop
 from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.schedule_ops import Stage, describe, is_staged_in
+from fuser.dialects.tally_ops import Tally
 from fuser.dialects.tensor import Tensor, Use, View
 from fuser.dialects.update_ops import Overwrite
 from fuser.dialects.view_ops import Reshape
@@ -102,7 +103,7 @@ class Segmenter:
         )
         self._cones = cones(
             tensors,
-            lambda tensor: tensor.in_memory or _is_collective(tensor) or is_staged_in(tensor, "global"),
+            lambda tensor: tensor.in_memory or _is_collective(tensor) or _is_always_stored(tensor),
         )
         for tensor in reversed(tensors):
             self._settle(tensor, slots.get(tensor, []))
@@ -145,6 +146,8 @@ class Segmenter:
             return None
         if isinstance(tensor, Stage) and tensor.memory == "global":
             return tensor.reason
+        if isinstance(tensor, Tally):
+            return "it holds the partial results of a reduction down columns"
         if self._has_own_schedule(tensor) and users[0].scheduled is not tensor:
             return "it has a schedule of its own"
         cone = self._cones[tensor]
@@ -185,14 +188,15 @@ class Segmenter:
         self.outputs.update(zip(slots, written))
         self.in_memory[tensor] = written[0]
         scheduled = tensor if self._has_own_schedule(tensor) else None
-        writer = Segment(1 << len(self._all), tensor.shape, written, scheduled=scheduled)
+        frame = tensor.source.shape if isinstance(tensor, Tally) else tensor.shape
+        writer = Segment(1 << len(self._all), frame, written, scheduled=scheduled)
         writer.scope, writer.timing = self._scope(tensor), self._overwrites.computing.get(tensor, Timing())
         self._all.append(writer)
         if hosts:
             self.operands[tensor] = written[-1]
             self._serve_host(writer, *hosts)
-        writer.demands.want(Use(tensor, frame_index(tensor.shape, axes), ()))
-        if not is_staged_in(tensor, "global") and (reason is None or len(users) > 1):
+        writer.demands.want(Use(tensor, frame_index(frame, axes), ()))
+        if not _is_always_stored(tensor) and (reason is None or len(users) > 1):
             for user in users[-4:]:
                 reads_from_later = any(other.later & user.bit for other in users)
                 fits = not _is_collective(tensor) or not _misfit(tensor, user)
@@ -241,6 +245,8 @@ class Segmenter:
             index = next(iter(wanted))
             segment.rows = _rows(index)
             uses = [Use(tensor.looped_over, reduced_index(tensor, index), ())]
+        elif isinstance(tensor, Tally):
+            uses = [Use(tensor.source, index, predicate) for index, predicate in wanted.items()]
         else:
             uses = list(segment.demands.inline(tensor, wanted))
             segment.demands.uses.clear()
@@ -278,10 +284,14 @@ def _can_lead(tensor: Tensor, user: Segment) -> bool:
     """Whether a schedule for the tensor can be carried on to a user, as each point wants a few neighbours."""
     if user.scheduled or user.walk or user.rows is not None:
         return False
-    if _is_collective(tensor) or is_staged_in(tensor, "global"):
+    if _is_collective(tensor) or _is_always_stored(tensor):
         return False
     size = footprint(user.demands.wanted[tensor], tensor.shape, is_frame_variable).size
     return isinstance(size, int) and size <= MAX_NEIGHBOURS
+
+
+def _is_always_stored(tensor: Tensor) -> bool:
+    return isinstance(tensor, Tally) or is_staged_in(tensor, "global")
 
 
 def _is_collective(tensor: Tensor) -> bool:
@@ -312,6 +322,8 @@ def _rows_misfit(reduce: Tensor, segment: Segment) -> str | None:
     rows = _rows(tile.origin)
     if segment.rows not in (None, rows):
         return "its users also need a reduction over other axes"
+    if any(at not in rows for at, _ in segment.turns):
+        return "each turn of its users' tally would reduce it again"
     count = max(points(rows, predicate) for predicate in wanted.values())
     length = example(reduce.looped_over.size) // example(reduce.size)
     frame = example(product(segment.frame))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import Atom, Size, Substitution, example, maximum, product, slope, variables
 from fuser.dialects.algebra.indices import Index, Shape
+from fuser.dialects.tally_ops import Tally
 from fuser.dialects.tensor import Tensor, Use
 from fuser.transforms.analysis.demands import Demands, Wanted
 from fuser.transforms.analysis.frame import frame_variables
@@ -57,6 +58,14 @@ class Segment:
     host_op: Tensor | None = None
     """If it stands for an op that the host carries out, and is no kernel."""
 
+    @property
+    def turns(self) -> set[tuple[Size, Size]]:
+        """The coordinate that its tallies fold, and their count, if it has any."""
+        at = frame_variables(self.frame)
+        return {
+            (at[w.axes[w.tensor.axis]], w.tensor.count) for w in self.written if isinstance(w.tensor, Tally)
+        }
+
     def current(self) -> Segment:
         segment = self
         while segment.merged_into:
@@ -103,6 +112,9 @@ def merge(a: Segment, b: Segment, shared: Tensor) -> bool:
                 fits = fits and sizes[0] <= max(SMALL, example(shared.size) * 2)
     else:
         fits = sizes[0] <= 1.5 * sizes[1] and sizes[1] <= SIZE_RATIO * sizes[2]
+    turns = {(rename(at), count) for s, rename in ((a, rename_a), (b, rename_b)) for at, count in s.turns}
+    if turns:
+        fits = fits and len(turns) == 1 and all(at in own for at, _ in turns for own in rows)
     if fits:
         _absorb(a, b, tuple(frame), axes, rename_a, rename_b)
         a.rows = rows.pop() if rows else None

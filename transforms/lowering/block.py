@@ -23,6 +23,7 @@ from fuser.transforms.lowering.deposits import Depositor
 from fuser.transforms.lowering.elements import Elements, Emitter, batches
 from fuser.transforms.lowering.loops import LoopNest, whole_loops
 from fuser.transforms.lowering.scans import Scanner
+from fuser.transforms.lowering.tallies import Tallier
 from fuser.transforms.lowering.variants import Body
 
 
@@ -59,11 +60,18 @@ class BlockEmitter:
             nest.tensor.reduces for nest in nests.tiles
         )
         self._scanner = Scanner.of(nests, emitter, backend)
+        self._tallier = Tallier(emitter, nests, results) if nests.frame.tallies else None
         self._prefetcher = backend.prefetcher(emitter, nests, list(_all_passes(self.scratch.waves)))
 
     def emit(self, thread: ir.Value | None) -> None:
         self._thread = thread
+        if self._tallier:
+            self._enter(self._tallier.nest)
+            self._tallier.start()
         self._emit_waves(self.scratch.waves, 0)
+        if self._tallier:
+            self._enter(self._tallier.nest)
+            self._tallier.finish()
 
     def _emit_waves(self, waves: list[Wave], depth: int) -> None:
         """Inside so many shared loops."""
@@ -141,6 +149,9 @@ class BlockEmitter:
             for batch in [live] if at_once else batches(live):
                 stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
                 for write, use in batch:
+                    if self._tallier and self._tallier.takes(write):
+                        self._tallier.add(write, use, elements.value(use.tensor, use.at))
+                        continue
                     predicate = () if layout and layout.padded else use.predicate
                     address = self._indexer.plain(self._buffer(nest, write.result).address(write.local))
                     stores.setdefault((write.result, predicate), {})[address] = elements.value(

@@ -17,6 +17,7 @@ from fuser.dialects.requirement import assumption
 from fuser.dialects.scan_ops import Scan
 from fuser.dialects.schedule_ops import Launch
 from fuser.dialects.source_ops import Argument, Constant, Strided, Undefined, layout_of
+from fuser.dialects.tally_ops import Tally
 from fuser.dialects.tensor import ELEMENT_BYTES, Tensor, is_float
 from fuser.dialects.writer import mlir_location
 from fuser.transforms.analysis.schedule_rules import block_size, verified_nests
@@ -122,7 +123,8 @@ class KernelLowering:
             return Buffer(self._slot_for(member, store.destination), result.dtype, alignment, store.address)
         address = partial(offset, strides=dense_strides(result.shape, result.itemsize))
         slot = self._operand(member, len(member.kernel.arguments) + number)
-        return Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=self._streams)
+        streams = 0 if isinstance(result, Tally) else self._streams  # The next kernel reads a tally.
+        return Buffer(slot, result.dtype, RESULT_ALIGNMENT, address, streams=streams)
 
     def _scalar(self, slot: Callable[[], ir.Value], dtype: str) -> ir.Value:
         code = self.abi.code

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from fuser.dialects.compute_ops import Reduction
+from fuser.dialects.compute_ops import Reduce, Reduction
 from fuser.dialects.function import Function
 from fuser.dialects.requirement import Requirement
 from fuser.dialects.scan_ops import Scan
@@ -12,8 +12,10 @@ from fuser.dialects.scatter_ops import Scatter
 from fuser.dialects.tensor import Tensor, topological
 from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfused
 from fuser.transforms.fusion.chunks import choose_chunks
-from fuser.transforms.fusion.decomposition import decompose
+from fuser.transforms.fusion.decomposition import apply, decompose
 from fuser.transforms.fusion.parallel_walks import decompose_scan, decompose_scatter
+from fuser.transforms.fusion.tallies import Plans, plan_tallies
+from fuser.transforms.machine.model import Machine
 from fuser.transforms.machine.names import machine_named
 
 
@@ -23,6 +25,9 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
     When there are too few rows to fill the machine, it also splits the reduced axis into chunks of a fixed
     length. One kernel reduces each chunk and a second combines them in order, so the result does not depend
     on the number of threads.
+
+    A reduction down long columns becomes a `tally` and a small reduction of that, if a kernel that runs along
+    the rows passes over the same elements and can keep the tally as it goes.
 
     Few long scans are cut likewise: each chunk is scanned on top of the totals of those before it. A scatter
     that crowds a small target goes into private copies of it, which are then joined. On a GPU a scatter
@@ -34,14 +39,26 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
         return function
     machine = machine_named(target)
     guards: list[Requirement] = []
+    plans = plan_tallies(function, machine, guards, lambda plans: _decomposed(function, machine, plans, []))
+    decomposed = _decomposed(function, machine, plans, guards)
+    return replace(decomposed, requirements=[*function.requirements, *dict.fromkeys(guards)])
+
+
+def _decomposed(function: Function, machine: Machine, plans: Plans, guards: list[Requirement]) -> Function:
     scheduled = {(t.source, t.axes) for t in function.loops if isinstance(t, Reduction)}
+
+    def in_chunks(reduction: Reduction) -> Tensor:
+        chunks = choose_chunks(reduction, machine, guards, machine.column_run, machine.blocks_to_fill)
+        return decompose(reduction, chunks)
 
     def rewrite(old: Tensor, tensor: Tensor) -> Tensor:
         if isinstance(tensor, Reduction) and (old.looped_over, old.reduced_axes) in scheduled:
             result = decompose(tensor, None)
+        elif isinstance(tensor, Reduce) and old in plans:
+            wide = in_chunks(plans[old].of_tally(tensor))
+            result = wide if wide.dtype == tensor.dtype else apply("arith.truncf", wide, to=tensor.dtype)
         elif isinstance(tensor, Reduction):
-            chunks = choose_chunks(tensor, machine, guards, machine.column_run, machine.blocks_to_fill)
-            result = decompose(tensor, chunks)
+            result = in_chunks(tensor)
         elif isinstance(tensor, Scan) and old not in function.loops:
             result = decompose_scan(tensor, machine, guards)
         elif isinstance(tensor, Scatter):
@@ -52,5 +69,4 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
             new.location = new.location or tensor.location
         return result
 
-    decomposed = function.rewritten(rewrite)
-    return replace(decomposed, requirements=[*function.requirements, *dict.fromkeys(guards)])
+    return function.rewritten(rewrite)

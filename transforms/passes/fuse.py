@@ -2,19 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from fuser.dialects.compute_ops import Reduction
 from fuser.dialects.context import diagnostic
 from fuser.dialects.function import Function
 from fuser.dialects.source_ops import Undefined
 from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfused
-from fuser.transforms.fusion.in_place import with_updates_in_place
-from fuser.transforms.fusion.kernels import call_kernels
-from fuser.transforms.fusion.library_steps import with_library_steps_apart
-from fuser.transforms.fusion.long_concats import with_long_concats_in_groups
+from fuser.transforms.fusion.kernels import fused
 from fuser.transforms.fusion.outlining import name_kernels
-from fuser.transforms.fusion.overwrites import with_old_values_kept
 from fuser.transforms.machine.names import machine_named
 
 
@@ -43,6 +37,4 @@ def fuse(function: Function, *, target: str = "cpu") -> Function:
             raise diagnostic("--fuse found an empty tensor; run --simplify first", tensor.location)
         if isinstance(tensor, Reduction) and not tensor.is_plain:
             raise diagnostic(f"--fuse found {tensor.name}; run --decompose-reductions first", tensor.location)
-    function = with_updates_in_place(with_long_concats_in_groups(function))
-    function = with_old_values_kept(with_library_steps_apart(function))
-    return name_kernels(replace(function, results=call_kernels(function, machine_named(target)), loops={}))
+    return name_kernels(fused(function, machine_named(target)))

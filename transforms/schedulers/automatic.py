@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from fuser.dialects.algebra import Size, example
+from fuser.dialects.axis_ops import Axis
 from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.schedule_ops import Loops
@@ -75,8 +76,8 @@ def schedule_kernel(kernel: Function, machine: Machine, options: Options) -> Fun
         verified_nests(with_placed_tiles(kernel, machine), machine)
         return kernel
     heuristics = _heuristics_for(machine, options.streams)
-    space = KernelSpace(kernel, machine)
-    notes = [describe_traffic(space)]
+    space = KernelSpace(kernel, machine, one_turn=True)
+    notes = [describe_traffic(KernelSpace(kernel, machine) if space.turn else space)]
     _coalesce_apart_from_rows(space)
     kernel = with_reference_loops(kernel)
     if written := reference_loops(kernel):
@@ -86,7 +87,8 @@ def schedule_kernel(kernel: Function, machine: Machine, options: Options) -> Fun
         parameters, attempt = _fitted(problem, machine, options.settings)
         reference = reference_loops(attempt.kernel)
         assert reference is not None
-        loops = attempt.kernel.loops | {reference.tensor: parameters.finished(attempt.nests, reference)}
+        finished = reference if space.turn else parameters.finished(attempt.nests, reference)
+        loops = attempt.kernel.loops | {reference.tensor: finished}
         name, scheduled = problem.name, replace(attempt.kernel, loops=loops)
         notes.append(f"parameters of {kernel.name}: {parameters}")
     if kernel.loops or options.settings:
@@ -97,7 +99,7 @@ def schedule_kernel(kernel: Function, machine: Machine, options: Options) -> Fun
 
 def trial_schedule(kernel: Function, machine: Machine) -> tuple[KernelNests, int]:
     """The nests that a kernel which is not scheduled yet would get, and the bytes of its tiles."""
-    space, options = KernelSpace(kernel, machine), Options(tiles_transposes=False)
+    space, options = KernelSpace(kernel, machine, one_turn=True), Options(tiles_transposes=False)
     _coalesce_apart_from_rows(space)
     problem = _problem(space, _heuristics_for(machine, options.streams), options)
     attempt = _fitted(problem, machine, options.settings)[1]
@@ -137,7 +139,7 @@ def _problem(space: KernelSpace, heuristics: Heuristics, options: Options) -> _P
     space.unroll_short_axes(heuristics.longest_unrolled_axis)
     if space.survey.tiles and space.looped:
         return _Problem(name, kernel, space, partial(heuristics.staged, space))
-    transposition = find_transposition(space)
+    transposition = None if space.turn else find_transposition(space)
     if transposition and any(has_gaps(space, load) for load in transposition.loads):
         # A tile would span both halves of a paired axis and all between. Reading twice is cheaper.
         unpaired = KernelSpace(kernel, space.machine, pairs=False)
@@ -187,6 +189,8 @@ def _attempt(problem: _Problem, parameters: Parameters, machine: Machine) -> _At
     kernel, own = problem.kernel, problem.own_results
     guards = list(kernel.requirements)
     reference = parameters.reference_loops(problem.space, guards)
+    if problem.space.turn:
+        reference = _with_outermost_serial(reference, problem.space.turn.axis)
     if kernel is not problem.space.kernel:
         reference = reference.moved_to(reference_tensor(Frame.of(kernel)))
     trial = replace(kernel, loops={**kernel.loops, reference.tensor: reference}, requirements=guards)
@@ -199,6 +203,12 @@ def _attempt(problem: _Problem, parameters: Parameters, machine: Machine) -> _At
         trial, loops={reference.tensor: reference, **written}, requirements=list(dict.fromkeys(guards))
     )
     return _Attempt(scheduled, nests, tile_bytes)
+
+
+def _with_outermost_serial(loops: Loops, axis: Axis) -> Loops:
+    bound = loops.bound
+    bound.insert(loops.bindings.count("block"), (axis, "serial"))
+    return Loops.of(loops.tensor, bound)
 
 
 def _around_written(

@@ -87,7 +87,7 @@ class Placement:
             return None
         leads = bool(paired) and _walks_in_order(nest, tensor, paired[0])
         if self._scheduler is not None and not (leads and self._by_hand):
-            depth = _best_depth(readers, nests.machine) if self._by_hand else 0
+            depth = _best_depth(readers, nests.machine) if self._by_hand else _turn_depth(nests, readers)
             space = TileSpace(tensor, readers.tile(depth), nests.order, nest if leads else None)
             if (own := self._scheduler.loops(space, self._guards)) is not None:
                 return replace(own, compute_at=depth)
@@ -140,6 +140,11 @@ def _walks_in_order(nest: Nest, tensor: Tensor, paired: list[Pairing]) -> bool:
         walked == [axis for axis, n in enumerate(tensor.shape) if n != 1]
         and in_order[-1].consumer[-1] == innermost
     )
+
+
+def _turn_depth(nests: KernelNests, readers: Readers) -> int:
+    """A scheduler sizes tiles for a block. With tallies that is for one turn, which a tile may follow."""
+    return int(bool(nests.frame.tallies) and readers.common_depth > 0 and readers.tile(1) != readers.tile(0))
 
 
 def _best_depth(readers: Readers, machine: Machine) -> int:
