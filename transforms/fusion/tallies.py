@@ -92,7 +92,8 @@ def _has_company(reduce: Tensor, users: Counter[Tensor]) -> bool:
     for tensor in pending:
         if users[tensor] > 1:
             return True
-        pending += (operand for operand in set(tensor.operands) if example(operand.size) >= least)
+        if not tensor.in_memory:
+            pending += (operand for operand in set(tensor.operands) if example(operand.size) >= least)
     return False
 
 

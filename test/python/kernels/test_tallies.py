@@ -90,6 +90,11 @@ def test_no_tally_without_a_pass_to_share(function):
     assert count_tallies(checked(function, sample(2048, 512, dtype=np.int32))) == 0
 
 
+def test_an_input_of_run_time_sizes_that_nothing_else_reads():
+    x = sample(37, 3, dtype=np.int32)
+    assert count_tallies(checked(lambda x: x.sum(0), x, dynamic=True)) == 0
+
+
 def test_the_order_of_additions_does_not_follow_the_example():
     large, small = backward_arguments(2100, 512), backward_arguments(1100, 1024)
     first, second = (fuser.jit(layer_norm_backward, dynamic=True) for _ in range(2))
