@@ -31,6 +31,7 @@ OPINFO_NAMES = {
     "_unsafe_index_put": "index_put",
     "_unsafe_view": "view",
     "alias": "clone",
+    "as_strided": "view",
     "broadcast_in_dim": "expand",
     "convert_element_type": "to",
     "copy": "add",
@@ -94,6 +95,11 @@ def _expand_as_broadcast(x, shape):
     return (x, list(shape), list(range(len(shape) - x.dim(), len(shape)))), {}
 
 
+def _view_as_strided(x, shape):
+    viewed = x.view(shape)
+    return ((x, list(viewed.shape), list(viewed.stride())), {}) if x.is_contiguous() else None
+
+
 def _as_dense_backward(gradient, indices, offsets, owners, *others):
     owners = torch.bucketize(torch.arange(len(indices)), offsets, right=True).to(indices.dtype) - 1
     sizes, winners, count, by_frequency, mode, _sparse, *rest = others
@@ -118,6 +124,7 @@ RELATIVES = {
     aten.clamp.default: (aten.clamp.Tensor, lambda x, *bounds: ((x, -1, 2), {})),
     aten.fill.Tensor: (aten.fill.Scalar, lambda x, number: ((x, torch.tensor(number)), {})),
     aten._unsafe_view.default: _same(aten.view.default),
+    aten.as_strided.default: (aten.view.default, _view_as_strided),
     aten._unsafe_index.Tensor: (aten.index.Tensor, _unless_masked),
     aten._unsafe_index_put.default: _same(aten.index_put.default),
     aten.scatter.value: (aten.scatter.src, lambda *args: ((*args[:3], 1), {})),

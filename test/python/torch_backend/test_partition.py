@@ -39,6 +39,14 @@ def test_a_path_through_pytorch_splits_a_region():
     assert steps_of(function) == [["sin"], "mm", ["add"]]
 
 
+def test_only_a_strided_view_that_reshapes_stays_in_its_region():
+    def with_strides(*strides):
+        return steps_of(lambda x: x.sin().as_strided((2, 8), strides).cos(), count=1)
+
+    assert with_strides(8, 1) == [["sin", "cos"]]
+    assert with_strides(1, 2) == [["sin"], "as_strided", ["cos"]]
+
+
 def test_an_op_waits_for_its_user():
     assert steps_of(lambda x, w: x.cos().exp() * (x.sin() @ w)) == [["sin"], "mm", ["cos", "exp", "mul"]]
 

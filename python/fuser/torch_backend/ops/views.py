@@ -2,6 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
+
+import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from fuser.dialects.algebra import Size
 from fuser.frontend import movement
@@ -19,6 +23,19 @@ def _alias(result: Result, x: Value) -> Value:
 
 @lowers("view _unsafe_view")
 def _view(result: Result, x: Value, shape: Sequence[Size]) -> Value:
+    return movement.reshape(x, shape)
+
+
+def _is_no_reshape(
+    result: torch.Tensor, x: torch.Tensor, shape: Any, strides: Any, offset: Any
+) -> str | None:
+    is_whole = offset is None and statically_known_true(result.numel() == x.numel())
+    return None if is_whole and result.is_contiguous() and x.is_contiguous() else "it depends on the layout"
+
+
+@lowers("as_strided", unless=_is_no_reshape)
+def _as_strided(result: Result, x: Value, shape: Sequence[Size], strides: Any, offset: None) -> Value:
+    """Decompositions spell some reshapes so, as that of `group_norm` does."""
     return movement.reshape(x, shape)
 
 
