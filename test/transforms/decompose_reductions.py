@@ -73,3 +73,12 @@ def columns_beside_a_result(x):
 @case(f32(2048, 4096))
 def too_few_turns(x):
     return x * x, x.sum(axis=0)
+
+
+# The channels are last in memory, so these are few columns. Seven lines of an image divide it evenly.
+# CHECK-LABEL: func.func @channels_last
+# CHECK-NOT:     "iterdomain.pad"
+# CHECK:         "iterdomain.reduce"{{.*}} (tensor<8x128x8x7x56xf32>) -> tensor<8x128x8xf32>
+@case(f32(8, 56, 56, 128).transpose(0, 3, 1, 2))
+def channels_last(x):
+    return x.sum(axis=(0, 2, 3))

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from fuser.dialects.algebra import Size, ceildiv, choose, example, product
-from fuser.dialects.compute_ops import Reduction
+from fuser.dialects.algebra.indices import dense_strides
+from fuser.dialects.compute_ops import Elementwise, Reduction
 from fuser.dialects.folding import fold
 from fuser.dialects.requirement import Requirement, assumption
 from fuser.dialects.resize_ops import Pad, Slice
 from fuser.dialects.schedule_ops import Stage
+from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import Tensor
-from fuser.dialects.view_ops import Broadcast, Reshape
+from fuser.dialects.view_ops import Broadcast, Permute, Reshape
 from fuser.transforms.machine.model import Machine
 
 FEWEST_TO_CUT = 512
 SHORTEST_CHUNK = 256
 """Positions on the reduced axes. Fewer would leave the second kernel much of the work."""
+_LENGTHS_TRIED = 64
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,12 @@ class Chunks:
 def choose_chunks(
     reduction: Reduction, machine: Machine, guards: list[Requirement], run: int, enough: int
 ) -> Chunks | None:
-    """A block takes one row, or if the last axis is kept, a `run` of columns. `enough` fill the machine."""
+    """A block takes a row, or a `run` of columns if the innermost axis is kept. `enough` fill a machine."""
     shape = reduction.source.shape
     length = product(shape[axis] for axis in reduction.axes)
     if length in (0, 1) or reduction.size == 0:
         return None
-    last = max(axis for axis, extent in enumerate(shape) if extent != 1)
+    last = _innermost_axis(reduction.source)
     columns = 1 if last in reduction.axes else shape[last]
     blocks = reduction.size if columns == 1 else reduction.size // columns * ceildiv(columns, run)
     width = 1 if columns == 1 else choose("lt", columns, run, columns, run)
@@ -76,5 +80,21 @@ def choose_chunks(
         if example(shape[axis]) >= wanted or axis == reduction.axes[0]:
             break
         wanted = -(-wanted // example(shape[axis]))
+    if isinstance(extent := shape[axis], int) and axis != last:
+        # A length that divides the axis needs no masks. Along memory, whole vectors matter more.
+        lengths = range(wanted, min(2 * wanted, wanted + _LENGTHS_TRIED))
+        wanted = next((n for n in lengths if extent % n == 0), wanted)
     inner = tuple(other + 1 for other in reduction.axes if other >= axis)
     return Chunks(axis, wanted, inner, tuple(other for other in reduction.axes if other <= axis))
+
+
+def _innermost_axis(tensor: Tensor) -> int:
+    """The one that runs along memory, in the first tensor of this size that it is computed from."""
+    places = {axis: axis for axis, extent in enumerate(tensor.shape) if extent != 1}
+    while isinstance(tensor, Elementwise | Permute):
+        if isinstance(tensor, Permute):
+            places = {axis: tensor.order[place] for axis, place in places.items()}
+        whole = (operand for operand in tensor.operands if not isinstance(operand, Broadcast))
+        tensor = next(whole, tensor.operands[0])
+    strides = layout_of(tensor)[0] if tensor.in_memory else dense_strides(tensor.shape)
+    return min(places, key=lambda axis: abs(example(strides[places[axis]])) or math.inf)
