@@ -91,3 +91,14 @@ def group_norm(x):
 @case(f32(0, 8))
 def empty_result(x):
     return np.sin(x)
+
+
+# CHECK-LABEL: func.func @statistics_beside_their_rows(
+# CHECK-NEXT:    call @statistics_beside_their_rows_0
+# CHECK-NOT:     call @
+# CHECK:         return
+@case(f32(512, 256))
+def statistics_beside_their_rows(x):
+    variance, mean = fuser.ops.var_mean(x, axis=-1, keepdims=True)
+    inverse = fuser.ops.rsqrt(variance)
+    return (x - mean) * inverse, mean, inverse

@@ -205,7 +205,8 @@ class Segmenter:
         writer = writer.current()
         readers = [user for user in users if user.current() is not writer]
         is_view = self._cones[tensor].is_view and not tensor.needs_tile and not tensor.fixes_frame
-        if tensor.in_memory or (reason is None and is_view):
+        is_repeated = is_view or (not hosts and self._is_row_statistic(tensor, readers))
+        if tensor.in_memory or (reason is None and is_repeated):
             return [writer, *readers]
         for reader in readers:
             del reader.demands.wanted[tensor]
@@ -221,6 +222,20 @@ class Segmenter:
             )
             writer.notes.append(f"cut after {describe(tensor)}: {reason}")
         return [writer]
+
+    def _is_row_statistic(self, tensor: Tensor, readers: list[Segment]) -> bool:
+        """Whether it is a few ops on reductions, for a kernel that spreads it over rows as long as theirs.
+
+        That kernel had better compute it too. It then meets the writer at the reductions, and they merge.
+        """
+        cone = self._cones[tensor]
+        if len(readers) != 1 or _is_collective(tensor) or not cone.reads or readers[0].walk:
+            return False
+        frame = product(readers[0].frame)
+        return all(
+            read.reduces and read.size == tensor.size and read.looped_over.size == frame
+            for read in cone.reads
+        )
 
     def _serve_host(self, writer: Segment, host: Segment) -> None:
         op = host.host_op

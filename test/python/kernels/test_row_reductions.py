@@ -107,3 +107,20 @@ def test_rows_read_side_by_side_may_become_fewer_than_a_group():
     for rows in 256, 255, 9, 3, 2:
         x = np.round(8 * sample(rows, 1024))
         assert_same(summed(x), x.sum(axis=-1))
+
+
+def quantize(x):
+    step = abs(x).max(axis=-1, keepdims=True).astype(np.float32) / 127
+    return np.rint(x.astype(np.float32) / step).astype(np.int8), step
+
+
+@pytest.mark.parametrize("target", ["cpu", "sim"])
+def test_a_statistic_is_written_by_the_kernel_that_uses_it(target):
+    fused(quantize, sample(70, 520, dtype=bfloat16), target=target)
+
+
+def test_channels_that_are_last_in_memory_are_reduced_in_chunks():
+    x = np.round(8 * sample(4, 14, 56, 64)).transpose(0, 3, 1, 2)
+    program = fuser.jit(lambda x: x.sum(axis=(0, 2, 3))).compile(x)
+    assert schedules(program) == ["reduction", "reduction"]
+    assert_same(program(x), x.sum(axis=(0, 2, 3)))
