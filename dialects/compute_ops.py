@@ -57,6 +57,12 @@ class Shortcut(enum.StrEnum):
     """The result may have a relative error of 2^-16, or for a quotient 2^-21."""
     PLUS_ONE = enum.auto()
     """Only one plus the result is used, and that may differ by 2^-15 from what the exact routine gives."""
+    NOT_POSITIVE = enum.auto()
+    """The operand is zero, negative or NaN. The result is as accurate as ever."""
+    CLOSE_NOT_POSITIVE = enum.auto()
+    """Both `CLOSE` and `NOT_POSITIVE`."""
+    SUMMED_WITH_ONE = enum.auto()
+    """As `NOT_POSITIVE`, and results only go into a sum that holds a 1, so those below 2^-50 are lost."""
     POSITIVE_DIVISOR = enum.auto()
     """As `CLOSE`, and the divisor is neither negative, zero nor denormal."""
     REPEATED_DIVISOR = enum.auto()
@@ -75,6 +81,9 @@ _SHORTCUT_OPS = {
         ]
     ),
     Shortcut.PLUS_ONE: frozenset(["math.exp", "math.tanh", "math.erf"]),
+    Shortcut.NOT_POSITIVE: frozenset(["math.exp"]),
+    Shortcut.CLOSE_NOT_POSITIVE: frozenset(["math.exp"]),
+    Shortcut.SUMMED_WITH_ONE: frozenset(["math.exp"]),
     Shortcut.POSITIVE_DIVISOR: frozenset(["arith.divf"]),
     Shortcut.REPEATED_DIVISOR: frozenset(["arith.divf"]),
 }

@@ -12,7 +12,7 @@ def softmax(x):
 
 
 # CHECK-LABEL: func.func @rounded_softmax(
-# CHECK:         math.exp {{.*}}iterdomain.shortcut = "close"
+# CHECK:         math.exp {{.*}}iterdomain.shortcut = "close_not_positive"
 # CHECK:         arith.divf {{.*}}iterdomain.shortcut = "repeated_divisor"
 @case(X)
 def rounded_softmax(x):
@@ -20,10 +20,32 @@ def rounded_softmax(x):
 
 
 # CHECK-LABEL: func.func @softmax_also_kept_whole(
+# CHECK:         math.exp {{.*}}iterdomain.shortcut = "not_positive"
 # CHECK-NOT:     iterdomain.shortcut
 @case(X)
 def softmax_also_kept_whole(x):
     return softmax(x).astype(np.float16), softmax(x)
+
+
+# CHECK-LABEL: func.func @summed(
+# CHECK:         math.exp {{.*}}iterdomain.shortcut = "summed_with_one"
+@case(X)
+def summed(x):
+    return np.exp(x - x.max(axis=1, keepdims=True)).sum(axis=1)
+
+
+# CHECK-LABEL: func.func @summed_across(
+# CHECK:         math.exp {{.*}}iterdomain.shortcut = "not_positive"
+@case(X)
+def summed_across(x):
+    return np.exp(x - x.max(axis=1, keepdims=True)).sum(axis=0)
+
+
+# CHECK-LABEL: func.func @maximum_of_another_row(
+# CHECK-NOT:     iterdomain.shortcut
+@case(f32(4, 4))
+def maximum_of_another_row(x):
+    return np.exp(x - x.max(axis=1))
 
 
 # CHECK-LABEL: func.func @silu(

@@ -4,6 +4,8 @@ Each such rounding allows its float32 operand a relative error of under an ulp o
 goes backwards through the ops that cannot magnify a relative error, and every other op allows its operands
 none. So in `(exp(x) / 3).astype(float16)` the exponential may be cheap, and in `(exp(x) - 1).astype(float16)`
 or `exp(x) > 2` it may not.
+
+An exponential of what is never positive, as in a softmax, cannot overflow. It has shortcuts at any precision.
 """
 
 from __future__ import annotations
@@ -14,7 +16,7 @@ from fuser.dialects.compute_ops import Reduce, Shortcut
 from fuser.dialects.function import Function
 from fuser.dialects.source_ops import Constant
 from fuser.dialects.tensor import HALVES, Tensor
-from fuser.dialects.view_ops import Broadcast
+from fuser.dialects.view_ops import Broadcast, Reshape
 
 # Relative errors.
 _HALF_ALLOWS = 2.0**-12
@@ -68,6 +70,8 @@ class _Analysis:
         self.shortcuts: dict[Tensor, Shortcut] = {}
         for tensor in reversed(function.tensors()):
             self._look_backwards(tensor)
+            if tensor.name == "math.exp" and tensor.dtype == "f32":
+                self._look_at_exponent(tensor)
 
     def _look_forwards(self, tensor: Tensor) -> None:
         for operand in tensor.operands:
@@ -111,6 +115,18 @@ class _Analysis:
             allowed -= error
         if allowed > 0:
             self._passed_on[tensor] = self._share(tensor, allowed)
+
+    def _look_at_exponent(self, exp: Tensor) -> None:
+        (exponent,), users, found = exp.operands, self._users[exp], self.shortcuts.get(exp)
+        axes = _axes_of_subtracted_maximum(exponent)
+        if axes is None and not (exponent.name == "arith.negf" and exponent.operands[0] in self._floors):
+            return
+        if found is Shortcut.CLOSE:
+            self.shortcuts[exp] = Shortcut.CLOSE_NOT_POSITIVE
+        elif found is None:
+            is_summed = all(user.name == "sum" and user.reduced_axes == axes for user in users)
+            is_only_summed = is_summed and exp not in self._results
+            self.shortcuts[exp] = Shortcut.SUMMED_WITH_ONE if is_only_summed else Shortcut.NOT_POSITIVE
 
     def _only_scales(self, user: Tensor) -> bool:
         scales = user.only_moves or user.name in _SCALE or user.name in _KEEP_MAGNITUDE
@@ -156,6 +172,19 @@ class _Analysis:
 def _data(tensor: Tensor) -> list[Tensor]:
     """The operands that are floats, unlike conditions and indices."""
     return [operand for operand in tensor.operands if not operand.dtype.startswith("i")]
+
+
+def _axes_of_subtracted_maximum(difference: Tensor) -> tuple[int, ...] | None:
+    """If it is `x - x.max(axes, keepdims=True)`, those axes."""
+    if difference.name != "arith.subf" or not isinstance(spread := difference.operands[1], Broadcast):
+        return None
+    x, kept = difference.operands[0], spread.source
+    largest = kept.source if isinstance(kept, Reshape) else kept
+    if not isinstance(largest, Reduce) or largest.kind != "max" or largest.source is not x:
+        return None
+    lined_up = (1,) * (x.rank - kept.rank) + kept.shape
+    with_axes_kept = tuple(1 if axis in largest.axes else extent for axis, extent in enumerate(x.shape))
+    return largest.axes if lined_up == with_axes_kept else None
 
 
 def _adds_one(tensor: Tensor) -> bool:

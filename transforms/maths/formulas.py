@@ -85,7 +85,7 @@ def libdevice_formula(name: str, width: int, shortcut: Shortcut | None, routines
 
     if shortcut and name in _COARSE_TRIGONOMETRIC:
         return partial(_COARSE_TRIGONOMETRIC[name], for_huge=from_libdevice)
-    if shortcut:
+    if shortcut and (name, shortcut) in shortcuts.ON_A_GPU:
         return shortcuts.ON_A_GPU[name, shortcut]
     if width == 32 and name in _SATURATING:
         return partial(_SATURATING[name], saturating.HardwareTails())

@@ -1,14 +1,16 @@
 """The cheaper float32 routines, for ops that have a `Shortcut`.
 
-Functions are within 2^-16 of the true value, and quotients within 2^-21, unless the result is denormal.
+Close functions are within 2^-16 of the true value, and quotients within 2^-21, unless the result is denormal.
 Zeros, infinities and NaN come out as they do from the exact routines.
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 from fuser.dialects.compute_ops import Shortcut
 from fuser.transforms.maths import coefficients, logarithm, nvvm, saturating
+from fuser.transforms.maths.exponential import LN2
 from fuser.transforms.maths.lanes import Formula, Lanes, fma, horner, round_product, select
 
 _LOG2_E = 1 / math.log(2)
@@ -16,6 +18,7 @@ _LEAST_NORMAL = 2.0**-126
 
 # exp has rounded to zero, or overflowed, by these arguments.
 _EXP_RANGE = -105.0, 89.0
+_RAISED = 32
 # Below these magnitudes, a short Taylor series replaces a difference that would cancel.
 _SERIES_UP_TO = {"tanh": 2.0**-4, "expm1": 2.0**-4, "log1p": 2.0**-5}
 
@@ -35,6 +38,37 @@ def _exp_beside_one(x: Lanes) -> Lanes:
     n, exponent = round_product(x, _LOG2_E, x.bias - 1)
     doubled = horner(fma(x, _LOG2_E, -n), [2 * term for term in (1.0, *coefficients.SHORT_EXP2[32])])
     return doubled * (exponent << x.fraction_bits).as_float()
+
+
+def _exp_of_negative(x: Lanes) -> Lanes:
+    x, n, power = _split_negative(x)
+    high, low = LN2[32]
+    return _lowered_polynomial(fma(n, -low, fma(n, -high, x)), coefficients.EXP[32]) * power
+
+
+def _close_exp_of_negative(x: Lanes) -> Lanes:
+    x, n, power = _split_negative(x)
+    return _lowered_polynomial(fma(x, _LOG2_E, -n), coefficients.COARSE_EXP2[32]) * power
+
+
+def _split_negative(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """x clamped, the whole number n nearest to x / ln 2, and 2^(n + _RAISED), which is normal."""
+    x = x.at_least(_EXP_RANGE[0])
+    n, exponent = round_product(x, _LOG2_E, x.bias + _RAISED)
+    return x, n, (exponent << x.fraction_bits).as_float()
+
+
+def _lowered_polynomial(r: Lanes, terms: Sequence[float]) -> Lanes:
+    """2^-_RAISED (1 + r P(r))."""
+    return horner(r, [math.ldexp(term, -_RAISED) for term in (1.0, *terms)])
+
+
+def _hardware_exp_in_sum(x: Lanes) -> Lanes:
+    """2^t (1 + x - t ln 2), where the second factor makes up for the rounding of t."""
+    x = x.apply("arith.maximumf", _EXP_RANGE[0])
+    t = x * _LOG2_E
+    power = nvvm.exp2_flushed(t)
+    return fma(power, fma(t, -LN2[32][0], x), power)
 
 
 def _tanh(tails: saturating.Tails, x: Lanes) -> Lanes:
@@ -69,6 +103,9 @@ _POLYNOMIAL, _HARDWARE = saturating.PolynomialTails(), saturating.HardwareTails(
 ON_A_CPU: dict[tuple[str, Shortcut], Formula] = {
     ("math.exp", Shortcut.CLOSE): _exp,
     ("math.exp", Shortcut.PLUS_ONE): _exp_beside_one,
+    ("math.exp", Shortcut.NOT_POSITIVE): _exp_of_negative,
+    ("math.exp", Shortcut.CLOSE_NOT_POSITIVE): _close_exp_of_negative,
+    ("math.exp", Shortcut.SUMMED_WITH_ONE): _exp_of_negative,
     ("math.log", Shortcut.CLOSE): logarithm.coarse_log,
     ("math.log1p", Shortcut.CLOSE): logarithm.coarse_log1p,
     ("math.tanh", Shortcut.CLOSE): partial(_tanh, _POLYNOMIAL),
@@ -81,6 +118,8 @@ ON_A_CPU: dict[tuple[str, Shortcut], Formula] = {
 ON_A_GPU: dict[tuple[str, Shortcut], Formula] = {
     ("math.exp", Shortcut.CLOSE): lambda x: nvvm.exp2(x * _LOG2_E),
     ("math.exp", Shortcut.PLUS_ONE): lambda x: nvvm.exp2_flushed(x * _LOG2_E),
+    ("math.exp", Shortcut.CLOSE_NOT_POSITIVE): lambda x: nvvm.exp2(x * _LOG2_E),
+    ("math.exp", Shortcut.SUMMED_WITH_ONE): _hardware_exp_in_sum,
     ("math.expm1", Shortcut.CLOSE): _hardware_expm1,
     ("math.log", Shortcut.CLOSE): lambda x: _hardware_log(x, x - 1.0),
     ("math.log1p", Shortcut.CLOSE): lambda x: _hardware_log(x + 1.0, x),

@@ -20,15 +20,15 @@ _NARROWED = ("arith.addf", "arith.subf", "arith.mulf", "arith.negf", "math.absf"
 def cheapen_arithmetic(function: Function) -> Function:
     """Marks the maths functions and divisions whose last bits are lost in a rounding to 16 bits.
 
+    It also marks each exponential that cannot overflow, such as `exp(x - max(x))`.
     `--expand-arithmetic` gives an op with an `iterdomain.shortcut` a cheaper routine. A sum or product of
     halves that is computed in `f32` and rounded straight back becomes an op on halves, with the same bits.
     The largest of some magnitudes is found by comparing their bits as integers.
     """
     expect_unfused("cheapen-arithmetic", function)
-    has_halves = any(tensor.dtype in HALVES for tensor in function.tensors())
-    if not has_halves and not any(map(_magnitudes_in, function.tensors())):
+    if not any(t.dtype in HALVES or t.name == "math.exp" or _magnitudes_in(t) for t in function.tensors()):
         return function
-    chosen = shortcuts(function) if has_halves else {}
+    chosen = shortcuts(function)
 
     def cheapen(old: Tensor, tensor: Tensor) -> Tensor:
         if isinstance(tensor, Reduce) and (magnitudes := _magnitudes_in(tensor)):

@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 import scipy.special
-from accuracy import HALVES, UNARY, arguments, assert_same_bits, every_value, random_bits, special_values
+from accuracy import (
+    HALVES,
+    UNARY,
+    arguments,
+    assert_same_bits,
+    every_value,
+    random_bits,
+    special_values,
+    worst_error,
+)
 from elementwise_kernels import OLDEST_CPU, run_on_cpu, run_on_simulator
 
 import fuser
@@ -50,6 +59,37 @@ def test_one_plus_a_function_follows_the_exact_routine_where_it_cancels(name, ru
     x = every_half_and_many_floats()
     cheap, exact = (1 + run(op_text(name, shortcut), x, lanes=4) for shortcut in (Shortcut.PLUS_ONE, None))
     assert_close(cheap, exact.astype(np.float64), 2.0**-15)
+
+
+@each_runner
+def test_exponentials_that_cannot_overflow(run):
+    x = -abs(every_half_and_many_floats())
+    exact, close, summed = (
+        run(op_text("math.exp", shortcut), x, lanes=4)
+        for shortcut in (Shortcut.NOT_POSITIVE, Shortcut.CLOSE_NOT_POSITIVE, Shortcut.SUMMED_WITH_ONE)
+    )
+    true = np.exp(x.astype(np.float64))
+    assert_close(close, true, 2.0**-16)
+    assert worst_error("exp", [x], exact)[0] <= 2.5
+    is_lost = true < 2.0**-50
+    assert worst_error("exp", [x[~is_lost]], summed[~is_lost])[0] <= 2.5
+    assert (abs(summed[is_lost] - true[is_lost]) < 2.0**-70).all()
+    assert (exact[x == 0] == 1).all() and (summed[x == 0] == 1).all()
+
+
+@each_target
+def test_a_maximum_that_is_subtracted(target):
+    """The last two look like the first, but their exponents can be positive."""
+
+    def sums(x):
+        largest = x.max(axis=1, keepdims=True)
+        return [np.exp(x - other).sum(axis=1) for other in (largest, largest.T, x.min(axis=1, keepdims=True))]
+
+    x = np.random.default_rng(0).uniform(-30, 30, (32, 32)).astype(FLOAT32)
+    x[0], x[1], x[2, 1:], x[3, 5], x[4, 4], x[5] = -100, -np.inf, -np.inf, 100, np.finfo(FLOAT32).min, 40
+    for rows in x, np.where(np.isinf(x), -9, x):
+        for got, expected in zip(fuser.jit(sums, target=target)(rows), sums(rows)):
+            np.testing.assert_allclose(got, expected, rtol=1e-6, atol=1e-43)
 
 
 @each_runner
