@@ -78,7 +78,26 @@ def too_few_turns(x):
 # The channels are last in memory, so these are few columns. Seven lines of an image divide it evenly.
 # CHECK-LABEL: func.func @channels_last
 # CHECK-NOT:     "iterdomain.pad"
-# CHECK:         "iterdomain.reduce"{{.*}} (tensor<8x128x8x7x56xf32>) -> tensor<8x128x8xf32>
+# CHECK:         "iterdomain.reduce"{{.*}} (tensor<8x8x7x56x128xf32>) -> tensor<8x8x128xf32>
 @case(f32(8, 56, 56, 128).transpose(0, 3, 1, 2))
 def channels_last(x):
     return x.sum(axis=(0, 2, 3))
+
+
+# These rows fill the machine. Each chunk takes exponentials about its own maximum, and they are rescaled.
+# CHECK-LABEL: func.func @rows_longer_than_a_block
+# CHECK:         "iterdomain.reduce"{{.*}}kind = "max"} : (tensor<512x16x8192xf32>)
+# CHECK:         math.exp {{.*}} : tensor<512x16x8192xf32>
+# CHECK:         reason = "rows too long to stay on chip
+# CHECK:         math.exp {{.*}} : tensor<512x16xf32>
+@case(f32(512, 1 << 17))
+def rows_longer_than_a_block(x):
+    return np.exp(x - x.max(axis=-1, keepdims=True)).sum(axis=-1)
+
+
+# CHECK-LABEL: func.func @rows_that_a_block_keeps
+# CHECK-NOT:     "iterdomain.stage"
+# CHECK:         return
+@case(f32(512, 1 << 16))
+def rows_that_a_block_keeps(x):
+    return np.exp(x - x.max(axis=-1, keepdims=True)).sum(axis=-1)

@@ -77,6 +77,7 @@ class ConflictSweep:
         """The index at which each staged, cut or reduced tensor reads its operand."""
         self._taken_whole: frozenset[Atom] = frozenset()
         """The loops that some tile makes each block take in full."""
+        self._passes = _passes_up_to(space.order) if space.survey.reductions else {}
         self.demands = Demands()
         self.roots = [
             root._replace(predicate=conjoin((), space.frame.place(number, space.index)[1]) or ())
@@ -123,8 +124,11 @@ class ConflictSweep:
         return tuple(halo if variables(at) else whole for at, halo, whole in zip(tile.origin, halos, wholes))
 
     def _row_index(self, reduce: Tensor, index: Index) -> Index:
-        """In registers, every pass over a row of one length puts an element in the same thread."""
-        own = reduced_index(reduce, index, *(() if self._in_registers else (self._space.order[reduce], 0)))
+        """In registers, every pass over a row of one length puts an element in the same thread.
+
+        Elsewhere, only reductions that run in one pass share their elements.
+        """
+        own = reduced_index(reduce, index, *(() if self._in_registers else (-self._passes[reduce], 0)))
         inner = [dim for dim in self._space.dims if dim not in self._space.rows]
         extents = [dim.extent for dim in inner]
         if not self._in_registers or product(extents) != reduced_length(reduce):
@@ -173,6 +177,14 @@ class ConflictSweep:
         depths: dict[Atom, int] = {dim.variable: depth for depth, dim in enumerate(self._space.dims)}
         by_axis = (sorted(_counted((at,)), key=lambda loop: depths.get(loop, 0)) for at in index)
         return [loop for loop in dict.fromkeys(itertools.chain(*by_axis)) if loop not in unrolled]
+
+
+def _passes_up_to(tensors: Iterable[Tensor]) -> dict[Tensor, int]:
+    """How many reductions lead to each tensor one after another, itself included."""
+    passes: dict[Tensor, int] = {}
+    for tensor in tensors:
+        passes[tensor] = max((passes[operand] for operand in tensor.operands), default=0) + tensor.reduces
+    return passes
 
 
 def _repeats(index: Index, loops: list[Atom]) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 
 from fuser.dialects.algebra import Size, product
@@ -11,6 +12,8 @@ from fuser.dialects.source_ops import Constant, Iota, SizeValue
 from fuser.dialects.tensor import Tensor, is_float
 from fuser.dialects.view_ops import Broadcast, Reshape
 from fuser.transforms.fusion.chunks import Chunks
+
+_LARGEST = {"f32": (2 - 2.0**-23) * 2.0**127, "f64": sys.float_info.max}
 
 
 def decompose(reduction: Reduction, chunks: Chunks | None) -> Tensor:
@@ -73,19 +76,44 @@ def _welford(welford: Welford, chunks: Chunks | None) -> Tensor:
         return mean
     if chunks is None:
         return _reduce(_square(apply("arith.subf", source, _spread(mean, axes, source))), axes, "sum")
-    # Over chunks c of n_c elements: deviations = sum of (deviations_c + n_c * (mean_c - mean)^2).
-    zero = Constant.of(0, dtype)
+    return squares_in_chunks(source, mean, chunks)
+
+
+def squares_in_chunks(source: Tensor, centre: Tensor, chunks: Chunks) -> Tensor:
+    """The sum of (x - centre)^2.
+
+    A chunk of n elements with mean m adds sum((x - m)^2) + d * (n * d + 2 * sum(x - m)), with d = m - centre.
+    The last sum is not zero, as m is rounded, and it matters where the mean dwarfs the deviations.
+    """
+    zero = Constant.of(0, source.dtype)
     values = chunks.of(source, zero)
     present = chunks.of(Broadcast(Constant.of(True), source.shape), Constant.of(False))
     sums = _reduce(values, chunks.inner, "sum")
     counts = _chunk_counts(source, chunks, sums)
     gaps = apply("arith.subf", values, _spread(apply("arith.divf", sums, counts), chunks.inner, values))
-    within = _reduce(_square(apply("arith.select", present, gaps, zero)), chunks.inner, "sum")
+    gaps = apply("arith.select", present, gaps, zero)
+    within, residue = (chunks.kept(_reduce(terms, chunks.inner, "sum")) for terms in (_square(gaps), gaps))
     means = apply("arith.divf", chunks.kept(sums), counts)
-    between = apply(
-        "arith.mulf", counts, _square(apply("arith.subf", means, _spread(mean, chunks.outer, means)))
-    )
-    return _reduce(apply("arith.addf", chunks.kept(within), between), chunks.outer, "sum")
+    shifts = apply("arith.subf", means, _spread(centre, chunks.outer, means))
+    slopes = apply("arith.addf", apply("arith.mulf", counts, shifts), apply("arith.addf", residue, residue))
+    return _reduce(apply("arith.addf", within, apply("arith.mulf", shifts, slopes)), chunks.outer, "sum")
+
+
+def exponentials_in_chunks(source: Tensor, centre: Tensor, chunks: Chunks) -> Tensor:
+    """The sum of exp(x - centre). A chunk whose maximum is m adds sum(exp(x - m)) * exp(m - centre)."""
+    dtype = source.dtype
+    values = chunks.of(source, neutral("max", dtype, False))
+    peaks = _reduce(values, chunks.inner, "max")
+
+    def finite(tensor: Tensor) -> Tensor:
+        """A chunk that is masked out with -inf must add 0, where inf - inf would give NaN."""
+        raised = apply("arith.maximumf", tensor, Constant.of(-_LARGEST[dtype], dtype))
+        return apply("arith.minimumf", raised, Constant.of(_LARGEST[dtype], dtype))
+
+    terms = apply("math.exp", apply("arith.subf", values, _spread(finite(peaks), chunks.inner, values)))
+    sums = chunks.kept(_reduce(terms, chunks.inner, "sum"))
+    shifts = apply("arith.subf", finite(chunks.kept(peaks)), _spread(centre, chunks.outer, sums))
+    return _reduce(apply("arith.mulf", sums, apply("math.exp", shifts)), chunks.outer, "sum")
 
 
 def _square(tensor: Tensor) -> Tensor:

@@ -56,6 +56,7 @@ class Cpu(Machine):
     column_run = 4096  # Their accumulators stay in the first cache.
     walked_columns, scatters_atomically = 128, False
     longest_whole_row, row_chunk = 1 << 17, 1 << 15  # In float32, half a megabyte fills the second.
+    longest_kept_row = 1 << 18  # With its exponentials, about one core's part of the third.
 
     has_libdevice = packs_halves = has_float_extrema = False
     inlining_budget = 2000

@@ -62,6 +62,7 @@ class Gpu(Machine):
     column_run = walked_columns = 128
     scatters_atomically = True
     longest_whole_row, row_chunk = 72 << 10, 1 << 13
+    longest_kept_row = 64 << 10  # Half in registers, and half in shared memory.
 
     has_libdevice = packs_halves = has_float_extrema = True
     inlining_budget = 6000  # Scalar ops compile quickly, and a call spills registers to memory.

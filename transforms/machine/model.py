@@ -32,6 +32,8 @@ class Machine:
     """The columns that one block must take for a reduction down them to stream from memory."""
     longest_whole_row: ClassVar[int]
     """Elements. Up to this a row stays near one block, and one kernel reduces it sooner than two."""
+    longest_kept_row: ClassVar[int]
+    """Elements. A longer row comes from memory again for each pass over it."""
     row_chunk: ClassVar[int]
     """Elements: a block's share of a row that is cut."""
 

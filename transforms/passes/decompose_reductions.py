@@ -11,9 +11,10 @@ from fuser.dialects.scan_ops import Scan
 from fuser.dialects.scatter_ops import Scatter
 from fuser.dialects.tensor import Tensor, topological
 from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfused
-from fuser.transforms.fusion.chunks import choose_chunks
+from fuser.transforms.fusion.chunked_reductions import decompose_for
 from fuser.transforms.fusion.decomposition import apply, decompose
 from fuser.transforms.fusion.parallel_walks import decompose_scan, decompose_scatter
+from fuser.transforms.fusion.second_passes import SecondPass, rows_of, second_passes
 from fuser.transforms.fusion.tallies import Plans, plan_tallies
 from fuser.transforms.machine.model import Machine
 from fuser.transforms.machine.names import machine_named
@@ -24,7 +25,9 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
 
     When there are too few rows to fill the machine, it also splits the reduced axis into chunks of a fixed
     length. One kernel reduces each chunk and a second combines them in order, so the result does not depend
-    on the number of threads.
+    on the number of threads. Rows too long to stay on chip between two passes are cut too, so that they are
+    read once: each chunk sums its exponentials or squares about its own maximum or mean, and the second
+    kernel corrects them.
 
     A reduction down long columns becomes a `tally` and a small reduction of that, if a kernel that runs along
     the rows passes over the same elements and can keep the tally as it goes.
@@ -46,19 +49,20 @@ def decompose_reductions(function: Function, *, target: str = "cpu") -> Function
 
 def _decomposed(function: Function, machine: Machine, plans: Plans, guards: list[Requirement]) -> Function:
     scheduled = {(t.source, t.axes) for t in function.loops if isinstance(t, Reduction)}
-
-    def in_chunks(reduction: Reduction) -> Tensor:
-        chunks = choose_chunks(reduction, machine, guards, machine.column_run, machine.blocks_to_fill)
-        return decompose(reduction, chunks)
+    seconds = second_passes(function)
+    revisited = set(seconds.values())
 
     def rewrite(old: Tensor, tensor: Tensor) -> Tensor:
         if isinstance(tensor, Reduction) and (old.looped_over, old.reduced_axes) in scheduled:
             result = decompose(tensor, None)
         elif isinstance(tensor, Reduce) and old in plans:
-            wide = in_chunks(plans[old].of_tally(tensor))
+            wide = decompose_for(machine, plans[old].of_tally(tensor), guards)
             result = wide if wide.dtype == tensor.dtype else apply("arith.truncf", wide, to=tensor.dtype)
-        elif isinstance(tensor, Reduction):
-            result = in_chunks(tensor)
+        elif isinstance(tensor, Reduction) and isinstance(old, Reduction):
+            second = SecondPass.of(tensor) if old in seconds else None
+            result = decompose_for(
+                machine, tensor, guards, old in seconds or rows_of(old) in revisited, second
+            )
         elif isinstance(tensor, Scan) and old not in function.loops:
             result = decompose_scan(tensor, machine, guards)
         elif isinstance(tensor, Scatter):

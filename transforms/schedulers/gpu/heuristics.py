@@ -139,6 +139,12 @@ class GpuHeuristics:
         height = 1 if length <= MAX_UNROLLED else deepest
         wanted_width = max(1, max(self.gpu.warp_size, THREADS // height) // shrink)
         width = min(wanted_width, power_of_two(-(-example(column.extent) // lanes)))
+        # Long columns that are too few to fill the machine go to narrower, deeper blocks, down to a sector.
+        threads_across = example(product(dim.extent for dim in space.rows)) // lanes
+        filling = power_of_two_within(threads_across // self.gpu.blocks_to_fill)
+        itemsize = next((load.itemsize for load in space.heavy("load")), 4)
+        narrowest = max(self.gpu.sector_bytes // (lanes * itemsize), MOST_COLUMN_THREADS // height)
+        width = min(width, max(filling, narrowest))
         height = min(height, MOST_COLUMN_THREADS // width)
         return Columns(self.gpu, lanes, loop_unroll(space, lanes, self.gpu), width, height, MAX_LANES)
 
