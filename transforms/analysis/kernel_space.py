@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 
-from fuser.dialects.algebra import Size, example, product, variables
+from fuser.dialects.algebra import Atom, Size, example, product, variables
 from fuser.dialects.axis_ops import axes_of
 from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
@@ -115,7 +115,11 @@ class KernelSpace(Space):
     def reduces_across_rows(self) -> bool:
         """Whether neighbours in memory belong to different rows, as in a sum over the first axis."""
         loads = self.heavy("load")
-        along = [a for a in loads if any(a.streams_along(dim.variable) for dim in self.rows)]
+
+        def lies_along(load: Access, row: Atom) -> bool:
+            return load.streams_along(row) or load.prefers(row, variables(load.address))
+
+        along = [a for a in loads if any(lies_along(a, dim.variable) for dim in self.rows)]
         return 2 * sum(a.weight for a in along) > sum(a.weight for a in loads)
 
     @property

@@ -91,6 +91,8 @@ class Nest:
     reads: set[Tensor] = field(default_factory=set)
     arithmetic: int = 0
     """The inputs that it reads, and what an element costs. Both are known only if there are tiles."""
+    lane_axis: int | None = None
+    """The axis of its tile along which its own lanes run, if those of all its readers do too."""
 
     @property
     def tensor(self) -> Tensor:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from fuser.dialects.algebra import Role, Size, variable
+from fuser.dialects.algebra import Role, Size, variable, variables
 from fuser.dialects.algebra.indices import Index
 from fuser.dialects.axis_ops import substituted
 from fuser.dialects.context import diagnostic
@@ -127,6 +127,7 @@ class KernelNests:
                 tile.writes.append(
                     Write(Use(tile.tensor.operands[0], point.at, point.predicate), point.local)
                 )
+            tile.lane_axis = _common_lane_axis(tile, readers)
             self.tiles.insert(0, tile)
             self._find_needs(tile)
 
@@ -174,6 +175,17 @@ class KernelNests:
         for tensor in nest.needs:
             readers = self._readers.setdefault(tensor, Readers(tensor, self.block))
             readers.wanted[nest] = list(demands.wanted[tensor])
+
+
+def _common_lane_axis(tile: Nest, readers: Readers) -> int | None:
+    if tile.tensor.reduces:
+        return None
+    visits = [(tile, tile.points[0].local), *((nest, own[0]) for nest, own in readers.wanted.items())]
+    moving = {
+        tuple(axis for axis, at in enumerate(index) if nest.lane in variables(at)) for nest, index in visits
+    }
+    axes = moving.pop()
+    return axes[0] if len(axes) == 1 and not moving else None
 
 
 def open_depth(nest: Nest) -> int:

@@ -82,7 +82,7 @@ class Scratch:
         machine, itemsize, extents = self._machine, nest.tensor.itemsize, nest.tile.extents
         if not (pads and transposes(nest)):
             size = self._aligned(product(extents) * itemsize)
-            return TileLayout(start, dense_strides(extents, itemsize), size, partial_results(nest, machine))
+            return TileLayout(start, _strides(nest, extents), size, partial_results(nest, machine))
         unwrap = unwrapper()
         reached = zip(*(point.local for point in nest.points))
         *others, rows, columns = (
@@ -92,6 +92,8 @@ class Scratch:
         stored_at_once = min(_side_by_side(nest) * itemsize, machine.tile_alignment)
         skew = machine.bank_bytes and max(machine.bank_bytes, stored_at_once)
         pitch = ceildiv(columns * itemsize, 2 * skew) * 2 * skew if skew else columns * itemsize
+        if machine.set_bytes and example(pitch) > machine.set_bytes:
+            pitch = (ceildiv(pitch, machine.set_bytes) // 2 * 2 + 1) * machine.set_bytes
         plane = self._aligned(rows * pitch + ceildiv(rows, group) * skew)
         strides = (*dense_strides(others, plane), pitch, itemsize)
         return TileLayout(start, strides, product(others) * plane, 1, group, skew, padded=True)
@@ -108,12 +110,19 @@ def _side_by_side(nest: Nest) -> int:
     return next(k for k in itertools.count(1) if (*row, column + k) not in places)
 
 
+def _strides(nest: Nest, extents: Shape) -> Shape:
+    """Row-major, except that an axis along which every vector runs is innermost."""
+    order = sorted(range(len(extents)), key=lambda axis: axis == nest.lane_axis)
+    strides = dense_strides([extents[axis] for axis in order], nest.tensor.itemsize)
+    return tuple(strides[order.index(axis)] for axis in range(len(extents)))
+
+
 def transposes(nest: Nest) -> bool:
     """Whether neighbouring lanes or threads fill a column of the tile."""
     local, fastest = nest.points[0].local, nest.lane or nest.thread
     if nest.tensor.reduces or len(local) < 2 or all(p.local[-1] == 0 for p in nest.points):
         return False
-    return fastest in variables(local[-2]) and fastest not in variables(local[-1])
+    return nest.lane_axis is None and fastest in variables(local[-2]) - variables(local[-1])
 
 
 def shuffled_threads(nest: Nest, machine: Machine) -> int:

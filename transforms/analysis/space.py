@@ -177,10 +177,10 @@ class Space:
             if short and longer and any(a.streams_along(dim.variable) for a in self.heavy("load", "store")):
                 dim.unrolled = True
 
-    def unroll_while_few(self, dims: Sequence[Dim]) -> None:
+    def unroll_while_few(self, dims: Sequence[Dim], most: int = MAX_UNROLLED) -> None:
         """Unrolls as many of these as keep the body short, innermost first."""
         for dim in reversed(dims):
-            dim.unrolled = isinstance(dim.extent, int) and dim.extent * self.copies <= MAX_UNROLLED
+            dim.unrolled = isinstance(dim.extent, int) and dim.extent * self.copies <= most
 
     def moving(self, dim: Dim) -> list[Access]:
         """The heavy accesses whose address changes along the dim."""

@@ -27,6 +27,7 @@ from fuser.transforms.analysis.footprint import Tile, footprint, points
 from fuser.transforms.analysis.frame import Frame, frame_variables, is_frame_variable
 
 MAX_SURVEYED_INDICES = 64
+NEAR_ELEMENTS, FAR_BYTES = 4, 128
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,12 @@ class Access:
 
     def streams_along(self, variable: Atom) -> bool:
         return self.step(variable) in (self.itemsize, -self.itemsize)
+
+    def prefers(self, variable: Atom, others: Iterable[Atom]) -> bool:
+        """Whether it skips a few elements along the variable, and whole cache lines along the others."""
+        step, leaps = self.step(variable), (self.step(other) for other in others if other is not variable)
+        is_near = isinstance(step, int) and 0 < abs(step) <= NEAR_ELEMENTS * self.itemsize
+        return is_near and all(leap is not None and not 0 < abs(example(leap)) < FAR_BYTES for leap in leaps)
 
     def renamed(self, rename: Substitution) -> Access:
         index = tuple(map(rename, self.index))

@@ -12,7 +12,7 @@ from mlir import ir
 from fuser.dialects.algebra import Size, Variable, leaves, product
 from fuser.dialects.algebra.indices import Index, Predicate, in_range, unproven, unwrapper
 from fuser.dialects.scatter_ops import Deposit
-from fuser.transforms.analysis.nest import Nest
+from fuser.transforms.analysis.nest import Nest, Write
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.scratch import Scratch, TileLayout
 from fuser.transforms.analysis.waves import SharedLoop, Wave
@@ -132,6 +132,15 @@ class BlockEmitter:
         layout = self.scratch.layouts[nest.tensor] if nest in self._tiles else None
         loops = self._loop_nest([nest], serial)
 
+        def address_of(write: Write) -> Size:
+            return self._indexer.plain(self._buffer(nest, write.result).address(write.local))
+
+        joins_stores = any(
+            self._emitter.memory.joins_stores(self._buffer(nest, write.result), address_of(write))
+            for write in nest.writes[:1]
+            if not isinstance(write.value.tensor, Deposit)
+        )
+
         def store(body: Body, elements: Elements) -> None:
             if self._prefetcher:
                 self._prefetcher.emit(nest, loops, body)
@@ -146,17 +155,15 @@ class BlockEmitter:
                 return
             # One result may overwrite an element that another has yet to read.
             at_once = (layout and layout.padded) or (self._nests.kernel.stores and len(self._results) > 1)
-            for batch in [live] if at_once else batches(live):
+            for batch in [live] if at_once or joins_stores else batches(live):
                 stores: dict[tuple[int | None, Predicate], dict[Size, ir.Value]] = {}
                 for write, use in batch:
                     if self._tallier and self._tallier.takes(write):
                         self._tallier.add(write, use, elements.value(use.tensor, use.at))
                         continue
                     predicate = () if layout and layout.padded else use.predicate
-                    address = self._indexer.plain(self._buffer(nest, write.result).address(write.local))
-                    stores.setdefault((write.result, predicate), {})[address] = elements.value(
-                        use.tensor, use.at
-                    )
+                    value = elements.value(use.tensor, use.at)
+                    stores.setdefault((write.result, predicate), {})[address_of(write)] = value
                 for (result, predicate), values in stores.items():
                     guard = self._indexer.guard(predicate)
                     self._emitter.memory.store(self._buffer(nest, result), values, guard)

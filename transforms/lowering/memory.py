@@ -13,12 +13,11 @@ from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import element_of
 from fuser.transforms.lowering.indexer import Guard, Indexer
 
-_WIDEST_STRIDED_RUN = 16
-
 
 class Memory:
     """Addresses are plain expressions. A boolean is stored as a byte. Each target has a subclass."""
 
+    widest_strided_run = 16
     joins_pieces = False
     """Whether a load for each lane, from an address that it chooses, beats masked vectors of every piece."""
 
@@ -42,6 +41,10 @@ class Memory:
     def is_strided(self, buffer: Buffer, address: Size) -> bool:
         return self._indexer.across_lanes(address)[1] not in (None, 0, buffer.itemsize, -buffer.itemsize)
 
+    def joins_stores(self, buffer: Buffer, address: Size) -> bool:
+        """Whether stores like this one are much quicker if all of a body's come together."""
+        return False
+
     def _runs(self, buffer: Buffer, addresses: Sequence[Size], guard: Guard) -> Iterator[list[Size]]:
         """Groups strided accesses that lie side by side in each lane, as a transposed square's rows do."""
         runs: dict[Size, list[Size]] = {}
@@ -49,7 +52,7 @@ class Memory:
             joins = guard.mask is None and self.is_strided(buffer, address)
             run = runs.pop(address - buffer.itemsize) if joins and address - buffer.itemsize in runs else []
             runs[address] = [*run, address]
-            if len(runs[address]) == _WIDEST_STRIDED_RUN:
+            if len(runs[address]) == self.widest_strided_run:
                 yield runs.pop(address)
         yield from runs.values()
 
@@ -66,11 +69,7 @@ class Memory:
             if lanes is None:
                 return [self._read(buffer, first, None)]
             if len(run) > 1 and step is not None:
-                if step == len(run) * size:
-                    return self._load_interleaved(buffer, first, lanes, len(run))
-                return shuffles.transpose(
-                    code, [self._read(buffer, first + k * step, len(run)) for k in range(lanes)]
-                )
+                return self._load_columns(buffer, first, step, lanes, len(run))
             if step in (size, -size):
                 return [self._reversed(self._read(buffer, lowest_address(first, step, lanes), lanes), step)]
             return [self._load_scattered(buffer, run[0])]
@@ -88,11 +87,8 @@ class Memory:
         def unmasked() -> None:
             if lanes is None:
                 self._write(buffer, first, code.lane(values[0], 0))
-            elif len(run) > 1 and step == len(run) * size:
-                self._write(buffer, first, shuffles.interleave(code, values))
             elif len(run) > 1 and step is not None:
-                for k, row in enumerate(shuffles.transpose(code, values)):
-                    self._write(buffer, first + k * step, row)
+                self._store_columns(buffer, first, step, values)
             elif step == size:
                 self._write(buffer, first, values[0])
             else:
@@ -102,6 +98,22 @@ class Memory:
             code.when(self._indexer.anywhere(guard), unmasked)
         else:
             self._store_masked(buffer, run[0], values[0], guard)
+
+    def _load_columns(
+        self, buffer: Buffer, first: Size, step: Size, lanes: int, count: int
+    ) -> list[ir.Value]:
+        """Of a row of `count` elements for each lane."""
+        if step == count * buffer.itemsize:
+            return self._load_interleaved(buffer, first, lanes, count)
+        rows = [self._read(buffer, first + k * step, count) for k in range(lanes)]
+        return shuffles.transpose(self._code, rows)
+
+    def _store_columns(self, buffer: Buffer, first: Size, step: Size, values: list[ir.Value]) -> None:
+        if step == len(values) * buffer.itemsize:
+            self._write(buffer, first, shuffles.interleave(self._code, values))
+            return
+        for k, row in enumerate(shuffles.transpose(self._code, values)):
+            self._write(buffer, first + k * step, row)
 
     def _load_interleaved(self, buffer: Buffer, first: Size, lanes: int, count: int) -> list[ir.Value]:
         """The vectors whose elements take turns in memory, as the channels of an image do."""

@@ -48,7 +48,8 @@ class Cpu(Machine):
 
     cache_line: ClassVar[int] = 64
     l1_bytes: ClassVar[int] = 32 << 10  # The least that any current core has for data.
-    tile_alignment = cache_line
+    segment_bytes: ClassVar[int] = 16  # The cheapest shuffles stay within parts of a register this wide.
+    tile_alignment = set_bytes = cache_line
     bank_bytes = 0
     tile_store_cost, tile_load_cost = 2, 1
     launch_cost = 2e5  # Waking the workers takes some thousands of cycles.
@@ -72,6 +73,11 @@ class Cpu(Machine):
     def narrowest_masked(self) -> int:
         """The bytes of the narrowest element that a load can mask."""
         return 1 if "avx512bw" in self.features else 4
+
+    @property
+    def masks_stores(self) -> bool:
+        """Whether a masked store is quick. AVX2 has none for narrow elements, and AMD's is microcode."""
+        return "avx512bw" in self.features
 
     @property
     def converts_float16(self) -> bool:

@@ -24,6 +24,8 @@ class Machine:
     tile_alignment: ClassVar[int]
     bank_bytes: ClassVar[int]
     """Of the memory that holds tiles; 0 if no two accesses contend for a bank."""
+    set_bytes: ClassVar[int] = 0
+    """If tiles lie in a cache, its line: rows an odd number of these apart spread over all its sets."""
     tile_store_cost: ClassVar[float]
     tile_load_cost: ClassVar[float]
     launch_cost: ClassVar[float]

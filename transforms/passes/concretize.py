@@ -38,6 +38,8 @@ ROUND_MULTIPLE = 32
 """Rows of a multiple of this, halved or not, start on a vector boundary in every dtype that matters."""
 ROUND_FROM = 64
 """Shorter rows are not worth a compilation of their own."""
+SHORT_ROW, FIXED_FROM = 16, 1 << 20
+"""Elements of a row, and of an array so large that each call would lose milliseconds to such rows."""
 
 
 def concretize(function: Function, *, args: str = "") -> Function:
@@ -45,7 +47,8 @@ def concretize(function: Function, *, args: str = "") -> Function:
 
     Every extent becomes 0, 1, or a run-time value of at least 2. Extents that must agree become one symbol,
     and reshapes become splits and merges. Each argument gets a `view` with its stride order and alignment,
-    and a long row is known to be a multiple of 32 or not. Every op's rules on sizes are checked and guarded.
+    and a long row is known to be a multiple of 32 or not. A row of at most 16, in an array of 2^20 elements
+    or more, keeps its length. Every op's rules on sizes are checked and guarded.
 
     `args` has an entry per argument, separated by commas: a shape (`4x8`), perhaps with strides in bytes and
     the address modulo 16 (`4x8/4x16+8`); an `index` value (`-3`); or `_` if the type says all.
@@ -147,8 +150,26 @@ def _bind_arguments(function: Function, assumptions: Assumptions) -> list[Stride
                 if isinstance(extent, Fact):
                     value = assumptions.value(extent)
                     assumptions.bind(extent, assumptions.symbol(extent, 2) if value > 1 else value)
+            _fix_short_rows(argument, assumptions)
             views.append(_view(argument, assumptions))
     return views
+
+
+def _fix_short_rows(argument: Argument, assumptions: Assumptions) -> None:
+    """Only a static axis can be unrolled, and vectors along a short one would be mostly empty."""
+    if assumptions.value(product(argument.shape)) < FIXED_FROM:
+        return
+    strides = {
+        axis: abs(assumptions.value(Fact("stride", argument.position, axis))) for axis in range(argument.rank)
+    }
+    length = 1
+    for axis in sorted(filter(strides.__getitem__, strides), key=strides.__getitem__):
+        extent = argument.shape[axis]
+        length *= assumptions.value(extent)
+        if length > SHORT_ROW:
+            break
+        subject = f"the length of a short row of argument {argument.position}"
+        assumptions.require(assumption(extent, "eq", assumptions.value(extent), subject))
 
 
 def _view(argument: Argument, assumptions: Assumptions) -> Strided:

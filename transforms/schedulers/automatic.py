@@ -132,7 +132,7 @@ def _problem(space: KernelSpace, heuristics: Heuristics, options: Options) -> _P
     if space.walk:
         return _Problem(name, kernel, space, lambda _: heuristics.pointwise(space, unrolls=True))
     if space.survey.reductions and heuristics.runs_across_rows(space):
-        space.unroll_while_few(space.within_row)
+        space.unroll_while_few(space.within_row, heuristics.longest_unrolled_row)
         return _Problem(name, kernel, space, partial(heuristics.across_rows, space))
     if space.survey.reductions:
         return _Problem(name, kernel, space, lambda _: heuristics.along_rows(space))

@@ -17,6 +17,10 @@ class Heuristics(Protocol):
     def longest_unrolled_axis(self) -> int:
         """An axis this short that is innermost in memory is unrolled, and vectors run along another."""
 
+    @property
+    def longest_unrolled_row(self) -> int:
+        """Where each lane takes a row, one this short is unrolled."""
+
     def runs_across_rows(self, space: KernelSpace) -> bool:
         """Whether each lane should take a row of the reductions."""
 

@@ -43,7 +43,12 @@ class TileSpace(Space):
     def is_read_across(self) -> bool:
         """Whether it is a stage whose input lies along its last dim but one."""
         streaming = self.streaming_dim(self.dims, "load")
-        return self.tensor.needs_tile and self.dims[-2:-1] == [streaming] and not self.heavy("tile")
+        if not self.tensor.needs_tile or len(self.dims) < 2 or self.heavy("tile"):
+            return False
+        read, written = (dim.variable for dim in self.dims[-2:])
+        return streaming is self.dims[-2] or any(
+            load.step(written) and load.prefers(read, [written]) for load in self.heavy("load")
+        )
 
     def can_follow(self, lanes: int, loads_in_flight: int = 1) -> bool:
         """Whether its leader's loops have the vectors and the unrolling that it would choose for itself."""

@@ -63,7 +63,10 @@ def find_transposition(space: KernelSpace) -> Transposition | None:
     def disagrees(access: Access, across: Dim) -> bool:
         step = access.step(inner.variable)
         far = step is not None and abs(example(step)) > 2 * access.itemsize
-        return far and access.streams_along(across.variable) and not access.is_looked_up
+        near = access.streams_along(across.variable) or (
+            access.kind == "load" and access.prefers(across.variable, [inner.variable])
+        )
+        return far and near and not access.is_looked_up
 
     # Loops of a result's own go over a box, which would overlap other blocks' if it had gaps.
     whole_results = [

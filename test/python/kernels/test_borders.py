@@ -29,3 +29,11 @@ def largest_of_joined(x):
 )
 def test_each_stretch_of_a_row_has_the_right_elements(program, dtype, guard):
     check(program, [Array(dtype, (6, 200), "normal")], guard=guard)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "guard"), [("uint8", "after"), ("float16", "before"), ("float64", "after")]
+)
+def test_a_span_of_any_length_is_stored_whole_and_alone(dtype, guard):
+    calls = ([Array(dtype, (3, columns), "normal")] for columns in (2001, *range(2, 64), 65, 127))
+    check(lambda x: [x[::-1]], *calls, dynamic=True, compiles=1, guard=guard, small_caches=True)

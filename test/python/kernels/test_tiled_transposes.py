@@ -68,3 +68,13 @@ def test_run_time_sizes(target):
 def test_the_tile_size_is_an_option(side, target):
     x = sample(150, 200)
     assert_same(compile_with(np.transpose, [x], f"--schedule=tile={side}", target=target)(x), x.T)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, bfloat16])
+def test_narrow_squares_lie_side_by_side_in_a_vector(dtype):
+    assert schedules(fused(np.transpose, sample(150, 203, dtype=dtype))) == ["transpose"]
+
+
+def test_the_parts_of_complex_numbers_are_tiled(target):
+    x = sample(70, 90) + 1j * sample(70, 90)[::-1]
+    assert schedules(fused(np.transpose, x, target=target)) == ["transpose"]

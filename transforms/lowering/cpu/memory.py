@@ -11,6 +11,8 @@ from fuser.dialects.algebra import Size
 from fuser.transforms.analysis.traffic import span_of
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import element_of, lanes_of
+from fuser.transforms.lowering.cpu.columns import read_columns, write_columns
+from fuser.transforms.lowering.cpu.spans import copy_span, live_span
 from fuser.transforms.lowering.indexer import Guard, Indexer
 from fuser.transforms.lowering.memory import Memory, lowest_address
 from fuser.transforms.machine.cpu import Cpu
@@ -20,9 +22,74 @@ NARROWEST_STREAMED = 16
 
 
 class CpuMemory(Memory):
+    widest_strided_run = 64
+
     def __init__(self, indexer: Indexer, cpu: Cpu) -> None:
         super().__init__(indexer, cpu.vector_bytes)
         self._cpu = cpu
+
+    def joins_stores(self, buffer: Buffer, address: Size) -> bool:
+        return self.is_strided(buffer, address)
+
+    def _square_side(self, buffer: Buffer, lanes: int, count: int) -> int | None:
+        """If so many rows and columns are best turned a segment at a time, its elements."""
+        side = self._cpu.segment_bytes // buffer.itemsize
+        return side if side <= min(lanes, count) else None
+
+    def _load_columns(
+        self, buffer: Buffer, first: Size, step: Size, lanes: int, count: int
+    ) -> list[ir.Value]:
+        side = self._square_side(buffer, lanes, count)
+        if side is None:
+            return super()._load_columns(buffer, first, step, lanes, count)
+
+        def read(row: int, column: int) -> ir.Value:
+            return self._read(buffer, first + row * step + column * buffer.itemsize, side)
+
+        return read_columns(self._code, read, lanes, count, side)
+
+    def _store_columns(self, buffer: Buffer, first: Size, step: Size, values: list[ir.Value]) -> None:
+        code, lanes, count, size = self._code, values[0].type.shape[0], len(values), buffer.itemsize
+        side = self._square_side(buffer, lanes, count)
+        is_one_square = lanes == count and size >= 4 and step != count * size  # That takes fewer stores.
+        if side is None or is_one_square:
+            super()._store_columns(buffer, first, step, values)
+            return
+        if step != count * size or buffer.streams == 0:
+            cached = replace(buffer, streams=0)
+
+            def write(row: int, column: int, segment: ir.Value) -> None:
+                self._write(cached, first + row * step + column * size, segment)
+
+            write_columns(code, write, values, side)
+            return
+        # Streaming stores must be whole vectors, so the rows are put together on the stack.
+        stack, alignment = self._stack(lanes * count * size), code.attribute(size)
+
+        def place(position: int) -> ir.Value:
+            return self._advance(stack, self._indexer.value(position * size))
+
+        def gather(row: int, column: int, segment: ir.Value) -> None:
+            # Volatile, or LLVM would trade these for many more shuffles.
+            pointer, volatile = place(row * count + column), ir.UnitAttr.get()
+            code.create("llvm.store", [], segment, pointer, alignment=alignment, volatile_=volatile)
+
+        write_columns(code, gather, values, side)
+        for position in range(0, lanes * count, lanes):
+            vector = code.op("llvm.load", values[0].type, place(position), alignment=alignment)
+            self._write(buffer, first + position * size, vector)
+
+    def _stack(self, size: int) -> ir.Value:
+        """So many bytes, for use within one access."""
+        code = self._code
+
+        def allocate() -> ir.Value:
+            byte, line = ir.TypeAttr.get(code.type("i8")), code.attribute(self._cpu.cache_line)
+            return code.op(
+                "llvm.alloca", "!llvm.ptr", code.integer(size, "i32"), elem_type=byte, alignment=line
+            )
+
+        return code.in_prologue(("stack", size), allocate)
 
     def _load_scattered(self, buffer: Buffer, address: Size) -> ir.Value:
         (first, step), lanes = self._indexer.across_lanes(address), self._indexer.lanes
@@ -91,6 +158,9 @@ class CpuMemory(Memory):
                 guard.uniform, lambda: self._write(replace(buffer, streams=0), first, self._fit(value, count))
             )
             return
+        if contiguous and not self._cpu.masks_stores and (span := live_span(self._indexer, guard.by_lane)):
+            code.when(guard.uniform, partial(self._store_span, buffer, first, value, *span))
+            return
         if contiguous:
             name, pointer, mask = "store", self.pointer(buffer, first), code.both(guard.uniform, guard.mask)
         else:
@@ -101,6 +171,16 @@ class CpuMemory(Memory):
             )
         alignment = self._alignment(buffer, address, "i32")
         code.create(f"llvm.intr.masked.{name}", [], value, pointer, mask, alignment=alignment)
+
+    def _store_span(self, buffer: Buffer, first: Size, value: ir.Value, start: Size, stop: Size) -> None:
+        """Lanes from `start` to before `stop`, which may be none."""
+        code, size, lanes = self._code, buffer.itemsize, value.type.shape[0]
+        stack = self._stack(lanes * size)
+        code.create("llvm.store", [], value, stack)
+        skipped, length = self._indexer.value(start * size), self._indexer.value((stop - start) * size)
+        source, target = (self._advance(base, skipped) for base in (stack, self.pointer(buffer, first)))
+        sizes = range(size.bit_length() - 1, min(self._vector_bytes, lanes * size).bit_length())
+        copy_span(code, source, target, length, sizes, lanes * size)
 
     def _fit(self, vector: ir.Value, lanes: int) -> ir.Value:
         """Drops the last lanes, or adds zeros."""

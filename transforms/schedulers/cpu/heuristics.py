@@ -6,15 +6,16 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from fuser.dialects.algebra import Size, example, product
+from fuser.dialects.algebra import Size, divides, example, product
 from fuser.dialects.tensor import topological
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
 from fuser.transforms.machine.cpu import Cpu
+from fuser.transforms.schedulers.cpu.alignment import LONG_ROW_VECTORS
 from fuser.transforms.schedulers.cpu.lanes import lanes_along
 from fuser.transforms.schedulers.cpu.pointwise import BLOCK_ELEMENTS, block_shape
-from fuser.transforms.schedulers.cpu.tiles import CpuTiles
+from fuser.transforms.schedulers.cpu.tiles import LONGEST_ROW_IN_A_LANE, CpuTiles
 from fuser.transforms.schedulers.cpu.tiling import Tiling
 from fuser.transforms.schedulers.loop_builder import WHOLE, power_of_two, power_of_two_within, tile_of_columns
 from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
@@ -26,6 +27,9 @@ SHORTEST_STAGED_ROW = 256
 FEWEST_COLUMNS = 64
 FEWEST_COLUMN_BLOCKS = 8
 """A reduction down columns is shared out into at least so many, where it has the columns."""
+SHORT_ROWS_BYTES = 4096
+"""Of a block of short rows: its passes stay in the first cache, and are long enough to hide their latency."""
+SPARE_BLOCKS, MOST_ROWS_OF_UNKNOWN_LENGTH = 64, 4
 FEWEST_STRIPS = 4
 """Of a walk down columns. Each writes as well as reads, and long runs matter more than to a reduction."""
 STREAMS = 8
@@ -43,6 +47,10 @@ STREAMED_TILE_BYTES = 128 << 10
 """From memory, reading 2 KiB of each input row was a sixth quicker than reading 512 bytes."""
 
 
+def _rows_fit_lanes(space: KernelSpace) -> bool:
+    return isinstance(space.row_length, int) and space.row_length <= LONGEST_ROW_IN_A_LANE
+
+
 @dataclass(frozen=True)
 class CpuHeuristics:
     """`streams` says whether the results bypass the cache: 0, 1, or a size that is one of these."""
@@ -51,11 +59,10 @@ class CpuHeuristics:
     streams: Size
 
     longest_unrolled_axis = MAX_UNROLLED - 1
+    longest_unrolled_row = LONGEST_ROW_IN_A_LANE
 
     def runs_across_rows(self, space: KernelSpace) -> bool:
-        length = space.row_length
-        are_very_short = isinstance(length, int) and length <= MAX_UNROLLED
-        return bool(space.rows) and (space.reduces_across_rows or are_very_short)
+        return bool(space.rows) and (space.reduces_across_rows or _rows_fit_lanes(space))
 
     def _tiling(
         self,
@@ -65,7 +72,10 @@ class CpuHeuristics:
         fastest: Collection[Dim] = (),
         across: bool = False,
     ) -> Tiling:
-        return Tiling.of(space, extents, lanes, CpuTiles(self.cpu, across=across), self.streams != 0, fastest)
+        # A call that is too small to stream says little about the rows of those that will.
+        row = example([*extents][-1].extent) if extents else 0
+        align = self.streams != 0 and (not example(self.streams) or row >= LONG_ROW_VECTORS * lanes)
+        return Tiling.of(space, extents, lanes, CpuTiles(self.cpu, across=across), align, fastest)
 
     def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters:
         if not space.looped:
@@ -93,13 +103,28 @@ class CpuHeuristics:
         )
 
     def along_rows(self, space: KernelSpace) -> Parameters:
-        """Rows with later passes go one at a time, so that each is still in the first cache for those."""
+        """Long rows with later passes go one at a time, so that each stays in the first cache for those."""
         within = space.within_row
         extents = {dim: WHOLE if dim in within else 1 for dim in space.looped}
         if (together := self._rows_read_together(space)) > 1:
             extents[space.rows[-1]] = together
             return Tiling.of(space, extents, 1, CpuTiles(self.cpu, unrolls_rows=True), align=False)
-        return self._tiling(space, extents, lanes_along(space, within[-1], self.cpu) if within else 1)
+        if (together := self._short_rows_in_a_block(space)) > 1:
+            extents[space.rows[-1]] = together
+        if within:
+            return self._tiling(space, extents, lanes_along(space, within[-1], self.cpu))
+        lanes = min(together, lanes_along(space, space.rows[-1], self.cpu)) if together > 1 else 1
+        return self._tiling(space, extents, lanes)
+
+    def _short_rows_in_a_block(self, space: KernelSpace) -> int:
+        """Each pass waits for the total of the one before. With several rows, those waits overlap."""
+        if not space.rows:
+            return 1
+        fitting = SHORT_ROWS_BYTES // (4 * example(space.row_length))
+        to_spare = example(space.rows[-1].extent) // self.cpu.blocks_to_fill
+        if not isinstance(space.row_length, int):  # Later calls may bring rows that are long and few.
+            to_spare = min(to_spare // SPARE_BLOCKS, MOST_ROWS_OF_UNKNOWN_LENGTH)
+        return power_of_two_within(min(fitting, to_spare))
 
     def _rows_read_together(self, space: KernelSpace) -> int:
         """Several streams come from memory sooner than one, and the rows share the loads of any weights."""
@@ -120,6 +145,8 @@ class CpuHeuristics:
         column, run = space.column, self.cpu.column_run
         column_bytes = 4 * example(space.row_length)
         staying_in_cache = self.cpu.tile_budget // column_bytes if space.revisits_rows else run
+        if not space.reduces_across_rows:
+            staying_in_cache = SHORT_ROWS_BYTES // column_bytes
         other_blocks = example(product(dim.extent for dim in space.rows if dim is not column))
         few_blocks = other_blocks < FEWEST_COLUMN_BLOCKS
         shared_out = example(column.extent) // FEWEST_COLUMN_BLOCKS if few_blocks else run
@@ -144,9 +171,11 @@ class CpuHeuristics:
         side = TRANSPOSED_ROW_BYTES // transposition.itemsize
         if not example(self.streams):
             return side, side
+        if not divides(self.cpu.cache_line, transposition.inner.extent * transposition.itemsize):
+            side *= 2  # Aligning such rows adds a line to each row of a tile.
         # Each tile is fetched while the one before is written, so they should be alike.
         length = example(transposition.across.extent)
-        longest = STREAMED_TILE_BYTES // TRANSPOSED_ROW_BYTES // len(transposition.staged)
+        longest = STREAMED_TILE_BYTES // (side * transposition.itemsize) // len(transposition.staged)
         count = -(-length // longest)
         return side, -(-length // (count * side)) * side
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from fuser.dialects.algebra import common_factor, divides, example
+from fuser.dialects.algebra import common_factor, divides, example, variables
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import Dim, Space
 from fuser.transforms.machine.cpu import Cpu
@@ -25,7 +25,10 @@ def lanes_along(space: Space, dim: Dim, cpu: Cpu) -> int:
     filling_a_stored_line = cpu.cache_line // min(stored, default=cpu.cache_line)
     for_the_narrowest = min(USUAL_LANES, max(cpu.vector_bytes // narrowest, filling_a_stored_line))
     for_lookups = min(MAX_LANES, _whole_lookups(space, dim) // widest)
-    lanes = max(cpu.cache_line // widest, for_the_narrowest, for_lookups)
+    usual = max(cpu.cache_line // widest, for_the_narrowest)
+    if any(dim.variable in variables(condition) for condition in space.conditions):
+        usual = min(usual, cpu.vector_bytes)  # LLVM takes apart a mask that one register cannot hold.
+    lanes = max(usual, for_lookups)
     register = max(2, cpu.vector_bytes // widest)
     if space.copies > 2:
         lanes = max(register, lanes // 2)

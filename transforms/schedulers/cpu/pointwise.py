@@ -40,7 +40,7 @@ def block_shape(space: KernelSpace, cpu: Cpu) -> tuple[dict[Dim, int], list[Dim]
         others = {dim: 1 for dim in outer if dim not in (read, written)}
         return others | {read: ROWS_PER_STREAM, written: streams} | columns, [read]
     rows[written] = power_of_two_within(BLOCK_ELEMENTS // row)
-    return rows | columns, _revisiting(space, outer, cpu.tile_budget)
+    return rows | columns, _revisiting(space, outer, cpu.tile_budget) or _through_planes(space, outer, cpu)
 
 
 def _strip_of_tables(space: KernelSpace, last: Dim, cpu: Cpu) -> int | None:
@@ -59,17 +59,32 @@ def _strip_of_tables(space: KernelSpace, last: Dim, cpu: Cpu) -> int | None:
 
 def _strip_of_stencil(space: KernelSpace, down: Dim, last: Dim, cpu: Cpu) -> int | None:
     """If the next row reads what this one did, and that outgrows the first cache, the columns that fit it."""
+    itemsizes = _rows_read_again(space, down, last)
+    if not itemsizes:
+        return None
+    strip = max(power_of_two_within(cpu.l1_bytes // sum(itemsizes)), SHORTEST_STENCIL_BYTES // max(itemsizes))
+    return strip if 3 * strip <= 2 * example(last.extent) else None
+
+
+def _rows_read_again(space: KernelSpace, down: Dim, last: Dim) -> list[int]:
+    """The item size of each row that a point reads, if the next point `down` reads any of them too."""
     rows = {
         (load.tensor, tuple(at for at in load.index if last.variable not in variables(at)))
         for load in space.heavy("load")
         if load.streams_along(last.variable) and load.step(down.variable)
     }
     step = {down.variable: down.variable + 1}
-    if not any((tensor, tuple(substitute(at, step) for at in row)) in rows for tensor, row in rows):
-        return None
-    itemsizes = [tensor.itemsize for tensor, _ in rows]
-    strip = max(power_of_two_within(cpu.l1_bytes // sum(itemsizes)), SHORTEST_STENCIL_BYTES // max(itemsizes))
-    return strip if 3 * strip <= 2 * example(last.extent) else None
+    again = any((tensor, tuple(substitute(at, step) for at in row)) in rows for tensor, row in rows)
+    return [tensor.itemsize for tensor, _ in rows] if again else []
+
+
+def _through_planes(space: KernelSpace, outer: list[Dim], cpu: Cpu) -> list[Dim]:
+    """The dim across a stencil's planes, if they outgrow the cache: a band goes through them all."""
+    for dim in outer[-2:-1]:
+        plane = example(outer[-1].extent * space.looped[-1].extent)
+        if plane * max(_rows_read_again(space, dim, space.looped[-1]), default=0) > cpu.tile_budget:
+            return [dim]
+    return []
 
 
 def _next_in_main_input(space: KernelSpace, outer: list[Dim]) -> Dim:

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fuser.dialects.algebra import example, greatest
+from fuser.dialects.algebra import example, greatest, product
 from fuser.dialects.axis_ops import split
 from fuser.dialects.schedule_ops import Loops
 from fuser.dialects.tensor import ELEMENT_BYTES
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.schedule_rules import MAX_ACCUMULATOR_BYTES
-from fuser.transforms.analysis.space import Dim
+from fuser.transforms.analysis.space import MAX_UNROLLED, Dim
 from fuser.transforms.machine.cpu import Cpu
 from fuser.transforms.schedulers.cpu.lanes import lanes_along
-from fuser.transforms.schedulers.loop_builder import LoopBuilder, unroll_for_loads
+from fuser.transforms.schedulers.loop_builder import LoopBuilder, power_of_two_within, unroll_for_loads
 from fuser.transforms.schedulers.parameters import Guards
 from fuser.transforms.schedulers.tile_space import TileSpace
 
+LONGEST_ROW_IN_A_LANE = 16
+"""Along a shorter row, combining the lanes would cost more than turning the rows to lie across them."""
 SQUARE_SIDE = 8
 """Of the squares that are transposed in registers. Larger ones were no quicker."""
+
+
+def _is_short(dims: Sequence[Dim]) -> bool:
+    length = product(dim.extent for dim in dims)
+    return isinstance(length, int) and length <= LONGEST_ROW_IN_A_LANE
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,9 @@ class CpuTiles:
             self._reduce_along_rows(tile, builder)
         elif self.transposes and tile.is_read_across:
             self._transpose(tile, builder)
+        elif self.across and tile.rows and _is_short(tile.along) and tile.dims[-1] in tile.along:
+            tile.unroll_while_few(tile.along, LONGEST_ROW_IN_A_LANE)
+            builder.serial(builder.vectors([dim.axis for dim in tile.rows], self._lanes(tile, tile.rows[-1])))
         elif tile.dims:
             lanes = self._lanes(tile, tile.dims[-1])
             if tile.can_follow(lanes):
@@ -55,8 +66,12 @@ class CpuTiles:
     def _transpose(self, tile: TileSpace, builder: LoopBuilder) -> None:
         """Reads vectors along the input's innermost dim, from as many rows as it takes to write vectors."""
         *others, read, written = tile.dims
-        side = min(SQUARE_SIDE, self.cpu.vector_bytes // tile.tensor.itemsize)
-        groups, vectors = builder.peel(written.axis, side, "unroll"), builder.peel(read.axis, side, "vector")
+        itemsize = tile.tensor.itemsize
+        rows = lanes = min(SQUARE_SIDE, self.cpu.vector_bytes // itemsize)
+        if itemsize < 4:  # Such squares would not fill the registers, so several go side by side.
+            rows, lanes = self.cpu.segment_bytes // itemsize, self.cpu.vector_bytes // itemsize
+            lanes = max(rows, min(lanes, power_of_two_within(example(read.extent))))
+        groups, vectors = builder.peel(written.axis, rows, "unroll"), builder.peel(read.axis, lanes, "vector")
         builder.serial([*(dim.axis for dim in others), groups, vectors])
 
     def _reduce_along_rows(self, tile: TileSpace, builder: LoopBuilder) -> None:
@@ -78,7 +93,8 @@ class CpuTiles:
     def _reduce_across_rows(self, tile: TileSpace, builder: LoopBuilder) -> None:
         """A few rows at a time stream through memory, and are added to accumulators that stay in cache."""
         column = tile.column()
-        tile.unroll_while_few(tile.along)
+        is_turned = not any(access.streams_along(column.variable) for access in tile.moving(column))
+        tile.unroll_while_few(tile.along, LONGEST_ROW_IN_A_LANE if is_turned else MAX_UNROLLED)
         looped = [dim.axis for dim in tile.along if not dim.unrolled]
         builder.serial([dim.axis for dim in tile.rows if dim is not column])
         columns = column.axis

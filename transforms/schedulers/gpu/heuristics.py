@@ -50,6 +50,7 @@ class GpuHeuristics:
     gpu: Gpu
 
     longest_unrolled_axis = SHORT_AXIS
+    longest_unrolled_row = MAX_UNROLLED
 
     def runs_across_rows(self, space: KernelSpace) -> bool:
         return bool(space.rows) and space.reduces_across_rows
