@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from fuser.dialects.algebra import example, product, variables
-from fuser.transforms.analysis.cones import cones
+from fuser.dialects.tensor import is_float
+from fuser.transforms.analysis.cones import Cone, cones
 from fuser.transforms.analysis.conflicts import BROADCAST_TILE, MAX_CLONES, Conflict
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import Nest
@@ -15,6 +16,8 @@ HIDDEN_SHARE = 1 / 3
 """What arithmetic still costs while the kernel is waiting for memory anyway."""
 MAX_CLONED_OPS = 1024
 """Like `MAX_CLONES`, for a few clones of a long chain of ops."""
+MAX_INDEX_ARITHMETIC = 24
+"""Instructions: enough for a position on three axes, and too few for a division."""
 LEAST_TILE = 256
 """Elements: a smaller tile would spend its time on loop overhead, or leave threads idle."""
 
@@ -46,6 +49,13 @@ class CostModel:
         }
         forced = costs.get(self._strategy, math.inf) < math.inf
         best = self._strategy if forced else min(costs, key=costs.__getitem__)
+        if (
+            not forced
+            and costs["recompute"] < math.inf
+            and _is_index_arithmetic(self._cones[conflict.tensor])
+        ):
+            self.decisions[conflict] = "recompute"
+            return "recompute"
         if best == "recompute":
             self._spare_arithmetic = max(0, self._spare_arithmetic - self._extra_arithmetic(conflict))
         else:
@@ -108,6 +118,12 @@ class CostModel:
         traffic = 2 * size * tensor.itemsize * machine.byte_cost
         unwanted = (size - conflict.distinct) * self._cones[tensor].arithmetic
         return traffic + unwanted + conflict.evaluations + self._launch_cost
+
+
+def _is_index_arithmetic(cone: Cone) -> bool:
+    """Like an address, it mostly folds away or leaves the loops. A tile of it would only constrain them."""
+    is_integer = not any(is_float(op.dtype) for op in cone.ops)
+    return is_integer and not cone.reads and cone.arithmetic <= MAX_INDEX_ARITHMETIC
 
 
 def _refilled(nest: Nest, nests: KernelNests) -> int:
