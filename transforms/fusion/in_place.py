@@ -18,6 +18,7 @@ from fuser.dialects.scatter_ops import Scatter
 from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.tensor import Tensor, Use
 from fuser.dialects.update_ops import Update
+from fuser.dialects.view_ops import Broadcast
 from fuser.transforms.analysis.demands import positions_of
 from fuser.transforms.analysis.frame import frame_variables
 from fuser.transforms.analysis.overlap import reads_what_it_overwrites
@@ -158,7 +159,14 @@ class _Chooser:
     def _own(self, slot: _Slot, tensor: Tensor, scope: Size | None) -> None:
         """Has a kernel of this scope write the tensor, for this slot alone."""
         may_be_in_memory = tensor.in_memory or (isinstance(tensor, Update) and slot.field == "value")
-        if may_be_in_memory or tensor in self._taken or self._nesting.scope(tensor) != scope:
+        # Its other users compute it for themselves, and need not run before the overwrite.
+        is_shared_fill = isinstance(tensor, Broadcast) and not tensor.source.rank and self._users[tensor][1:]
+        if (
+            may_be_in_memory
+            or is_shared_fill
+            or tensor in self._taken
+            or self._nesting.scope(tensor) != scope
+        ):
             self._copied.add(slot)
         else:
             self._taken.add(tensor)
