@@ -27,10 +27,16 @@ def derive_sizes_from_inputs(graph: torch.fx.Graph) -> None:
         if node.target not in _MEASUREMENTS or node.args[0].op == "placeholder":
             continue
         size = node.meta.get("val")
-        if isinstance(size, torch.SymInt) and (formula := size.node.expr).free_symbols <= sources.keys():
+        formula = size.node.expr if isinstance(size, torch.SymInt) else None
+        if formula is not None and formula.free_symbols <= sources.keys() and _is_all_integers(formula):
             with graph.inserting_before(node):
                 symbols = {symbol: read(symbol) for symbol in sorted(formula.free_symbols, key=str)}
                 _replace(node, sympy_interp(PythonReferenceAnalysis, symbols, formula))
+
+
+def _is_all_integers(formula: Any) -> bool:
+    """PyTorch cannot trace the rounding in a size such as that of an image scaled by 1.5."""
+    return bool(formula.is_integer) and all(map(_is_all_integers, formula.args))
 
 
 def _symbol_sources(graph: torch.fx.Graph) -> Iterator[tuple[Any, tuple[Node, int | None]]]:
