@@ -20,6 +20,7 @@ from fuser.jit import Compiled, Options
 from fuser.program import Program
 from fuser.runtime import dynamo, writing
 from fuser.signature import Call, Parameters, Signature
+from fuser.torch_backend.channels_last import is_channels_last, with_channels_last
 from fuser.torch_backend.ops.float8 import cast
 from fuser.torch_backend.ops.table import Result, RuntimeFloat, lowering_of
 from fuser.torch_backend.region import Batch, Earlier, Input, Region, ScalarInput, Step, TensorInput
@@ -113,7 +114,9 @@ class _Tracer:
         for step in region.steps:
             values.append(self._lower(step, is_on_gpu))
         results = [movement.permute(values[output.value.number], output.order) for output in region.outputs]
-        return builder.finish(results, {number: values[value.number] for number, value in region.written})
+        written = {number: values[value.number] for number, value in region.written}
+        channels_last = {value.tensor for value, leaf in zip(values, given) if is_channels_last(leaf)}
+        return with_channels_last(builder.finish(results, written), channels_last)
 
     def _argument(self, declared: Input, given: Any) -> Any:
         builder = self._builder
