@@ -11,6 +11,7 @@ from torch.fx import Graph, GraphModule, Node
 from fuser.jit import Options
 from fuser.torch_backend.batching import batches
 from fuser.torch_backend.claims import Claims, device_of, is_write
+from fuser.torch_backend.complex_pairs import spell_complex_as_pairs
 from fuser.torch_backend.fused import FusedRegion
 from fuser.torch_backend.layout import restride
 from fuser.torch_backend.ops.float8 import NUMPY_FLOAT8
@@ -24,6 +25,7 @@ from fuser.torch_backend.writes import advance_writes
 def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[[list[Any]], Any]:
     """The result takes a list of the inputs and empties it, so that each is freed after its last use."""
     derive_sizes_from_inputs(module.graph)
+    spell_complex_as_pairs(module.graph)
     advance_writes(module.graph)
     claims = Claims(module.graph, options.target == "sim")
     report = GraphReport(kind)
