@@ -9,6 +9,7 @@ from torch._decomp import get_decompositions
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from fuser.torch_backend.layout import memory_order
+from fuser.torch_backend.ops.max_pooling import gradient_by_offsets
 from fuser.torch_backend.ops.scalars import taking_scalars_as_eager
 
 aten = torch.ops.aten
@@ -51,6 +52,10 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         aten.nll_loss_backward.default: _nll_loss_gradient,
         aten.nll_loss2d_backward.default: _nll_loss_gradient,
         aten.native_dropout.default: _dropout,
+        aten.max_pool2d_with_indices_backward.default: functools.partial(gradient_by_offsets, 2),
+        aten.max_pool3d_with_indices_backward.default: functools.partial(gradient_by_offsets, 3),
+        # Autograd detaches each result that it saves, and the partitioner recomputes nothing past a detach.
+        aten.detach.default: aten.alias.default,
     }
 
 

@@ -35,7 +35,6 @@ OPINFO_NAMES = {
     "broadcast_in_dim": "expand",
     "convert_element_type": "to",
     "copy": "add",
-    "detach": "clone",
     "embedding_dense_backward": "embedding",
     "fma": "addcmul",
     "index": "__getitem__",
@@ -139,7 +138,6 @@ RELATIVES = {
     aten.native_dropout.default: (aten.native_dropout_backward.default, lambda x, *_: ((x, 0.3, True), {})),
     prims.fma.default: (aten.addcmul.default, lambda *args, **_: (args, {})),
     aten.alias.default: _of_input(aten.clone.default),
-    aten.detach.default: _of_input(aten.clone.default),
     aten.lift_fresh_copy.default: _of_input(aten.clone.default),
     aten.copy.default: (aten.add.Tensor, lambda a, b, **_: ((torch.add(a, b), torch.as_tensor(b)), {})),
     prims.scalar_tensor.default: (

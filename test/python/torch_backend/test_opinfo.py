@@ -39,6 +39,7 @@ DECOMPOSED = [
 ]
 # It has no kernel on a CPU, so no sample reaches it. test_backend.py checks it against autograd.
 DECOMPOSED.remove(aten._fused_rms_norm_backward.default)
+DECOMPOSED.remove(aten.detach.default)  # It becomes a view, and views alone make no region.
 
 
 def chosen_calls(op):
@@ -129,7 +130,7 @@ def reports_on(op, device):
             raise
 
 
-# PyTorch has no samples of fuser's own op. test_fused_random.py checks it.
+# PyTorch has no samples of fuser's own ops. Decompositions lead to them, and are tested.
 @pytest.mark.parametrize("op", [op for op in LOWERINGS if op.namespace != "fuser"], ids=str)
 def test_lowering(op, device):
     regions = [fused.region for report in reports_on(op, device) for fused in report.regions]

@@ -16,7 +16,7 @@ from fuser.torch_backend.ops.table import Result, axis_of, lowers
 _TO_THE_END = (1 << 63) - 1
 
 
-@lowers("alias detach")
+@lowers("alias")
 def _alias(result: Result, x: Value) -> Value:
     return x
 
