@@ -14,6 +14,8 @@ _TURN_SECONDS = 0.015
 _SAMPLE_SECONDS = 0.0005
 # Waking threads and refilling caches are lost in a call as long as this, so it needs no rehearsal.
 _LONG_SECONDS = 0.03
+# A slow contender averages out the machine's spells by itself, so it sits out the later rounds.
+_FEWEST_SAMPLES, _ENOUGH_SECONDS = 3, 0.6
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def interleave(runs: Mapping[str, Run], rounds: int) -> dict[str, Timing]:
     order = list(runs)
     for _ in range(rounds):
         for name in order:
-            samples[name] += _turn(runs[name], estimates[name])
+            if len(samples[name]) < _FEWEST_SAMPLES or sum(samples[name]) < _ENOUGH_SECONDS:
+                samples[name] += _turn(runs[name], estimates[name])
         order = order[1:] + order[:1]
     return {name: Timing.of(seconds) for name, seconds in samples.items()}
 
