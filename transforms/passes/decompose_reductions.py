@@ -14,6 +14,7 @@ from fuser.transforms.analysis.preconditions import expect_concrete, expect_unfu
 from fuser.transforms.fusion.chunked_reductions import decompose_for
 from fuser.transforms.fusion.decomposition import apply, decompose
 from fuser.transforms.fusion.parallel_walks import decompose_scan, decompose_scatter
+from fuser.transforms.fusion.searches import long_searches, search_in_pieces
 from fuser.transforms.fusion.second_passes import SecondPass, rows_of, second_passes
 from fuser.transforms.fusion.tallies import Plans, plan_tallies
 from fuser.transforms.machine.model import Machine
@@ -22,6 +23,7 @@ from fuser.transforms.machine.names import machine_named
 
 def decompose_reductions(function: Function, *, target: str = "cpu") -> Function:
     """Rewrites `welford`, `argmax` and `argmin` as two plain passes over a row, which stays on chip between.
+    The search of a long row takes the extreme of each piece, and passes again over only the best piece.
 
     When there are too few rows to fill the machine, it also splits the reduced axis into chunks of a fixed
     length. One kernel reduces each chunk and a second combines them in order, so the result does not depend
@@ -51,10 +53,13 @@ def _decomposed(function: Function, machine: Machine, plans: Plans, guards: list
     scheduled = {(t.source, t.axes) for t in function.loops if isinstance(t, Reduction)}
     seconds = second_passes(function)
     revisited = set(seconds.values())
+    searches = long_searches(function, machine, guards)
 
     def rewrite(old: Tensor, tensor: Tensor) -> Tensor:
         if isinstance(tensor, Reduction) and (old.looped_over, old.reduced_axes) in scheduled:
             result = decompose(tensor, None)
+        elif isinstance(tensor, Reduce) and old in searches:
+            result = search_in_pieces(tensor)
         elif isinstance(tensor, Reduce) and old in plans:
             wide = decompose_for(machine, plans[old].of_tally(tensor), guards)
             result = wide if wide.dtype == tensor.dtype else apply("arith.truncf", wide, to=tensor.dtype)
