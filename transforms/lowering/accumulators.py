@@ -96,11 +96,11 @@ class Accumulator:
         return self._code.splat(value, self._indexer.lanes)
 
     def _rounding_error(self, a: ir.Value, b: ir.Value, total: ir.Value) -> ir.Value:
-        """Knuth's two-sum: exactly a + b - total."""
-        apply = self._code.apply
-        b_taken = apply("arith.subf", total, a)
-        a_taken = apply("arith.subf", total, b_taken)
-        return apply("arith.addf", apply("arith.subf", a, a_taken), apply("arith.subf", b, b_taken))
+        """Dekker's a + b - total. It is exact unless b is the larger, and then within b's last bit.
+
+        That is as much as b lost when its own terms were added, and does not grow with the sum's length.
+        """
+        return self._code.apply("arith.subf", b, self._code.apply("arith.subf", total, a))
 
     def flush(self) -> None:
         code, nest, indexer = self._code, self._nest, self._indexer
@@ -108,8 +108,8 @@ class Accumulator:
         for row, (local, numbers) in enumerate(self._rows.items()):
             value, *error = self._read(self._pointers(row))
             if error:
-                # The error of a sum that overflowed, or met an infinity, is NaN.
-                finite = code.compare("ord", error[0], error[0], "arith.cmpf")
+                # The error of a sum that overflowed, or met an infinity, is not finite either.
+                finite = code.apply("math.isfinite", error[0], to="i1")
                 value = code.select(finite, code.apply("arith.addf", value, error[0]), value)
             if nest.lane in self._reduced:
                 value = code.fold_lanes(self._combiner, value)
