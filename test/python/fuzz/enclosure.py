@@ -169,11 +169,22 @@ class Enclosure(NDArrayOperatorsMixin):
         self.low[key], self.high[key] = _end(value, "low"), _end(value, "high")
 
     def astype(self, dtype):
-        result = _enclose(lambda x: x.astype(dtype), [self], monotone=is_float(np.dtype(dtype)))
+        is_halved = self.dtype == np.float32 and is_float(np.dtype(dtype)) and np.dtype(dtype).itemsize == 2
+        source = self._from_cheaper_routines() if is_halved else self
+        result = _enclose(lambda x: x.astype(dtype), [source], monotone=is_float(np.dtype(dtype)))
         if not is_float(self.dtype) or result.dtype.kind not in "iu":
             return result
         limits, whole = np.iinfo(dtype), np.trunc(widened(self.low, np.float64))
         return result.forgetting(~((whole >= limits.min) & (whole <= limits.max)))
+
+    @np.errstate(all="ignore")
+    def _from_cheaper_routines(self):
+        """What is inexact may be less accurate on its way to 16 bits, by under half a float16's ulp."""
+        low, high = (
+            np.where(self.inexact, end * (1 + outwards * np.sign(end) / 4096), end)
+            for end, outwards in ((self.low, -1), (self.high, 1))
+        )
+        return Enclosure(low, high) if self.inexact.any() else self
 
     def view(self, dtype):
         # A NaN's sign and payload are not specified.
