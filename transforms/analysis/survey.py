@@ -97,6 +97,8 @@ class Survey:
         """What one point of the frame needs of each tiled tensor."""
         self.arithmetic = 0
         """The cost of the ops for one point of the frame, or of a reduced axis."""
+        self.costliest = 0
+        """The cost of the costliest of those ops."""
         self._order, self._through_tiles = order, through_tiles
         self.demands = Demands(self.conditions.setdefault)
         for root in roots:
@@ -117,6 +119,7 @@ class Survey:
         if len(wanted) > MAX_SURVEYED_INDICES:
             wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(Role.HALO, name): ()}
         self.arithmetic += tensor.cost * len(wanted) if len(tensor.operands) else 0
+        self.costliest = max(self.costliest, tensor.cost)
         return self.demands.inline(tensor, wanted)
 
     @property

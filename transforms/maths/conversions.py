@@ -9,13 +9,15 @@ from dataclasses import dataclass
 
 from mlir import ir
 
+from fuser.transforms.machine.cpu import Cpu
 from fuser.transforms.machine.model import Machine
-from fuser.transforms.maths import bfloat16
+from fuser.transforms.maths import bfloat16, emit
 from fuser.transforms.maths.bfloat16 import Nans
-from fuser.transforms.maths.lanes import Lanes, integer, select
+from fuser.transforms.maths.lanes import Lanes, integer, select, with_element
 
 _FLOAT32_INFINITY = 0x7F80_0000
 _FLOAT16_INFINITY = 0x7C00
+_AVX_LANES = 8
 _REBIAS = 127 - 15  # From a float16 exponent to a float32 one.
 _EXTRA_BITS = 23 - 10  # The fraction bits that float32 has and float16 lacks.
 
@@ -79,25 +81,41 @@ class Converter:
         return self.round_to(n.cast(name, ir.F64Type.get()), element)
 
 
-def float_to_integer(x: Lanes, element: ir.Type, signed: bool) -> Lanes:
+def float_to_integer(x: Lanes, element: ir.Type, signed: bool, machine: Machine) -> Lanes:
     """Truncates as x86-64 does, and so as NumPy does there, where LLVM would leave the result undefined.
 
     The machine converts to a signed 32 or 64 bits, and gives the most negative number for whatever does not
     fit. Narrower integers keep the low bits of that, and so negative numbers wrap in unsigned ones.
     """
     if element.width < 32:
-        return _to_signed(x, 32).cast("arith.trunci", element)
+        return _to_signed(x, 32, machine).cast("arith.trunci", element)
     if signed:
-        return _to_signed(x, element.width)
+        return _to_signed(x, element.width, machine)
     top_bit = 1 << (element.width - 1)
     needs_top_bit = x >= float(top_bit)
-    rest = _to_signed(select(needs_top_bit, x - float(top_bit), x), element.width)
+    rest = _to_signed(select(needs_top_bit, x - float(top_bit), x), element.width, machine)
     return select(needs_top_bit, rest ^ top_bit, rest)
 
 
-def _to_signed(x: Lanes, width: int) -> Lanes:
+def _to_signed(x: Lanes, width: int, machine: Machine) -> Lanes:
+    # AVX2's own instruction saves a comparison and a blend. With AVX-512, a mask makes those cheap.
+    if isinstance(machine, Cpu) and machine.vector_bytes == 32 and x.width == width == 32:
+        if x.count == _AVX_LANES:
+            type_ = with_element(x.type, integer(32))
+            return Lanes(emit.intrinsic("llvm.x86.avx.cvtt.ps2dq.256", type_, x.value))
+        if x.count > _AVX_LANES and x.count.bit_count() == 1:
+            low, high = (x.slice(start, x.count // 2) for start in (0, x.count // 2))
+            return _to_signed(low, width, machine).join(_to_signed(high, width, machine))
     limit = math.ldexp(1.0, width - 1)
     return select(abs(x) < limit, x, -limit).cast("arith.fptosi", integer(width))
+
+
+def compare_half_with_zero(held: Lanes, element: ir.Type, predicate: str) -> Lanes:
+    """For a ReLU and its gradient. It needs no widening, and its mask is as wide as the halves."""
+    infinity = _FLOAT16_INFINITY if isinstance(element, ir.F16Type) else _FLOAT32_INFINITY >> 16
+    nearest_to_zero = 0x8001 if predicate in ("olt", "ole") else 0x0001
+    is_beyond = (held - nearest_to_zero).compare("ult", infinity)
+    return is_beyond if predicate in ("olt", "ogt") else is_beyond | (held << 1).equals(0)
 
 
 def _round_to_odd_float32(x: Lanes) -> Lanes:

@@ -24,7 +24,7 @@ from fuser.transforms.machine.model import Machine
 from fuser.transforms.maths.across_lanes import FLOAT_COMBINERS, reduce_as_tree, shuffle_by_words
 from fuser.transforms.maths.bfloat16 import Nans
 from fuser.transforms.maths.conversion_choices import Converters
-from fuser.transforms.maths.conversions import Converter, float_to_integer, is_half
+from fuser.transforms.maths.conversions import Converter, compare_half_with_zero, float_to_integer, is_half
 from fuser.transforms.maths.elementary import maximum_of_either_zero, minimum_of_either_zero
 from fuser.transforms.maths.formulas import LIBDEVICE_OPS, libdevice_formula, own_formula
 from fuser.transforms.maths.half_storage import hold_halves_as_integers
@@ -36,6 +36,7 @@ _FUNCTIONS = ("func.func", "gpu.func")
 _ONLY_MOVE_BITS = ("arith.constant", "arith.select", "arith.bitcast")
 _EXTREMA = ("arith.maximumf", "arith.minimumf", "arith.maxnumf", "arith.minnumf")
 _EITHER_ZERO = "either_zero"
+_ZERO = "_zero"
 _REDUCING_EXTREMA = {"arith.maximumf": maximum_of_either_zero, "arith.minimumf": minimum_of_either_zero}
 # A float32 has more than twice a half's digits, so on halves these have the bits of that op and a rounding.
 _PACKED_OPS = ("arith.addf", "arith.subf", "arith.mulf", "arith.cmpf")
@@ -143,12 +144,12 @@ class _Expander:
         name, source, result, converter = request.name, request.source, request.result, request.converter
         if name in _SIGN_OPS_ON_HALVES:
             return _SIGN_OPS_ON_HALVES[name]
-        formula = self._full_width_formula(request)
+        formula, predicate = self._full_width_formula(request), request.variant.removesuffix(_ZERO)
 
         def compute(first: Lanes, *rest: Lanes) -> Lanes:
             if formula is not None:
                 return formula(first, *rest)
-            return first.compare(request.variant, *rest) if name == "arith.cmpf" else first.apply(name, *rest)
+            return first.compare(predicate, *rest) if name == "arith.cmpf" else first.apply(name, *rest)
 
         def packed(*operands: Lanes) -> Lanes:
             value = compute(*(operand.cast("arith.bitcast", source) for operand in operands))
@@ -160,6 +161,8 @@ class _Expander:
 
         if self._machine.packs_halves and name in _PACKED_OPS:
             return packed
+        if name == "arith.cmpf" and request.variant.endswith(_ZERO):
+            return lambda x, _: compare_half_with_zero(x, source, predicate)
         if isinstance(source, ir.F16Type) and name in _EXTREMA:
             return lambda a, b: through_float32(b, a)  # For float16 alone, NumPy's ties go to the first.
         return through_float32
@@ -167,7 +170,8 @@ class _Expander:
     def _full_width_formula(self, request: _Request) -> Formula | None:
         name, variant = request.name, request.variant
         if name in ("arith.fptosi", "arith.fptoui"):
-            return partial(float_to_integer, element=request.result, signed=name == "arith.fptosi")
+            signed = name == "arith.fptosi"
+            return partial(float_to_integer, element=request.result, signed=signed, machine=self._machine)
         if name == "vector.reduction":
             is_float = isinstance(request.source, ir.FloatType)
             return partial(reduce_as_tree, FLOAT_COMBINERS[variant]) if is_float else None
@@ -186,7 +190,9 @@ def _computes(op: ir.Operation) -> bool:
 def _variant(op: ir.Operation) -> str:
     """The attribute that helps the op's name pick a formula."""
     if op.name == "arith.cmpf":
-        return PREDICATES[op.name][int(op.attributes["predicate"].value)]
+        predicate = PREDICATES[op.name][int(op.attributes["predicate"].value)]
+        is_sign_test = predicate in ("olt", "ole", "ogt", "oge") and _is_zero(op.operands[1])
+        return predicate + _ZERO * is_sign_test
     if op.name == "vector.reduction":
         return str(op.attributes["kind"]).removeprefix("#vector.kind<").removesuffix(">")
     if op.name in _REDUCING_EXTREMA:
@@ -194,6 +200,17 @@ def _variant(op: ir.Operation) -> str:
     shortcut = shortcut_of(op)
     applies = shortcut and op.name in shortcut.ops and element_of(op.result.type).width <= 32
     return str(shortcut) if applies else ""
+
+
+def _is_zero(value: ir.Value) -> bool:
+    """Whether it is that constant, or a splat of it."""
+    if not isinstance(source := value.owner, ir.OpView | ir.Operation):
+        return False
+    name = source.operation.name
+    if name == "vector.broadcast":
+        return _is_zero(source.operands[0])
+    written = source.attributes["value"] if name == "arith.constant" else None
+    return isinstance(written, ir.FloatAttr) and written.value == 0
 
 
 def _is_odd_sized_shuffle(op: ir.Operation) -> bool:

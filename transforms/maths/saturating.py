@@ -17,7 +17,7 @@ _TANH_RATE = -2 / math.log(2)
 
 
 class Tails(Protocol):
-    def tanh(self, x: Lanes) -> Lanes:
+    def tanh(self, x: Lanes, may_be_positive: bool = True) -> Lanes:
         """2 / (1 + exp(-2 x)) - 1. For a negative x it rounds only once by as much as a quarter of an ulp."""
 
     def one_less_exp2(self, a: Lanes, b: Lanes) -> Lanes:
@@ -25,8 +25,9 @@ class Tails(Protocol):
 
 
 class PolynomialTails:
-    def tanh(self, x: Lanes) -> Lanes:
-        power, fraction = _exp2_factors(x.at_least(-_TANH_IS_ONE).at_most(_TANH_IS_ONE), _TANH_RATE)
+    def tanh(self, x: Lanes, may_be_positive: bool = True) -> Lanes:
+        x = x.at_least(-_TANH_IS_ONE)
+        power, fraction = _exp2_factors(x.at_most(_TANH_IS_ONE) if may_be_positive else x, _TANH_RATE)
         return 2.0 / fma(power, fraction, 1.0) - 1.0
 
     def one_less_exp2(self, a: Lanes, b: Lanes) -> Lanes:
@@ -35,7 +36,7 @@ class PolynomialTails:
 
 
 class HardwareTails:
-    def tanh(self, x: Lanes) -> Lanes:
+    def tanh(self, x: Lanes, may_be_positive: bool = True) -> Lanes:
         return fma(nvvm.reciprocal_flushed(nvvm.exp2_flushed(x * _TANH_RATE) + 1.0), 2.0, -1.0)
 
     def one_less_exp2(self, a: Lanes, b: Lanes) -> Lanes:
@@ -43,10 +44,10 @@ class HardwareTails:
 
 
 def tanh(tails: Tails, x: Lanes) -> Lanes:
-    a = -abs(x)
-    square = a * a
-    near_zero = fma(a * square, horner(square, coefficients.TANH_NEAR_ZERO[32]), a)
-    return select(a > -TANH_TAIL_FROM, near_zero, tails.tanh(a)).apply("math.copysign", x)
+    negative, square = (x.bits() | x.sign_mask).as_float(), x * x
+    near_zero = x * horner(square, (1.0, *coefficients.TANH_NEAR_ZERO[32]))
+    tail = tails.tanh(negative, may_be_positive=False).flip_sign(x.bits() ^ negative.bits())
+    return select(square < TANH_TAIL_FROM**2, near_zero, tail)
 
 
 def erf(tails: Tails, x: Lanes) -> Lanes:

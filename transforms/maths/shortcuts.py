@@ -18,7 +18,11 @@ _LEAST_NORMAL = 2.0**-126
 
 # exp has rounded to zero, or overflowed, by these arguments.
 _EXP_RANGE = -105.0, 89.0
+# A power of two is kept normal by this many doublings, which the polynomial beside it undoes.
 _RAISED = 32
+_LAMBERT = (34459425, 4729725, 135135, 990, 1), (34459425, 16216200, 945945, 13860, 45)
+_LAMBERT_IS_ONE = 6.28
+_POLYNOMIAL, _HARDWARE = saturating.PolynomialTails(), saturating.HardwareTails()
 # Below these magnitudes, a short Taylor series replaces a difference that would cancel.
 _SERIES_UP_TO = {"tanh": 2.0**-4, "expm1": 2.0**-4, "log1p": 2.0**-5}
 
@@ -71,9 +75,16 @@ def _hardware_exp_in_sum(x: Lanes) -> Lanes:
     return fma(power, fma(t, -LN2[32][0], x), power)
 
 
-def _tanh(tails: saturating.Tails, x: Lanes) -> Lanes:
+def _tanh(x: Lanes) -> Lanes:
+    """Lambert's continued fraction x / (1 + x^2 / (3 + x^2 / (5 + ...))), cut off at 17."""
+    x = x.at_least(-_LAMBERT_IS_ONE).at_most(_LAMBERT_IS_ONE)
+    above, below = (horner(x * x, [term / terms[0] for term in terms]) for terms in _LAMBERT)
+    return x * above / below
+
+
+def _hardware_tanh(x: Lanes) -> Lanes:
     square = x * x
-    return select(square < _SERIES_UP_TO["tanh"] ** 2, x * fma(square, -1 / 3, 1.0), tails.tanh(x))
+    return select(square < _SERIES_UP_TO["tanh"] ** 2, x * fma(square, -1 / 3, 1.0), _HARDWARE.tanh(x))
 
 
 def _hardware_expm1(x: Lanes) -> Lanes:
@@ -98,8 +109,6 @@ def _by_positive_divisor(a: Lanes, b: Lanes) -> Lanes:
     return a * root * root
 
 
-_POLYNOMIAL, _HARDWARE = saturating.PolynomialTails(), saturating.HardwareTails()
-
 ON_A_CPU: dict[tuple[str, Shortcut], Formula] = {
     ("math.exp", Shortcut.CLOSE): _exp,
     ("math.exp", Shortcut.PLUS_ONE): _exp_beside_one,
@@ -108,7 +117,7 @@ ON_A_CPU: dict[tuple[str, Shortcut], Formula] = {
     ("math.exp", Shortcut.SUMMED_WITH_ONE): _exp_of_negative,
     ("math.log", Shortcut.CLOSE): logarithm.coarse_log,
     ("math.log1p", Shortcut.CLOSE): logarithm.coarse_log1p,
-    ("math.tanh", Shortcut.CLOSE): partial(_tanh, _POLYNOMIAL),
+    ("math.tanh", Shortcut.CLOSE): _tanh,
     ("math.tanh", Shortcut.PLUS_ONE): _POLYNOMIAL.tanh,
     ("math.erf", Shortcut.PLUS_ONE): partial(saturating.erf_tail, _POLYNOMIAL),
     ("arith.divf", Shortcut.REPEATED_DIVISOR): partial(_by_repeated_divisor, Lanes.__truediv__),
@@ -123,7 +132,7 @@ ON_A_GPU: dict[tuple[str, Shortcut], Formula] = {
     ("math.expm1", Shortcut.CLOSE): _hardware_expm1,
     ("math.log", Shortcut.CLOSE): lambda x: _hardware_log(x, x - 1.0),
     ("math.log1p", Shortcut.CLOSE): lambda x: _hardware_log(x + 1.0, x),
-    ("math.tanh", Shortcut.CLOSE): partial(_tanh, _HARDWARE),
+    ("math.tanh", Shortcut.CLOSE): _hardware_tanh,
     ("math.tanh", Shortcut.PLUS_ONE): _HARDWARE.tanh,
     ("math.erf", Shortcut.PLUS_ONE): partial(saturating.erf_tail, _HARDWARE),
     ("math.rsqrt", Shortcut.CLOSE): nvvm.reciprocal_sqrt,

@@ -48,6 +48,17 @@ def test_rounding_keeps_every_nan(factor, name):
     assert_same_bits(WIDE_RUNNERS[name](body, x, np.ones_like(x), output=BFLOAT16), x.astype(BFLOAT16))
 
 
+@each_half
+def test_comparisons_with_zero(half):
+    def tests(x):
+        return x < 0, x <= 0, x > 0, x >= 0
+
+    x = every_value(half)
+    program = fuser.jit(tests).compile(x)
+    assert "cmpf_olt_zero" in program.ir(after="expand-arithmetic")
+    np.testing.assert_array_equal(program(x), tests(x))
+
+
 def in_any_order(x, y, table):
     return [np.where(x > 1, x / 3, x * y).astype(BFLOAT16)]
 
