@@ -10,7 +10,6 @@ from fuser.transforms.maths.exponential import LN2, exp2, exp_of_sum
 from fuser.transforms.maths.lanes import (
     Lanes,
     fma,
-    horner,
     polynomial,
     product_and_error,
     select,
@@ -61,7 +60,7 @@ def coarse_log1p(x: Lanes) -> Lanes:
 
 
 def _coarse_natural(k: Lanes, r: Lanes) -> Lanes:
-    return fma(k, LN2[32][0], r * horner(r, (1.0, *coefficients.COARSE_LOG1P[32])))
+    return fma(k, LN2[32][0], r * polynomial(r, (1.0, *coefficients.COARSE_LOG1P[32])))
 
 
 def log2(x: Lanes) -> Lanes:

@@ -11,7 +11,7 @@ from functools import partial
 from fuser.dialects.compute_ops import Shortcut
 from fuser.transforms.maths import coefficients, logarithm, nvvm, saturating
 from fuser.transforms.maths.exponential import LN2
-from fuser.transforms.maths.lanes import Formula, Lanes, fma, horner, round_product, select
+from fuser.transforms.maths.lanes import Formula, Lanes, fma, horner, polynomial, round_product, select
 
 _LOG2_E = 1 / math.log(2)
 _LEAST_NORMAL = 2.0**-126
@@ -50,6 +50,12 @@ def _exp_of_negative(x: Lanes) -> Lanes:
     return _lowered_polynomial(fma(n, -low, fma(n, -high, x)), coefficients.EXP[32]) * power
 
 
+def _exp_in_sum(x: Lanes) -> Lanes:
+    """The rounding of ln 2 only shows in terms that are too small to count."""
+    x, n, power = _split_negative(x)
+    return _lowered_polynomial(fma(n, -LN2[32][0], x), coefficients.EXP[32]) * power
+
+
 def _close_exp_of_negative(x: Lanes) -> Lanes:
     x, n, power = _split_negative(x)
     return _lowered_polynomial(fma(x, _LOG2_E, -n), coefficients.COARSE_EXP2[32]) * power
@@ -64,7 +70,7 @@ def _split_negative(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 def _lowered_polynomial(r: Lanes, terms: Sequence[float]) -> Lanes:
     """2^-_RAISED (1 + r P(r))."""
-    return horner(r, [math.ldexp(term, -_RAISED) for term in (1.0, *terms)])
+    return polynomial(r, [math.ldexp(term, -_RAISED) for term in (1.0, *terms)])
 
 
 def _hardware_exp_in_sum(x: Lanes) -> Lanes:
@@ -114,7 +120,7 @@ ON_A_CPU: dict[tuple[str, Shortcut], Formula] = {
     ("math.exp", Shortcut.PLUS_ONE): _exp_beside_one,
     ("math.exp", Shortcut.NOT_POSITIVE): _exp_of_negative,
     ("math.exp", Shortcut.CLOSE_NOT_POSITIVE): _close_exp_of_negative,
-    ("math.exp", Shortcut.SUMMED_WITH_ONE): _exp_of_negative,
+    ("math.exp", Shortcut.SUMMED_WITH_ONE): _exp_in_sum,
     ("math.log", Shortcut.CLOSE): logarithm.coarse_log,
     ("math.log1p", Shortcut.CLOSE): logarithm.coarse_log1p,
     ("math.tanh", Shortcut.CLOSE): _tanh,
