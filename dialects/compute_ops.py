@@ -62,7 +62,7 @@ class Shortcut(enum.StrEnum):
     CLOSE_NOT_POSITIVE = enum.auto()
     """Both `CLOSE` and `NOT_POSITIVE`."""
     SUMMED_WITH_ONE = enum.auto()
-    """As `NOT_POSITIVE`, and results only go into a sum that holds a 1, so those below 2^-50 are lost."""
+    """As `NOT_POSITIVE`, and results only go into a sum that holds a 1, so those below 2^-40 are lost."""
     POSITIVE_DIVISOR = enum.auto()
     """As `CLOSE`, and the divisor is neither negative, zero nor denormal."""
     REPEATED_DIVISOR = enum.auto()

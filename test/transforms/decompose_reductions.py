@@ -87,7 +87,7 @@ def channels_last(x):
 # These rows fill the machine. Each chunk takes exponentials about its own maximum, and they are rescaled.
 # CHECK-LABEL: func.func @rows_longer_than_a_block
 # CHECK:         "iterdomain.reduce"{{.*}}kind = "max"} : (tensor<512x16x8192xf32>)
-# CHECK:         math.exp {{.*}} : tensor<512x16x8192xf32>
+# CHECK:         math.exp {{.*}}"summed_with_one"} : tensor<512x16x8192xf32>
 # CHECK:         reason = "rows too long to stay on chip
 # CHECK:         math.exp {{.*}} : tensor<512x16xf32>
 @case(f32(512, 1 << 17))

@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 
 from fuser.dialects.algebra import Size, product
-from fuser.dialects.compute_ops import Elementwise, Reduce, Reduction, Welford, neutral
+from fuser.dialects.compute_ops import Elementwise, Reduce, Reduction, Shortcut, Welford, neutral
 from fuser.dialects.folding import fold
 from fuser.dialects.source_ops import Constant, Iota, SizeValue
 from fuser.dialects.tensor import Tensor, is_float
@@ -99,7 +99,9 @@ def squares_in_chunks(source: Tensor, centre: Tensor, chunks: Chunks) -> Tensor:
     return _reduce(apply("arith.addf", within, apply("arith.mulf", shifts, slopes)), chunks.outer, "sum")
 
 
-def exponentials_in_chunks(source: Tensor, centre: Tensor, chunks: Chunks) -> Tensor:
+def exponentials_in_chunks(
+    source: Tensor, centre: Tensor, chunks: Chunks, shortcut: Shortcut | None
+) -> Tensor:
     """The sum of exp(x - centre). A chunk whose maximum is m adds sum(exp(x - m)) * exp(m - centre)."""
     dtype = source.dtype
     values = chunks.of(source, neutral("max", dtype, False))
@@ -110,7 +112,10 @@ def exponentials_in_chunks(source: Tensor, centre: Tensor, chunks: Chunks) -> Te
         raised = apply("arith.maximumf", tensor, Constant.of(-_LARGEST[dtype], dtype))
         return apply("arith.minimumf", raised, Constant.of(_LARGEST[dtype], dtype))
 
-    terms = apply("math.exp", apply("arith.subf", values, _spread(finite(peaks), chunks.inner, values)))
+    gaps = apply("arith.subf", values, _spread(finite(peaks), chunks.inner, values))
+    # Whatever else used the row's exponentials, these are only summed.
+    own_shortcut = Shortcut.SUMMED_WITH_ONE if shortcut is Shortcut.NOT_POSITIVE else shortcut
+    terms = Elementwise("math.exp", (gaps,), shortcut=own_shortcut)
     sums = chunks.kept(_reduce(terms, chunks.inner, "sum"))
     shifts = apply("arith.subf", finite(chunks.kept(peaks)), _spread(centre, chunks.outer, sums))
     return _reduce(apply("arith.mulf", sums, apply("math.exp", shifts)), chunks.outer, "sum")

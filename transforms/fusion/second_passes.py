@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fuser.dialects.compute_ops import Elementwise, Reduce, Reduction, Welford
+from fuser.dialects.compute_ops import Elementwise, Reduce, Reduction, Shortcut, Welford
 from fuser.dialects.folding import fold
 from fuser.dialects.function import Function
 from fuser.dialects.tensor import Tensor, topological
@@ -27,6 +27,7 @@ class SecondPass:
     source: Tensor
     centre: Tensor
     is_exponential: bool
+    shortcut: Shortcut | None
 
     @staticmethod
     def of(reduce: Tensor) -> SecondPass | None:
@@ -42,9 +43,9 @@ class SecondPass:
         for_each_row = tuple(1 if axis in reduce.axes else n for axis, n in enumerate(gap.shape))
         if (1,) * (gap.rank - spread.source.rank) + spread.source.shape != for_each_row:
             return None
-        return SecondPass(
-            gap.operands[0], fold(Reshape(spread.source, reduce.shape)), term.name == "math.exp"
-        )
+        centre = fold(Reshape(spread.source, reduce.shape))
+        shortcut = term.shortcut if isinstance(term, Elementwise) else None
+        return SecondPass(gap.operands[0], centre, term.name == "math.exp", shortcut)
 
     def follows_first_pass(self, axes: tuple[int, ...]) -> bool:
         """Whether its centre comes from the maximum, or the mean, of the same rows."""
@@ -56,8 +57,9 @@ class SecondPass:
         return any((first.kind if isinstance(first, Reduce) else "sum") == kind for first in firsts)
 
     def in_chunks(self, chunks: Chunks) -> Tensor:
-        join = exponentials_in_chunks if self.is_exponential else squares_in_chunks
-        return join(self.source, self.centre, chunks)
+        if self.is_exponential:
+            return exponentials_in_chunks(self.source, self.centre, chunks, self.shortcut)
+        return squares_in_chunks(self.source, self.centre, chunks)
 
 
 def rows_of(reduction: Reduction) -> Rows:

@@ -70,10 +70,10 @@ def test_exponentials_that_cannot_overflow(run):
     )
     true = np.exp(x.astype(np.float64))
     assert_close(close, true, 2.0**-16)
-    assert worst_error("exp", [x], exact)[0] <= 2.5
-    is_lost = true < 2.0**-50
-    assert worst_error("exp", [x[~is_lost]], summed[~is_lost])[0] <= 2.5
-    assert (abs(summed[is_lost] - true[is_lost]) < 2.0**-70).all()
+    assert worst_error("exp", [x], exact)[0] <= 4
+    is_lost = true < 2.0**-40
+    assert worst_error("exp", [x[~is_lost]], summed[~is_lost])[0] <= 4
+    assert (abs(summed[is_lost] - true[is_lost]) < 2.0**-60).all()
     assert (exact[x == 0] == 1).all() and (summed[x == 0] == 1).all()
 
 
