@@ -58,3 +58,12 @@ def small_tables(*arguments):
 @case(i64(4096), *[f32(100_000, 64)] * 5)
 def large_tables(*arguments):
     return side_by_side(*arguments)
+
+
+# The second pass over a long row fetches the next block's, into the second cache.
+# CHECK-LABEL: func @long_rows_kernel0
+# CHECK:         llvm.intr.prefetch{{.*}}hint = 3
+# CHECK:         llvm.intr.prefetch{{.*}}hint = 2
+@case(f32(32, 65536))
+def long_rows(x):
+    return x - x.max(axis=-1, keepdims=True)

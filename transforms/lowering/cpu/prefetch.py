@@ -33,6 +33,9 @@ from fuser.transforms.machine.cpu import Cpu
 NEAREST, FARTHEST = 4 << 10, 64 << 10
 """Bytes that a stream is fetched ahead. Nearer, lines come late; much farther, they are evicted unused."""
 
+FIRST_CACHE, SECOND_CACHE = 3, 2
+"""LLVM's hints for where a line should go."""
+
 MOST_LINES = 8
 """Of a tile, in one step. More would only wait for each other."""
 
@@ -77,13 +80,24 @@ class Prefetcher:
 
     def _later_run(self, nest: Nest, trips: Trips, stream: Stream) -> None:
         """Fetches what the same load will read a few iterations of some loop from now."""
-        if chosen := _loop_to_advance(trips, stream.address, stream.length * len(nest.points)):
-            later = replace(stream, address=substitute(stream.address, chosen))
-            self._fetch(self._share(nest, later) if self._nests.block in chosen else later)
-
-    def _share(self, nest: Nest, stream: Stream) -> Stream:
-        """A block that works in cache would leave memory idle, so each pass over a row fetches a part."""
+        span = stream.length * len(nest.points)
+        if not (chosen := _loop_to_advance(trips, stream.address, span)):
+            return
+        later = replace(stream, address=substitute(stream.address, chosen))
         passes = [own for own in self._passes if any(stream.buffer.source in each.reads for each in own)]
+        around_passes = [self._nests.block, *(loop for tile in self._nests.tiles for loop in tile.around)]
+        if any(loop in chosen for loop in around_passes):
+            self._fetch(self._share(nest, later, passes))
+            return
+        self._fetch(later)
+        # A long row's later passes find it in cache, and so have time to bring the next block's nearer.
+        is_again = any(nest in own for own in passes[1:]) and self._nests.block in variables(stream.address)
+        if is_again and span * math.prod(trips.values()) <= 2 * self._cpu.l2_bytes:
+            following = substitute(stream.address, {self._nests.block: self._nests.block + 1})
+            self._fetch(self._share(nest, replace(stream, address=following), passes[1:]), SECOND_CACHE)
+
+    def _share(self, nest: Nest, stream: Stream, passes: list[list[Nest]]) -> Stream:
+        """A block that works in cache would leave memory idle, so each pass over a row fetches a part."""
         number = next((number for number, own in enumerate(passes) if nest in own), None)
         loop = nest.serial[-1] if nest.serial else None
         if number is None or len(passes) < 2 or loop is None or slope(stream.address, loop) != stream.length:
@@ -138,14 +152,14 @@ class Prefetcher:
                         ends[start - shift] = shift + abs(step) * lanes
                         yield Stream(buffer, start, abs(step) * lanes)
 
-    def _prefetch(self, buffer: Buffer, address: Size) -> None:
+    def _prefetch(self, buffer: Buffer, address: Size, hint: int = FIRST_CACHE) -> None:
         code, pointer = self._emitter.code, self._emitter.memory.pointer(buffer, address)
-        reading, first_level, data = (code.attribute(value, "i32") for value in (0, 3, 1))
-        code.create("llvm.intr.prefetch", [], pointer, rw=reading, hint=first_level, cache=data)
+        reading, level, data = (code.attribute(value, "i32") for value in (0, hint, 1))
+        code.create("llvm.intr.prefetch", [], pointer, rw=reading, hint=level, cache=data)
 
-    def _fetch(self, stream: Stream) -> None:
+    def _fetch(self, stream: Stream, hint: int = FIRST_CACHE) -> None:
         for line in range(0, stream.length, Cpu.cache_line):
-            self._prefetch(stream.buffer, stream.address + line)
+            self._prefetch(stream.buffer, stream.address + line, hint)
 
     def _later_row(self, nest: Nest, trips: Trips, stream: Stream, lookup: Lookup) -> None:
         """Fetches the same part of the row that a gather will take some iterations from now."""
