@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from fuser.dialects.algebra import Atom, Size, Substitution, example, maximum, product, slope, variables
+from fuser.dialects.algebra import (
+    Atom,
+    Role,
+    Size,
+    Substitution,
+    Variable,
+    example,
+    maximum,
+    product,
+    slope,
+    variables,
+)
 from fuser.dialects.algebra.indices import Index, Shape
 from fuser.dialects.tally_ops import Tally
 from fuser.dialects.tensor import Tensor, Use
@@ -145,7 +156,12 @@ def _align(a: Segment, b: Segment, shared: Tensor) -> dict[int, int] | None:
 
 
 def _first(wanted: Wanted) -> Index:
-    return next(iter(wanted))
+    """An index under a reduction says nothing of the frame's axes along the row, so any other is better."""
+    return min(wanted, key=lambda index: any(_runs_along_row(atom) for atom in variables(*index)))
+
+
+def _runs_along_row(atom: Atom) -> bool:
+    return isinstance(atom, Variable) and atom.role is Role.ROW
 
 
 def _sole_variable(position: Size, among: Collection[Size], strict: bool) -> Atom | None:

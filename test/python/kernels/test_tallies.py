@@ -46,6 +46,20 @@ def test_a_normalization_tallies_its_column_sums(shape, target, small_turns):
     assert [kernel.schedule for kernel in program.kernels].count("normalization") == 1
 
 
+def test_a_tally_joins_whichever_use_of_its_terms_came_first(small_turns):
+    def backward(gradient, x, weight):
+        scaled = gradient * weight
+        return (gradient * x).sum(0), scaled * 64 - scaled.sum(-1, keepdims=True), gradient.sum(0)
+
+    def reduced_first(gradient, x, weight):
+        return gradient * x - (gradient * weight).sum(-1, keepdims=True), gradient.sum(0)
+
+    arguments = [
+        sample(*shape, dtype=np.int64, seed=seed) for seed, shape in enumerate([(40, 64), (40, 64), (64,)])
+    ]
+    assert [count_tallies(checked(f, *arguments)) for f in (backward, reduced_first)] == [2, 1]
+
+
 def test_a_pointwise_kernel_tallies_rows_that_a_reshape_regroups(target, small_turns):
     arguments = (sample(2, 47, 21, dtype=np.int32, seed=seed) for seed in (0, 1))
     program = checked(bias_gradient, *arguments, target=target)
