@@ -82,6 +82,7 @@ class Accumulator:
 
     def _add_to(self, row: int, value: ir.Value) -> None:
         code, pointers = self._code, self._pointers(row)
+        value = code.in_any_order(value) if self._nest.lane in self._reduced else value
         value, old = code.fold_lanes(self._combiner, value, self._lanes), self._read(pointers)
         new = [code.combine(self._combiner, old[0], value)]
         if self._compensated:

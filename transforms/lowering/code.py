@@ -13,6 +13,7 @@ from fuser.dialects.algebra import Atom, Expr
 from fuser.dialects.attributes import scalar_attribute
 from fuser.dialects.compute_ops import PREDICATES
 from fuser.dialects.source_ops import Constant
+from fuser.transforms.maths.conversion_choices import ANY_ORDER
 from fuser.transforms.maths.emit import indexing
 
 Body = Callable[..., "Sequence[ir.Value] | None"]
@@ -190,6 +191,14 @@ class Code:
     def shuffle(self, a: ir.Value, b: ir.Value, picks: Sequence[int]) -> ir.Value:
         declared = self.type(element_of(a), len(picks))
         return self.op("vector.shuffle", declared, a, b, mask=ir.DenseI64ArrayAttr.get(list(picks)))
+
+    def in_any_order(self, value: ir.Value) -> ir.Value:
+        """The same lanes. `--expand-arithmetic` may reorder them, which saves it shuffles."""
+        if (lanes := lanes_of(value)) is None:
+            return value
+        copy = self.shuffle(value, value, range(lanes))
+        copy.owner.attributes[ANY_ORDER] = ir.UnitAttr.get()
+        return copy
 
     def fold_lanes(self, name: str, value: ir.Value, down_to: int | None = None) -> ir.Value:
         """Combines the halves of a vector until it has `down_to` lanes, or is a scalar."""

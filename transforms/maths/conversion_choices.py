@@ -11,6 +11,9 @@ from fuser.transforms.maths.bfloat16 import Nans
 from fuser.transforms.maths.conversions import Converter, is_half
 from fuser.transforms.maths.lanes import element_of
 
+ANY_ORDER = "fuser.any_order"
+"""Marks a shuffle that may give its operand's lanes in any order, as all of them go into one result."""
+
 _ARITHMETIC = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf")
 # A NaN that these give is one of their operands, or else the processor's default, whose payload is empty.
 _KEEP_NANS_SHORT = (*_ARITHMETIC, "arith.maximumf", "arith.minimumf", "math.sqrt")
@@ -70,7 +73,7 @@ def _quiet_values(ops: Sequence[ir.Operation]) -> set[ir.Value]:
 def _values_in_any_order(ops: Sequence[ir.Operation]) -> set[ir.Value]:
     """The vectors whose lanes may change places, if those of all of them do.
 
-    They come from bfloat16s and splats, and go back to bfloat16s, through ops that treat all lanes alike.
+    They go from bfloat16s and splats to bfloat16s and reductions, through ops that treat all lanes alike.
     """
     splats: set[ir.Value] = set()
     free: set[ir.Value] = set()
@@ -82,6 +85,9 @@ def _values_in_any_order(ops: Sequence[ir.Operation]) -> set[ir.Value]:
             continue
         if _is_splat(op):
             splats.add(op.result)
+            continue
+        if ANY_ORDER in op.attributes:
+            fixed.append(op.result)
             continue
         wide = [v for v in vectors if v not in splats and not is_half(v.type.element_type)]
         has_halves = any(is_half(v.type.element_type) for v in vectors)

@@ -79,6 +79,14 @@ def with_a_mask_on_halves(x, y, table):
     return [np.where(x > y, (x * y).astype(BFLOAT16), table.astype(BFLOAT16))]
 
 
+def into_a_reduction(x, y, table):
+    return [np.fmin(x * y, 5).reshape(-1, 128).min(axis=1)]
+
+
+def down_columns(x, y, table):
+    return [np.fmin(x * y, 5).reshape(-1, 128).min(axis=0)]
+
+
 def with_the_other_half(x, y, table):
     return [(x * y).astype(np.float16)]
 
@@ -91,6 +99,8 @@ def with_the_other_half(x, y, table):
         with_a_wide_operand,
         with_a_position,
         with_a_mask_on_halves,
+        into_a_reduction,
+        down_columns,
         with_the_other_half,
     ],
 )
@@ -101,8 +111,8 @@ def test_lanes_end_where_they_began(formulas):
     x = every_value(BFLOAT16)
     arguments = x, shuffled(x), shuffled(x).astype(np.float32)[::-1].copy()
     compiled = fuser.jit(program).compile(*arguments)
-    if formulas is in_any_order:
-        assert "truncf_f32_bf16_paired" in compiled.ir(after="expand-arithmetic")
+    if formulas in (in_any_order, into_a_reduction):
+        assert "extf_bf16_f32_paired" in compiled.ir(after="expand-arithmetic")
     for got, expected in zip(compiled(*arguments), program(*arguments)):
         assert_same_bits(got, expected)
 
