@@ -13,10 +13,18 @@ def softmax(x):
 
 # CHECK-LABEL: func.func @rounded_softmax(
 # CHECK:         math.exp {{.*}}iterdomain.shortcut = "close_not_positive"
-# CHECK:         arith.divf {{.*}}iterdomain.shortcut = "repeated_divisor"
+# CHECK:         arith.divf {{.*}} : tensor<4x1xf32>
+# CHECK:         arith.mulf {{.*}} : tensor<4x64xf32>
 @case(X)
 def rounded_softmax(x):
     return softmax(x).astype(np.float16)
+
+
+# CHECK-LABEL: func.func @sum_that_may_be_tiny(
+# CHECK:         arith.divf {{.*}}iterdomain.shortcut = "repeated_divisor"} : tensor<4x64xf32>
+@case(X)
+def sum_that_may_be_tiny(x):
+    return (np.exp(x) / np.exp(x).sum(axis=1, keepdims=True)).astype(np.float16)
 
 
 # CHECK-LABEL: func.func @softmax_also_kept_whole(

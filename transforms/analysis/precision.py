@@ -174,17 +174,36 @@ def _data(tensor: Tensor) -> list[Tensor]:
     return [operand for operand in tensor.operands if not operand.dtype.startswith("i")]
 
 
+def is_softmax(quotient: Tensor) -> bool:
+    """Whether it is `e / e.sum(axes)`, with `e = exp(x - x.max(axes))` in float32.
+
+    That divisor is at least 1, so its reciprocal is normal. Multiplying by it is like dividing an exponential
+    that is one more ulp off, which the routines for it have to spare.
+    """
+    if quotient.name != "arith.divf" or quotient.dtype != "f32" or quotient.operands[0].name != "math.exp":
+        return False
+    exp, divisor = quotient.operands
+    axes = _axes_reduced(divisor, "sum", exp)
+    return axes is not None and axes == _axes_of_subtracted_maximum(exp.operands[0])
+
+
 def _axes_of_subtracted_maximum(difference: Tensor) -> tuple[int, ...] | None:
-    """If it is `x - x.max(axes, keepdims=True)`, those axes."""
-    if difference.name != "arith.subf" or not isinstance(spread := difference.operands[1], Broadcast):
+    if difference.name != "arith.subf":
         return None
-    x, kept = difference.operands[0], spread.source
-    largest = kept.source if isinstance(kept, Reshape) else kept
-    if not isinstance(largest, Reduce) or largest.kind != "max" or largest.source is not x:
+    return _axes_reduced(difference.operands[1], "max", difference.operands[0])
+
+
+def _axes_reduced(spread: Tensor, kind: str, x: Tensor) -> tuple[int, ...] | None:
+    """If it repeats that kind of reduction of x over the elements that were reduced, the axes."""
+    if not isinstance(spread, Broadcast):
+        return None
+    kept = spread.source
+    reduce = kept.source if isinstance(kept, Reshape) else kept
+    if not isinstance(reduce, Reduce) or reduce.kind != kind or reduce.source is not x:
         return None
     lined_up = (1,) * (x.rank - kept.rank) + kept.shape
-    with_axes_kept = tuple(1 if axis in largest.axes else extent for axis, extent in enumerate(x.shape))
-    return largest.axes if lined_up == with_axes_kept else None
+    with_axes_kept = tuple(1 if axis in reduce.axes else extent for axis, extent in enumerate(x.shape))
+    return reduce.axes if lined_up == with_axes_kept else None
 
 
 def _adds_one(tensor: Tensor) -> bool:

@@ -70,5 +70,6 @@ def erf_tail(tails: Tails, x: Lanes) -> Lanes:
 def _exp2_factors(a: Lanes, b: Operand) -> tuple[Lanes, Lanes]:
     """A normal power of two and a number near 1, whose product is 2^(a b)."""
     n, exponent = round_product(a, b, a.bias)
-    fraction = polynomial(fma(a, b, -n), (1.0, *coefficients.SHORT_EXP2[32]))
+    r = fma(a, b, -n)
+    fraction = fma(r, polynomial(r, coefficients.SHORT_EXP2[32]), 1.0)
     return (exponent << a.fraction_bits).as_float(), fraction

@@ -11,7 +11,7 @@ from functools import partial
 from fuser.dialects.compute_ops import Shortcut
 from fuser.transforms.maths import coefficients, logarithm, nvvm, saturating
 from fuser.transforms.maths.exponential import LN2
-from fuser.transforms.maths.lanes import Formula, Lanes, fma, horner, polynomial, round_product, select
+from fuser.transforms.maths.lanes import Formula, Lanes, fma, horner, round_product, select
 
 _LOG2_E = 1 / math.log(2)
 _LEAST_NORMAL = 2.0**-126
@@ -70,7 +70,7 @@ def _split_negative(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
 
 def _lowered_polynomial(r: Lanes, terms: Sequence[float]) -> Lanes:
     """2^-_RAISED (1 + r P(r))."""
-    return polynomial(r, [math.ldexp(term, -_RAISED) for term in (1.0, *terms)])
+    return horner(r, [math.ldexp(term, -_RAISED) for term in (1.0, *terms)])
 
 
 def _hardware_exp_in_sum(x: Lanes) -> Lanes:

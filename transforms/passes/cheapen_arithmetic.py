@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from fuser.dialects.compute_ops import Elementwise, Reduce
+from fuser.dialects.folding import fold
 from fuser.dialects.function import Function
 from fuser.dialects.source_ops import Constant
 from fuser.dialects.tensor import HALVES, Tensor, View
-from fuser.transforms.analysis.precision import shortcuts
+from fuser.dialects.view_ops import Broadcast
+from fuser.transforms.analysis.precision import is_softmax, shortcuts
 from fuser.transforms.analysis.preconditions import expect_unfused
 
 # A float32 has more than twice a half's digits, so rounding these twice is like rounding them once.
@@ -20,10 +22,11 @@ _NARROWED = ("arith.addf", "arith.subf", "arith.mulf", "arith.negf", "math.absf"
 def cheapen_arithmetic(function: Function) -> Function:
     """Marks the maths functions and divisions whose last bits are lost in a rounding to 16 bits.
 
-    It also marks each exponential that cannot overflow, such as `exp(x - max(x))`.
-    `--expand-arithmetic` gives an op with an `iterdomain.shortcut` a cheaper routine. A sum or product of
-    halves that is computed in `f32` and rounded straight back becomes an op on halves, with the same bits.
-    The largest of some magnitudes is found by comparing their bits as integers.
+    It also marks each exponential that cannot overflow, such as `exp(x - max(x))`. `--expand-arithmetic`
+    gives an op with an `iterdomain.shortcut` a cheaper routine. A softmax multiplies by its sum's reciprocal.
+
+    Two rewrites keep every bit. A sum or product of halves that is computed in `f32` and rounded straight
+    back becomes an op on halves, and the largest of some magnitudes is found by comparing them as integers.
     """
     expect_unfused("cheapen-arithmetic", function)
     if not any(t.dtype in HALVES or t.name == "math.exp" or _magnitudes_in(t) for t in function.tensors()):
@@ -35,11 +38,20 @@ def cheapen_arithmetic(function: Function) -> Function:
             return _largest_by_bits(tensor, magnitudes)
         if not isinstance(tensor, Elementwise):
             return tensor
+        if is_softmax(old) and isinstance(divisor := tensor.inputs[1], Broadcast):
+            return _times_reciprocal(tensor, divisor)
         if old in chosen:
             return replace(tensor, shortcut=chosen[old])
         return _on_halves(tensor) or tensor
 
     return function.rewritten(cheapen)
+
+
+def _times_reciprocal(quotient: Elementwise, spread: Broadcast) -> Tensor:
+    one = replace(Constant.of(1, quotient.dtype), location=quotient.location)
+    ones = fold(Broadcast(one, spread.source.shape, location=quotient.location))
+    reciprocal = replace(quotient, inputs=(ones, spread.source))
+    return replace(quotient, op="arith.mulf", inputs=(quotient.inputs[0], replace(spread, source=reciprocal)))
 
 
 def _magnitudes_in(tensor: Tensor) -> Tensor | None:

@@ -117,6 +117,17 @@ def softmax(x):
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
+@each_target
+def test_a_float32_softmax_is_as_if_its_exponentials_had_4_ulp(target):
+    """In a row of two, the sum has one order."""
+    x = np.zeros((40_000, 2), FLOAT32)
+    x[:, 1] = -np.linspace(0, 105, len(x))
+    got, weights = fuser.jit(softmax, target=target)(x)[:, 1], np.exp(x[:, 1].astype(np.float64))
+    slack = 4 * np.spacing(weights.astype(FLOAT32))
+    least, most = ((weights + sign * slack).astype(FLOAT32) for sign in (-1, 1))
+    assert (least / (1 + most) <= got).all() and (got <= most / (1 + least)).all()
+
+
 def cheapened(x):
     return [
         x / (1 + np.exp(-x)),
@@ -127,6 +138,7 @@ def cheapened(x):
         np.where(x > 0, x, np.expm1(x)),
         np.sin(x) * np.cos(x) * np.log(abs(x)) * rsqrt(abs(x)),
         softmax(x.reshape(-1, 64)),
+        np.exp(x.reshape(-1, 64)) / x[::64, None],
     ]
 
 
