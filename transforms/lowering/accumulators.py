@@ -44,7 +44,7 @@ class Accumulator:
         self._compensated = self._combiner == "arith.addf" and long
         self._lanes = example(nest.lane.extent) if nest.lane else None
         if self._lanes and nest.lane in reduced:
-            kept = backend.accumulator_lanes(reduce, self._lanes)
+            kept = backend.accumulator_lanes(reduce, self._lanes, len(self._rows))
             self._lanes = kept if kept > 1 else None
         count = len(self._rows) * int(greatest(product(loop.extent for loop in self.spread)))
         self._slots = [self._allocate(count) for _ in range(1 + self._compensated)]

@@ -54,5 +54,5 @@ class Backend(Protocol):
     def from_neighbour(self, code: Code, value: ir.Value, distance: int) -> ir.Value:
         """The value in the thread of this warp whose number differs by the bit `distance`."""
 
-    def accumulator_lanes(self, reduction: Tensor, lanes: int) -> int:
-        """How many to keep, of a vector whose lanes all belong to one sum."""
+    def accumulator_lanes(self, reduction: Tensor, lanes: int, rows: int) -> int:
+        """How many to keep, of a vector whose lanes all belong to one sum, for each of so many rows at once."""

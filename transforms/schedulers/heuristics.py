@@ -24,6 +24,9 @@ class Heuristics(Protocol):
     def runs_across_rows(self, space: KernelSpace) -> bool:
         """Whether each lane should take a row of the reductions."""
 
+    def stages_row_values(self, space: KernelSpace) -> bool:
+        """Whether a block's rows should work out together what follows from their reductions."""
+
     def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters: ...
 
     def staged(self, space: KernelSpace, shrink: int) -> Parameters: ...

@@ -74,7 +74,11 @@ class CpuBackend:
     def from_neighbour(self, code: Code, value: ir.Value, distance: int) -> ir.Value:
         raise AssertionError("a warp of one thread has no neighbours")
 
-    def accumulator_lanes(self, reduction: Tensor, lanes: int) -> int:
-        """A sum keeps one register, as its compensation costs more than its latency. The rest keep all."""
+    def accumulator_lanes(self, reduction: Tensor, lanes: int, rows: int) -> int:
+        """A sum keeps one register, as its compensation costs more than its latency.
+
+        The rest keep all, shared among the rows, which hide each other's latency.
+        """
         is_sum = reduction.combiner()[0] in ("arith.addf", "arith.addi")
-        return min(lanes, self.machine.vector_bytes // reduction.itemsize) if is_sum else lanes
+        register = min(lanes, self.machine.vector_bytes // reduction.itemsize)
+        return register if is_sum else max(register, lanes >> (rows - 1).bit_length())

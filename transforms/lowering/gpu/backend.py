@@ -86,7 +86,7 @@ class GpuBackend:
         mode = ir.Attribute.parse("#gpu<shuffle_mode xor>")
         return code.create("gpu.shuffle", [value.type, "i1"], *operands, mode=mode).results[0]
 
-    def accumulator_lanes(self, reduction: Tensor, lanes: int) -> int:
+    def accumulator_lanes(self, reduction: Tensor, lanes: int, rows: int) -> int:
         return 1
 
 

@@ -29,6 +29,7 @@ FEWEST_COLUMN_BLOCKS = 8
 """A reduction down columns is shared out into at least so many, where it has the columns."""
 SHORT_ROWS_BYTES = 4096
 """Of a block of short rows: its passes stay in the first cache, and are long enough to hide their latency."""
+FEWEST_STAGED_ROWS = 4
 SPARE_BLOCKS, MOST_ROWS_OF_UNKNOWN_LENGTH = 64, 4
 FEWEST_STRIPS = 4
 """Of a walk down columns. Each writes as well as reads, and long runs matter more than to a reduction."""
@@ -63,6 +64,9 @@ class CpuHeuristics:
 
     def runs_across_rows(self, space: KernelSpace) -> bool:
         return bool(space.rows) and (space.reduces_across_rows or _rows_fit_lanes(space))
+
+    def stages_row_values(self, space: KernelSpace) -> bool:
+        return bool(space.within_row) and self._short_rows_in_a_block(space) >= FEWEST_STAGED_ROWS
 
     def _tiling(
         self,

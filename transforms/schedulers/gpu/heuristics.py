@@ -55,6 +55,9 @@ class GpuHeuristics:
     def runs_across_rows(self, space: KernelSpace) -> bool:
         return bool(space.rows) and space.reduces_across_rows
 
+    def stages_row_values(self, space: KernelSpace) -> bool:
+        return False  # Other warps hide the wait.
+
     def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters:
         if not space.looped:
             return Flat(self.gpu, lanes=1, unroll=1, threads=1, merge_rows=False)
