@@ -55,4 +55,4 @@ class Backend(Protocol):
         """The value in the thread of this warp whose number differs by the bit `distance`."""
 
     def accumulator_lanes(self, reduction: Tensor, lanes: int, rows: int) -> int:
-        """How many to keep, of a vector whose lanes all belong to one sum, for each of so many rows at once."""
+        """How many to keep, of a vector whose lanes all belong to one sum, for each of `rows`."""

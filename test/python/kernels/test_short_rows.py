@@ -1,9 +1,12 @@
 """Rows about as short as a vector, on a CPU: one to each lane, or several to a block."""
 
+import re
+
 import numpy as np
 import pytest
+from agreement import sample
 from fuzz.case import Array, check
-from inspection import fused
+from inspection import fused, rms_norm
 
 import fuser
 
@@ -22,6 +25,7 @@ def below_the_top(x):
     [
         (normalized, "float32", 10, True),
         (normalized, "float32", 19, False),
+        (below_the_top, "float32", 5, True),
         (below_the_top, "float64", 5, False),
         (below_the_top, "int16", 11, True),
         (below_the_top, "uint8", 16, False),
@@ -53,3 +57,9 @@ def test_only_a_large_array_fixes_the_length_of_its_short_rows():
 def test_a_sum_down_every_other_column_runs_across_them():
     x = np.arange(40 * 256, dtype=np.int32).reshape(40, 256)
     assert " lanes=16 " in fused(lambda x: x[:, ::2].sum(axis=0, dtype=np.int32), x).explain()
+
+
+def test_short_rows_share_the_vector_that_takes_their_roots():
+    program = fused(rms_norm, sample(1003, 40), ulps=8)
+    assert "extents=16x0" in program.explain()
+    assert re.search(r"math.sqrt .*vector<\d+xf32>", program.ir(after="lower-to-cpu"))

@@ -34,6 +34,30 @@ def write_columns(code: Code, write: Write, vectors: Sequence[ir.Value], side: i
                 write(top + k, start, code.shuffle(stacked, stacked, range(top, top + side)))
 
 
+def rows_end_to_end(code: Code, vectors: Sequence[ir.Value], side: int) -> list[ir.Value]:
+    """The rows of these columns as they lie in memory, in as many vectors."""
+    columns, lanes = len(vectors), vectors[0].type.shape[0]
+    starts, tops = _starts(columns, side), range(0, lanes, side)
+    squares = {start: _turned(code, vectors[start : start + side]) for start in starts}
+
+    def piece_at(position: int) -> tuple[ir.Value, int]:
+        """The vector with that element of a square's rows, and the position at which its segments begin."""
+        row, column = divmod(position, columns)
+        start = max(start for start in starts if start <= column)
+        return squares[start][row], row * columns + start
+
+    def segments_from(position: int) -> ir.Value:
+        """A segment of memory takes the end of one piece, and the rest from another."""
+        span, (head, begins) = range(position, position + side), piece_at(position)
+        tail, resumes = piece_at(min(begins + side, span[-1]))
+        picks = [at - begins if at < begins + side else lanes + at - resumes for at in span]
+        return code.shuffle(head, tail, [top + pick for top in tops for pick in picks])
+
+    stacks = [segments_from(position) for position in range(0, side * columns, side)]
+    segments = [code.shuffle(stack, stack, range(top, top + side)) for top in tops for stack in stacks]
+    return [concatenate(code, segments[k : k + len(tops)]) for k in range(0, len(segments), len(tops))]
+
+
 def _starts(columns: int, side: int) -> list[int]:
     """The last square overlaps the one before, so as to end with the row: 10 floats start at 0, 4 and 6."""
     return [min(start, columns - side) for start in range(0, columns, side)]

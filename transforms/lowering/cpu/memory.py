@@ -11,7 +11,7 @@ from fuser.dialects.algebra import Size
 from fuser.transforms.analysis.traffic import span_of
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import element_of, lanes_of
-from fuser.transforms.lowering.cpu.columns import read_columns, write_columns
+from fuser.transforms.lowering.cpu.columns import read_columns, rows_end_to_end, write_columns
 from fuser.transforms.lowering.cpu.spans import copy_span, live_span
 from fuser.transforms.lowering.indexer import Guard, Indexer
 from fuser.transforms.lowering.memory import Memory, lowest_address
@@ -55,29 +55,16 @@ class CpuMemory(Memory):
         if side is None or is_one_square:
             super()._store_columns(buffer, first, step, values)
             return
-        if step != count * size or buffer.streams == 0:
-            cached = replace(buffer, streams=0)
-
-            def write(row: int, column: int, segment: ir.Value) -> None:
-                self._write(cached, first + row * step + column * size, segment)
-
-            write_columns(code, write, values, side)
+        if step == count * size:
+            for number, vector in enumerate(rows_end_to_end(code, values, side)):
+                self._write(buffer, first + number * lanes * size, vector)
             return
-        # Streaming stores must be whole vectors, so the rows are put together on the stack.
-        stack, alignment = self._stack(lanes * count * size), code.attribute(size)
+        cached = replace(buffer, streams=0)  # A segment is only part of a line.
 
-        def place(position: int) -> ir.Value:
-            return self._advance(stack, self._indexer.value(position * size))
+        def write(row: int, column: int, segment: ir.Value) -> None:
+            self._write(cached, first + row * step + column * size, segment)
 
-        def gather(row: int, column: int, segment: ir.Value) -> None:
-            # Volatile, or LLVM would trade these for many more shuffles.
-            pointer, volatile = place(row * count + column), ir.UnitAttr.get()
-            code.create("llvm.store", [], segment, pointer, alignment=alignment, volatile_=volatile)
-
-        write_columns(code, gather, values, side)
-        for position in range(0, lanes * count, lanes):
-            vector = code.op("llvm.load", values[0].type, place(position), alignment=alignment)
-            self._write(buffer, first + position * size, vector)
+        write_columns(code, write, values, side)
 
     def _stack(self, size: int) -> ir.Value:
         """So many bytes, for use within one access."""
