@@ -15,6 +15,7 @@ from fuser.transforms.lowering.cpu.columns import read_columns, rows_end_to_end,
 from fuser.transforms.lowering.cpu.spans import copy_span, live_span
 from fuser.transforms.lowering.indexer import Guard, Indexer
 from fuser.transforms.lowering.memory import Memory, lowest_address
+from fuser.transforms.lowering.shuffles import interleave
 from fuser.transforms.machine.cpu import Cpu
 
 NARROWEST_STREAMED = 16
@@ -30,6 +31,23 @@ class CpuMemory(Memory):
 
     def joins_stores(self, buffer: Buffer, address: Size) -> bool:
         return self.is_strided(buffer, address)
+
+    def store(self, buffer: Buffer, values: dict[Size, ir.Value], guard: Guard) -> None:
+        """Vectors that take turns in memory are stored as one, even where only some lanes are live."""
+        rest, is_masked = dict(values), guard.mask is not None and buffer.dtype != "i1"
+        span = live_span(self._indexer, guard.by_lane) if is_masked and len(values) > 1 else None
+        for run in self._runs(buffer, list(values), Guard()) if span else ():
+            first, step = self._indexer.across_lanes(run[0])
+            if span and len(run) > 1 and step == len(run) * buffer.itemsize:
+                code, count = self._code, len(run)
+                joined = interleave(code, [code.splat(rest.pop(at), self._indexer.lanes) for at in run])
+                if guard.prefix:
+                    live = self._fit(joined, guard.prefix * count)
+                    write = partial(self._write, replace(buffer, streams=0), first, live)
+                else:
+                    write = partial(self._store_span, buffer, first, joined, *(end * count for end in span))
+                code.when(guard.uniform, write)
+        super().store(buffer, rest, guard)
 
     def _square_side(self, buffer: Buffer, lanes: int, count: int) -> int | None:
         """If so many rows and columns are best turned a segment at a time, its elements."""
@@ -192,10 +210,11 @@ class CpuMemory(Memory):
             streamed()
             self._opaque()
 
+        # A line that is partly streamed and partly stored in the usual way takes ten times as long.
         if (
             buffer.streams == 0
             or width < NARROWEST_STREAMED
-            or buffer.alignment_at(address) < min(width, self._vector_bytes)
+            or buffer.alignment_at(address) < min(width, self._cpu.cache_line)
         ):
             cached()
         elif buffer.streams == 1:
