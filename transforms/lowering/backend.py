@@ -7,11 +7,12 @@ from typing import Protocol
 from mlir import ir
 
 from fuser.dialects.requirement import Location, Requirement
-from fuser.dialects.tensor import Tensor
+from fuser.dialects.tensor import Tensor, Use
 from fuser.transforms.analysis.nest import Nest
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.lowering.abi import Abi
 from fuser.transforms.lowering.code import Code
+from fuser.transforms.lowering.deposits import Depositor
 from fuser.transforms.lowering.elements import Emitter
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.loops import LoopNest
@@ -23,6 +24,9 @@ from fuser.transforms.machine.model import Machine
 class Prefetch(Protocol):
     def emit(self, nest: Nest, loops: LoopNest, body: Body) -> None:
         """Fetches, from within a body, what later ones will load."""
+
+    def later_target(self, nest: Nest, use: Use, depositor: Depositor) -> None:
+        """Fetches, from one point of a scatter, what a later one will write to."""
 
 
 class Backend(Protocol):

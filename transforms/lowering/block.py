@@ -149,9 +149,10 @@ class BlockEmitter:
             live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
             if isinstance(deposit := self._nests.kernel.results[0], Deposit):
                 target = self._nests.kernel.stores[0].destination
-                Depositor(deposit, target, self._results[0], self._emitter).emit(
-                    [u for _, u in live], elements
-                )
+                depositor = Depositor(deposit, target, self._results[0], self._emitter)
+                if self._prefetcher and live:
+                    self._prefetcher.later_target(nest, live[0][1], depositor)
+                depositor.emit([use for _, use in live], elements)
                 return
             # One result may overwrite an element that another has yet to read.
             at_once = (layout and layout.padded) or (self._nests.kernel.stores and len(self._results) > 1)

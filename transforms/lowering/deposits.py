@@ -54,9 +54,9 @@ class Depositor:
     def _emit_point(self, use: Use, elements: Elements) -> None:
         code, indexer, deposit = self._code, self._indexer, self._deposit
         value = elements.value(deposit.value, use.at)
-        distance, is_inside = self._looked_up(use, elements)
-        followed = [0 if axis < 0 else use.at[axis] for axis in deposit.target_axes]
-        address = indexer.plain(offset(followed, self._strides))
+        at = tuple(use.at[axis] for axis in deposit.index_axes)
+        distance, is_inside = self._looked_up([elements.value(indices, at) for indices in deposit.indices])
+        address = self._followed(use)
         is_atomic = deposit.unordered and deposit.kind != "set"
         is_a_row = not lanes_of(distance) and indexer.across_lanes(address)[1] == deposit.itemsize
         if is_a_row and not is_atomic:
@@ -71,13 +71,21 @@ class Depositor:
             write = partial(self._write_lane, lane, distance, value, alignment, is_atomic)
             code.when(code.lane(is_live, lane), write)
 
-    def _looked_up(self, use: Use, elements: Elements) -> tuple[ir.Value, ir.Value]:
+    def place(self, use: Use, positions: Sequence[ir.Value]) -> tuple[Buffer, Size]:
+        """Where the point would go if its indices were these. It may lie outside the target."""
+        distance, _ = self._looked_up(positions)
+        return replace(self._buffer, pointer=partial(self._moved, distance)), self._followed(use)
+
+    def _followed(self, use: Use) -> Size:
+        followed = [0 if axis < 0 else use.at[axis] for axis in self._deposit.target_axes]
+        return self._indexer.plain(offset(followed, self._strides))
+
+    def _looked_up(self, positions: Sequence[ir.Value]) -> tuple[ir.Value, ir.Value]:
         """How many bytes the indices move the element by, and whether they are all in range."""
         code, deposit = self._code, self._deposit
-        at = tuple(use.at[axis] for axis in deposit.index_axes)
         distance, is_inside = code.zero("i64"), None
-        for axis, indices in zip(deposit.looked_up, deposit.indices):
-            position, extent = elements.value(indices, at), self._indexer.as_data(self._target.shape[axis])
+        for axis, position in zip(deposit.looked_up, positions):
+            extent = self._indexer.as_data(self._target.shape[axis])
             is_inside = code.both(is_inside, code.compare("ult", position, extent))
             along = code.apply("arith.muli", position, self._indexer.as_data(self._strides[axis]))
             distance = code.apply("arith.addi", distance, along)

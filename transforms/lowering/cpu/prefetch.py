@@ -19,12 +19,14 @@ from fuser.dialects.algebra import (
 )
 from fuser.dialects.algebra.indices import delinearize, dense_strides, offset
 from fuser.dialects.gather_ops import Lookup, lookups_in
+from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.tensor import Tensor, Use, View, topological
 from fuser.transforms.analysis.demands import Demands
 from fuser.transforms.analysis.nest import Nest
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.scratch import transposes
 from fuser.transforms.lowering.buffers import Buffer
+from fuser.transforms.lowering.deposits import Depositor
 from fuser.transforms.lowering.elements import Elements, Emitter
 from fuser.transforms.lowering.loops import LoopNest
 from fuser.transforms.lowering.variants import Body
@@ -38,6 +40,9 @@ FIRST_CACHE, SECOND_CACHE = 3, 2
 
 MOST_LINES = 8
 """Of a tile, in one step. More would only wait for each other."""
+
+ROWS_AHEAD = 12
+"""Of a scatter. A row takes a tenth or so of the time that a line needs to come from memory."""
 
 PASS_COST = 8
 """What a pass over a row takes apart from its arithmetic. One that takes longer has time to fetch more."""
@@ -77,6 +82,25 @@ class Prefetcher:
                 self._later_row(nest, trips, stream, lookups[0])
             elif not lookups and not transposes(nest):
                 self._later_run(nest, trips, stream)
+
+    def later_target(self, nest: Nest, use: Use, depositor: Depositor) -> None:
+        """Fetches the same part of the row that a scatter will write to some elements from now."""
+        (deposit,), target = self._nests.kernel.results, self._nests.kernel.stores[0].destination
+        assert isinstance(deposit, Deposit)
+        at = tuple(use.at[axis] for axis in deposit.index_axes)
+        loop = next((loop for loop in reversed(nest.serial) if loop in variables(*at)), None)
+        # Pieces that are apart each keep to a few rows.
+        if loop is None or nest.lane in variables(*at) or deposit.apart or not self._outgrows_cache(target):
+            return
+        later = (substitute(position, {loop: loop + ROWS_AHEAD}) for position in at)
+        index = tuple(maximum(minimum(own, n - 1), 0) for own, n in zip(later, deposit.indices[0].shape))
+        demands = Demands()
+        self._nests.pull([Use(indices, index, ()) for indices in deposit.indices], demands)
+        elements = Elements(self._emitter, demands)
+        buffer, address = depositor.place(use, [elements.value(each, index) for each in deposit.indices])
+        first, step = self._indexer.across_lanes(address)
+        if step == target.itemsize:
+            self._fetch(Stream(buffer, first, target.itemsize * (self._indexer.lanes or 1)))
 
     def _later_run(self, nest: Nest, trips: Trips, stream: Stream) -> None:
         """Fetches what the same load will read a few iterations of some loop from now."""
