@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fuser.dialects.algebra.indices import Index, Predicate, Prover, Shape
@@ -20,6 +20,7 @@ _ATTRIBUTES: dict[str, AttributeKind] = {
     "kind": "string",
     "unsigned": "flag",
     "unordered": "flag",
+    "apart": "flag",
 }
 
 
@@ -34,6 +35,7 @@ class _Routed(Tensor):
     kind: str
     unsigned: bool
     unordered: bool
+    apart: bool = field(default=False, kw_only=True)
 
     @property
     def looked_up(self) -> list[int]:
@@ -43,7 +45,8 @@ class _Routed(Tensor):
     @property
     def colliding_axes(self) -> tuple[int, ...]:
         """Those of the value along which two elements may go to one place."""
-        return tuple(axis for axis in range(self.value.rank) if axis not in self.target_axes)
+        axes = range(int(self.apart), self.value.rank)
+        return tuple(axis for axis in axes if axis not in self.target_axes)
 
     def combiner(self) -> tuple[str, Constant]:
         own = self.kind, self.value.dtype, self.unsigned
@@ -96,7 +99,8 @@ class Scatter(_Routed):
 
     The kind `set` replaces what is there, and the plain kinds of `reduce` combine with it. Elements arrive in
     row-major order, so the last one wins. If they are `unordered` they arrive all at once: those that combine
-    do so atomically, and no two that are `set` may meet.
+    do so atomically, and no two that are `set` may meet. `apart` promises that elements which differ on the
+    value's first axis never meet, so those may arrive side by side.
 
         %counted = "iterdomain.scatter"(%bins, %ones, %ids)
             {target_axes = [-1], index_axes = [0], kind = "sum"}

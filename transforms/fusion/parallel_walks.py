@@ -62,7 +62,8 @@ def decompose_scatter(scatter: Scatter, machine: Machine, guards: list[Requireme
         is_atomic = machine.scatters_atomically and holds(many, "whether a scatter is long")
         return _atomically(scatter) if is_atomic else scatter
 
-    if scatter.kind != "set" and holds(_is_crowded(scatter), "whether a scatter crowds a small target"):
+    can_be_shared = scatter.kind != "set" and not scatter.apart
+    if can_be_shared and holds(_is_crowded(scatter), "whether a scatter crowds a small target"):
         return _joined(scatter, in_parallel(_into_private_copies(scatter)))
     return in_parallel(scatter)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fuser.dialects.compute_ops import Elementwise
+from fuser.dialects.schedule_ops import Stage
 from fuser.dialects.source_ops import Constant
 from fuser.dialects.view_ops import Broadcast
 from fuser.frontend.broadcasting import broadcast_together
@@ -78,3 +79,8 @@ def _conversion(source: DType, target: DType) -> str:
     if kind_of(target) == "f":
         return f"arith.{sign}itofp"
     return f"arith.ext{sign}i" if widens else "arith.trunci"
+
+
+def stored(x: Value, reason: str) -> Value:
+    """The same elements, which a kernel writes to memory before any is used."""
+    return Value(x.builder, Stage(x.tensor, "global", reason=reason, location=x.tensor.location), x.dtype)

@@ -10,7 +10,7 @@ from fuser.dialects.scatter_ops import Scatter
 from fuser.frontend import elementwise, movement
 from fuser.frontend.broadcasting import broadcast_to, broadcast_together
 from fuser.frontend.builder import INT64, Value
-from fuser.frontend.primitives import cast, compare, where
+from fuser.frontend.primitives import cast, compare, stored, where
 
 
 def positions_within(indices: Value, extent: Size, failure: str | None = None) -> Value:
@@ -40,6 +40,40 @@ def put_along_axis(target: Value, positions: Value, axis: int, value: Value, kin
     shape, axes = movement.with_axis(target.shape, axis, positions.shape[axis]), tuple(range(target.rank))
     positions, value = broadcast_to(positions, shape), broadcast_to(value, shape)
     return _scatter(target, [positions], movement.with_axis(axes, axis, -1), axes, value, kind)
+
+
+def sum_in_sorted_pieces(count: Size, owners: Value, positions: Value, rows: Value) -> Value:
+    """Adds `rows[p, i]` to row `positions[p, i]` of `count` zeros, with the pieces p side by side.
+
+    Each position is its element's owner, or negative, and the `owners` never fall in row-major order. So
+    only the first owner of a piece can be shared with an earlier piece. Its total waits in a spare row.
+    """
+    pieces, width = owners.shape[0], rows.shape[-1]
+    builder, firsts = rows.builder, movement.narrow(owners, 1, 0, 1)
+    spare = movement.expand_dims(movement.iota(builder, pieces), [1])
+    places = where(
+        compare("eq", positions, firsts), spare, elementwise.add(positions, builder.size_value(pieces))
+    )
+    places = where(compare("lt", positions, positions.like(0)), positions, places)
+    places = stored(places, "a scatter works out its positions one by one")
+    zeros = broadcast_to(rows.like(0), [pieces + count, width])
+    scatter = Scatter(
+        rows.tensor,
+        (places.tensor,),
+        (-1, 2),
+        (0, 1),
+        "sum",
+        False,
+        False,
+        zeros.tensor,
+        apart=True,
+        location=rows.tensor.location,
+    )
+    totals = Value(builder, scatter, rows.dtype)
+    waiting = movement.narrow(totals, 0, 0, pieces)
+    return put(
+        movement.narrow(totals, 0, pieces, count), {0: movement.squeeze(firsts, [1])}, 0, waiting, "sum"
+    )
 
 
 def tally(shape: Sequence[Size], positions: Sequence[Value], weights: Value) -> Value:

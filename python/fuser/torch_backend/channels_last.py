@@ -142,7 +142,7 @@ def _gathered(op: Gather, table: Tensor, channels: int) -> _Moved | None:
 
 
 def _scattered(op: Scatter, value: Tensor, channels: int) -> _Moved | None:
-    if channels not in op.target_axes or channels in op.index_axes:
+    if op.apart or channels not in op.target_axes or channels in op.index_axes:
         return None
     place = op.target_axes.index(channels)
     scatter = replace(

@@ -6,20 +6,22 @@ from typing import Any
 
 import torch
 
-from fuser.dialects.algebra import Size
+from fuser.dialects.algebra import Size, ceildiv
 from fuser.errors import FuserRuntimeError
 from fuser.frontend import movement, reductions, scatters
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import INT64, Value
 from fuser.frontend.checks import checked
 from fuser.frontend.elementwise import apply, divide, multiply, subtract
-from fuser.frontend.primitives import cast, compare, where
+from fuser.frontend.primitives import cast, compare, stored, where
 from fuser.torch_backend.ops.scatters import checked_positions
 from fuser.torch_backend.ops.table import Result, always, lowers
-from fuser.torch_backend.ops.taps import positions_along
+from fuser.torch_backend.ops.taps import placed, positions_along
 
 _SUM, _MEAN, _MAX = range(3)
 _SKIPPED = -1
+_PIECE = 1024
+"""Indices that a CPU thread pools in one go: many beside the few rows that it fetches ahead."""
 
 
 def _column(x: Value) -> Value:
@@ -39,6 +41,11 @@ def _without_padding(positions: Value, indices: Value, padding: Size) -> Value:
 
 def _at(table: Value, positions: Value) -> Value:
     return movement.take(table, {0: positions}, 0, clamp=True)
+
+
+def _rows(table: Value, positions: Value, weights: Value | None = None) -> Value:
+    rows = reductions.widened(_at(table, positions))
+    return rows if weights is None else multiply(rows, _column(reductions.widened(weights)))
 
 
 def _summed_into(count: Size, positions: Value, rows: Value) -> Value:
@@ -109,14 +116,26 @@ def _embedding_bag(
     positions = _without_padding(owners, indices, padding)
     if positions is not owners:
         sizes = scatters.tally(sizes.shape, [positions], sizes.like(1))
-    rows = reductions.widened(_at(table, indices))
     if mode == _MAX:
-        bags, winners = _largest(rows, indices, positions, sizes, nobody=_SKIPPED if result.is_on_gpu else 0)
+        nobody = _SKIPPED if result.is_on_gpu else 0
+        bags, winners = _largest(_rows(table, indices), indices, positions, sizes, nobody)
         return bags, owners, sizes, winners
-    if weights is not None:
-        rows = multiply(rows, _column(reductions.widened(weights)))
-    bags = _summed_into(sizes.size, positions, rows)
+    if result.is_on_gpu or result.builder.decide(indices.size, "le", 2 * _PIECE):
+        bags = _summed_into(sizes.size, positions, _rows(table, indices, weights))
+    else:
+        ready = stored(
+            _in_pieces(indices, 0), "rows are fetched ahead only by indices that are checked already"
+        )
+        rows = _rows(table, ready, None if weights is None else _in_pieces(weights, 0))
+        bags = scatters.sum_in_sorted_pieces(
+            sizes.size, _in_pieces(owners, 0), _in_pieces(positions, _SKIPPED), rows
+        )
     return _per_member(bags, sizes) if mode == _MEAN else bags, owners, sizes, sizes
+
+
+def _in_pieces(vector: Value, fill: int) -> Value:
+    count = ceildiv(vector.size, _PIECE)
+    return movement.reshape(placed(vector, 0, 0, count * _PIECE, fill), [count, _PIECE])
 
 
 def _largest(rows: Value, indices: Value, bags: Value, sizes: Value, nobody: int) -> tuple[Value, Value]:
@@ -182,9 +201,9 @@ def _dense_bag_gradient(
         positions = _only_where(_column(compare("gt", sizes, sizes.like(0))), cast(winners, INT64))
         zeros = broadcast_to(gradient.like(0), [count, gradient.shape[1]])
         return scatters.put_along_axis(zeros, positions, 0, gradient, "sum")
-    rows = _at(_per_member(gradient, sizes) if mode == _MEAN else gradient, owners)
-    if weights is not None:
-        rows = multiply(rows, _column(reductions.widened(weights)))
+    if mode == _MEAN:
+        gradient = stored(_per_member(gradient, sizes), "each member of a bag would divide again")
+    rows = _rows(gradient, owners, weights)
     positions = _only_where(_is_in_a_bag(owners, gradient), indices)
     return _summed_into(count, _without_padding(positions, indices, padding), rows)
 

@@ -12,9 +12,9 @@ from fuser.dialects.algebra import Size, ceildiv, example
 from fuser.frontend import movement, reductions
 from fuser.frontend.builder import INT64, Builder, Value
 from fuser.frontend.elementwise import add, apply, divide, multiply, subtract
-from fuser.frontend.primitives import cast, compare, where
+from fuser.frontend.primitives import cast, compare, stored, where
 from fuser.frontend.windows import LONGEST_UNROLLED_WINDOW
-from fuser.torch_backend.ops.table import Result, lowers, stored
+from fuser.torch_backend.ops.table import Result, lowers
 from fuser.torch_backend.ops.taps import Taps, WayBack, along, on_last_axes, taps_of, window_sums
 
 

@@ -8,7 +8,6 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import torch
 
 from fuser.dialects.algebra import Expr, Size
-from fuser.dialects.schedule_ops import Stage
 from fuser.frontend.builder import FLOAT8_DTYPES, FLOAT32, Builder, DType, Value, is_half
 from fuser.runtime.dtypes import DTYPES
 from fuser.torch_backend.ops.float8 import NUMPY_FLOAT8, cast
@@ -125,11 +124,6 @@ def arguments_of(node: torch.fx.Node) -> tuple[list[Any], dict[str, Any]]:
         elif parameter.name not in _PLACEMENT:
             kwargs[parameter.name] = value
     return args, kwargs
-
-
-def stored(x: Value, reason: str) -> Value:
-    """The same elements, which a kernel writes to memory before any is used."""
-    return Value(x.builder, Stage(x.tensor, "global", reason=reason, location=x.tensor.location), x.dtype)
 
 
 def axis_of(x: Value, dim: Size) -> int:

@@ -14,9 +14,9 @@ from fuser.frontend import movement, reductions
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import Builder, Value
 from fuser.frontend.elementwise import add, apply, multiply, subtract
-from fuser.frontend.primitives import compare
+from fuser.frontend.primitives import compare, stored
 from fuser.frontend.windows import LONGEST_UNROLLED_WINDOW
-from fuser.torch_backend.ops.table import Result, stored
+from fuser.torch_backend.ops.table import Result
 
 Sizes = Sequence[int]
 
