@@ -18,7 +18,6 @@ from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of, lowering_o
 COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
 _OLDEST_GPU = 80
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "_int_mm", "_scaled_mm"}
-_PRODUCTS |= {"_grouped_mm", "_scaled_grouped_mm"}
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 """Like views, they launch nothing."""
 _INDEX_PARAMETERS = {"index", "indices", "offsets", "target"}
@@ -174,7 +173,7 @@ def _example_arguments(node: Node) -> Any:
 
 def _reason_for_no_lowering(node: Node) -> str:
     name = op_name(node.target)
-    if name in _PRODUCTS or "convolution" in name or "attention" in name:
+    if name in _PRODUCTS or any(word in name for word in ("convolution", "attention", "grouped_mm")):
         return COMPUTE_BOUND
     return "it draws from PyTorch's random generator" if is_random(node) else "fuser has no lowering for it"
 

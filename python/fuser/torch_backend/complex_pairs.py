@@ -17,7 +17,7 @@ from fuser.torch_backend.layout import is_dense, memory_order
 
 aten = torch.ops.aten
 
-Parts: TypeAlias = tuple[Any, Any]
+Parts: TypeAlias = tuple[Any, ...]
 """The real and the imaginary: two nodes, or two numbers."""
 
 _FROM_REALS = (aten.view_as_complex.default, aten.polar.default, aten.complex.default)

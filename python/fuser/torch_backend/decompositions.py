@@ -34,7 +34,7 @@ DECOMPOSED = """
     native_batch_norm_backward _fused_rms_norm _fused_rms_norm_backward
 
     mse_loss mse_loss_backward nll_loss_forward nll_loss2d_forward smooth_l1_loss huber_loss
-    binary_cross_entropy_with_logits
+    binary_cross_entropy_with_logits binary_cross_entropy_backward smooth_l1_loss_backward huber_loss_backward
 
     stack select_backward slice_backward pixel_shuffle pixel_unshuffle
 """.split()  # noqa: SIM905

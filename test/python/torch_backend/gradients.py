@@ -14,12 +14,12 @@ def with_gradients(function, args):
     return result, *(torch.autograd.grad(result, leaves, weights) if leaves else ())
 
 
-def agree(function, *args, tolerance=None, **settings):
+def agree(function, *args, rtol=None, atol=None, **settings):
     """Gives the report."""
     with reporting() as report:
         actual = with_gradients(torch.compile(function, backend="fuser", fullgraph=True, **settings), args)
     expected = with_gradients(function, args)
-    torch.testing.assert_close(actual, expected, equal_nan=True, rtol=tolerance, atol=tolerance)
+    torch.testing.assert_close(actual, expected, equal_nan=True, rtol=rtol, atol=atol)
     assert actual[0].stride() == expected[0].stride()
     return report
 

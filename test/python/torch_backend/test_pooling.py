@@ -38,7 +38,7 @@ def test_a_stem_keeps_its_input_and_a_byte_for_each_window():
 
 def test_channels_last_work_is_spelled_with_the_channels_last():
     x = torch.randn(2, 8, 6, 10).contiguous(memory_format=torch.channels_last).requires_grad_()
-    forward, backward = agree(stem, x, tolerance=1e-4).graphs
+    forward, backward = agree(stem, x, rtol=1e-4, atol=1e-4).graphs
     for program in *programs_of(forward), *programs_of(backward):
         arithmetic = [line for line in program.ir(after="simplify").splitlines() if "arith.mulf" in line]
         assert any("2x6x10x8xf32" in line for line in arithmetic)

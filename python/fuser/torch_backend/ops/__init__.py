@@ -3,6 +3,7 @@
 from fuser.torch_backend.ops import (  # noqa: F401
     creation,
     embeddings,
+    losses,
     max_pooling,
     movement,
     pointwise,

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from fuser.dialects.algebra import Size
+from fuser.dialects.view_ops import Broadcast
 from fuser.frontend import movement, reductions, scatters
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import INT64, Value
@@ -41,6 +42,9 @@ _MOST_COMPARED_INDICES = 4
 
 def checked_positions(name: str, indices: Value, extent: Size) -> Value:
     """The indices, checked as eager's op of that name checks them."""
+    if isinstance(indices.tensor, Broadcast):  # One check for each row, which then moves in whole vectors.
+        distinct = Value(indices.builder, indices.tensor.source, indices.dtype)
+        return broadcast_to(checked_positions(name, distinct, extent), indices.shape)
     if name in _COUNTING_FROM_THE_END:
         failure = f"{name}: index {{index}} is out of bounds for a dimension of size {{extent}}"
         return scatters.positions_within(indices, extent, failure)
@@ -164,7 +168,13 @@ def _unless_slices_fit(
     return None if fits and is_index else "its operands do not fit together"
 
 
-@lowers("index_copy", _unless_slices_fit)
+def _unless_long(indices: Any) -> str | None:
+    return (
+        None if indices.dtype == torch.int64 and indices.dim() <= 1 else "eager takes only a vector of int64"
+    )
+
+
+@lowers("index_copy", lambda *args: _unless_long(args[3]) or _unless_slices_fit(*args))
 def _index_copy(result: Result, x: Value, dim: int, indices: Value, source: Value) -> Value:
     return _into_slices("index_copy", x, dim, indices, source)
 
@@ -184,7 +194,9 @@ def _index_reduce(
 
 @lowers(
     "index_fill.int_Scalar index_fill.int_Tensor",
-    unless=lambda result, x, dim, indices, fill: fill_may_overflow(result, x, indices, fill),
+    unless=lambda result, x, dim, indices, fill: (
+        _unless_long(indices) or fill_may_overflow(result, x, indices, fill)
+    ),
 )
 def _index_fill(result: Result, x: Value, dim: int, indices: Value, fill: Operand) -> Value:
     return _into_slices("index_fill", x, dim, indices, result.convert(fill))
