@@ -38,8 +38,8 @@ def main():
             wanted = options.programs - done
             draw = draw_simulations if options.simulations else draw_cases
             cases = draw(options.target, min(BATCH, 10 * wanted), seed)[:wanted]
-            if options.target == "cpu" and not options.simulations:
-                cases = [replace(case, options=case.options | {"timed": True}) for case in cases]
+            if not options.simulations:
+                cases = [_in_long_mode(case, number, options.target) for number, case in enumerate(cases)]
             for number, (case, failure) in enumerate(zip(cases, outcomes(cases))):
                 done += 1
                 if failure:
@@ -56,6 +56,12 @@ def main():
         for kind, names in failures.items():
             print(f"{len(names):5} {kind}: {' '.join(names[:5])}")
     return bool(failures)
+
+
+def _in_long_mode(case, number, target):
+    if number % 3 == 2:
+        return replace(case, options=case.options | {"low_thresholds": True})
+    return replace(case, options=case.options | {"timed": True}) if target == "cpu" else case
 
 
 def _save(case, failure, path):

@@ -20,6 +20,7 @@ from fuzz.arguments import Array
 from fuzz.composed import composed
 from fuzz.enclosure import Enclosure
 from fuzz.speed import slowness
+from fuzz.thresholds import lowered_thresholds
 
 NAME = re.compile(r"\b[vxs]\d+\b")
 """Computed values, array arguments and scalar arguments."""
@@ -126,6 +127,7 @@ def check(
     small_caches=False,
     compiles=math.inf,
     timed=False,
+    low_thresholds=False,
     **options,
 ):
     """Makes each call of one jitted `program`, and raises unless it behaves as NumPy does.
@@ -133,7 +135,8 @@ def check(
     `strategy` is forced on `--recompute`. With `small_caches`, small arrays get the streaming stores and
     tiles of large ones. After `compiles` compiles, calls that need another are skipped: the rest cost little,
     and test that a Program is right for all that it accepts. If `timed`, a large first call must also keep
-    up with NumPy, unless the compiler's choices were forced.
+    up with NumPy, unless the compiler's choices were forced. With `low_thresholds`, short reductions are
+    decomposed as long ones are.
     """
     jitted = fuser.jit(program, **options)
     usual = compiler.pipeline_for
@@ -144,7 +147,8 @@ def check(
         return tuple(f"{f} strategy={strategy}" if f.startswith("--recompute=") else f for f in usual(*args))
 
     caches = shrunken_caches() if small_caches else contextlib.nullcontext()
-    with guard_pages(guard), caches, mock.patch.object(compiler, "pipeline_for", pipeline_for):
+    thresholds = lowered_thresholds() if low_thresholds else contextlib.nullcontext()
+    with guard_pages(guard), caches, thresholds, mock.patch.object(compiler, "pipeline_for", pipeline_for):
         for number, call in enumerate(calls):
             args = [x.build([number, k], guard) if isinstance(x, Array) else x for k, x in enumerate(call)]
             try:
@@ -154,7 +158,7 @@ def check(
             except Exception as error:
                 error.add_note(f"in call {number}")
                 raise
-    if timed and strategy == "auto" and not small_caches:
+    if timed and strategy == "auto" and not small_caches and not low_thresholds:
         args = [x.build([0, k], guard) if isinstance(x, Array) else x for k, x in enumerate(calls[0])]
         _check_speed(jitted, program, args)
 
