@@ -33,6 +33,8 @@ PICK_EITHER_ZERO = {np.maximum, np.minimum, np.fmax, np.fmin, np.clip}
 ALIASES = {np.amax: np.max, np.amin: np.min, np.around: np.round}
 REDUCED_BY = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.logical_or: np.any}
 ULPS = 4
+CHEAPER_ERROR = 2.0**-12
+"""Relative, of the routines that a value may take on its way to 16 bits."""
 
 
 def is_float(dtype):
@@ -181,7 +183,7 @@ class Enclosure(NDArrayOperatorsMixin):
     def _from_cheaper_routines(self):
         """What is inexact may be less accurate on its way to 16 bits, by under half a float16's ulp."""
         low, high = (
-            np.where(self.inexact, end * (1 + outwards * np.sign(end) / 4096), end)
+            np.where(self.inexact, end * (1 + outwards * np.sign(end) * CHEAPER_ERROR), end)
             for end, outwards in ((self.low, -1), (self.high, 1))
         )
         return Enclosure(low, high) if self.inexact.any() else self
@@ -266,6 +268,7 @@ def _transcendental(function, operands, dtype):
 
     def loosened(end, direction):
         slack = ULPS * np.maximum(abs(end) * limits.eps, limits.smallest_subnormal)
+        slack = np.maximum(slack, abs(end) * CHEAPER_ERROR) if dtype.itemsize == 2 else slack
         size = np.maximum(abs(end) + direction * np.sign(end) * slack, 0)
         return narrowed(np.where(np.isfinite(end), np.copysign(size, end), end), dtype)
 
