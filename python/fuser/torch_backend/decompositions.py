@@ -47,6 +47,8 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     table |= get_decompositions([op for name in DECOMPOSED if (op := getattr(aten, name, None))])
     batch_norm = aten._native_batch_norm_legit_functional.default
     table[batch_norm] = functools.partial(_keeping_statistics_dtype, table[batch_norm])
+    for loss in aten.nll_loss_forward.default, aten.nll_loss2d_forward.default:
+        table[loss] = functools.partial(_taking_classes_as_eager, table[loss])
     table = {op: taking_scalars_as_eager(op, decomposition) for op, decomposition in table.items()}
     return table | {
         aten.nll_loss_backward.default: _nll_loss_gradient,
@@ -64,6 +66,13 @@ def _keeping_statistics_dtype(batch_norm: Callable[..., Any], *args: Any) -> tup
     *results, mean, variance = batch_norm(*args)
     old_mean, old_variance = args[3:5]
     return *results, mean.to(old_mean.dtype), variance.to(old_variance.dtype)
+
+
+def _taking_classes_as_eager(
+    loss: Callable[..., Any], x: torch.Tensor, target: torch.Tensor, *args: Any
+) -> Any:
+    """PyTorch's decomposition takes targets of any integer dtype, and its kernels do not."""
+    return loss(x, target, *args) if target.dtype == torch.int64 else NotImplemented
 
 
 def _nll_loss_gradient(

@@ -108,3 +108,26 @@ def test_dropout_gives_eager_numbers_and_fuses_all_but_the_draw(dtype, device):
     if device.type == "cpu":
         assert [name for graph in report.graphs for name, _ in graph.left] == ["bernoulli"]
         assert [len(schedules_of(graph)) for graph in report.graphs] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, i: x.index_copy(0, i.int(), x * 2),
+        lambda x, i: x.index_reduce(0, i, x * 2, "sum"),
+        lambda x, i: F.cross_entropy(x, i.int()),
+        lambda x, i: F.binary_cross_entropy(x * 2, x),
+    ],
+    ids=["int32 index", "unknown reduction", "int32 class", "no probability"],
+)
+@pytest.mark.filterwarnings("ignore:index_reduce")
+def test_what_only_eagers_kernels_refuse_is_refused(function, device):
+    if device.type == "cuda":
+        pytest.skip("eager PyTorch asserts on the GPU, which ends the process's use of it")
+    for contender in function, torch.compile(function, backend="fuser"):
+        with pytest.raises(RuntimeError, match=r"(?i)long|one of prod|between 0 and 1"):
+            contender(torch.ones(2, 3), torch.arange(2))
+
+
+def test_a_long_running_total_is_as_exact_as_eagers():
+    agree(lambda x: x.cumsum(1), torch.rand(20, 50_000))

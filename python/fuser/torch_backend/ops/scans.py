@@ -1,7 +1,9 @@
 """Running totals."""
 
+import torch
+
 from fuser.frontend import reductions
-from fuser.frontend.builder import Value
+from fuser.frontend.builder import FLOAT32, FLOAT64, Value
 from fuser.frontend.elementwise import apply
 from fuser.frontend.primitives import compare, where
 from fuser.torch_backend.ops.table import Result, axis_of, lowers
@@ -9,8 +11,6 @@ from fuser.torch_backend.ops.taps import positions_along
 
 
 def _running(x: Value, kind: str, dim: int) -> Value:
-    if x.kind == "b":
-        kind = {"sum": "max", "prod": "min"}.get(kind, kind)
     return reductions.scan(x, kind, axis_of(x, dim)) if x.rank else x
 
 
@@ -25,7 +25,17 @@ def _extremum(kind: str) -> None:
         return best, _running(where(leads, positions, positions.like(0)), "max", dim)
 
 
-lowers("cumsum")(lambda result, x, dim: _running(result.convert(x), "sum", dim))
-lowers("cumprod")(lambda result, x, dim: _running(result.convert(x), "prod", dim))
+def _total(kind: str) -> None:
+    @lowers(
+        f"cum{kind}", lambda result, *_: "eager has no totals in bool" if result.dtype == torch.bool else None
+    )
+    def build(result: Result, x: Value, dim: int) -> Value:
+        """On a CPU eager carries a float32 total in float64."""
+        is_widened = result.dtype == FLOAT32 and not result.is_on_gpu
+        return _running(result.convert(result.convert(x), FLOAT64 if is_widened else None), kind, dim)
+
+
+_total("sum")
+_total("prod")
 _extremum("max")
 _extremum("min")

@@ -163,9 +163,11 @@ def _unless_slices_fit(
     """Tracing lets a source broadcast or promote, which eager refuses."""
     wanted = list(x.shape) or [1]
     wanted[dim] = indices.numel()
-    fits = (list(source.shape) or [1]) == wanted and source.dtype == x.dtype
+    fits = (list(source.shape) or [1]) == wanted and (source.dim(), source.dtype) == (x.dim(), x.dtype)
     is_index = indices.dim() <= 1 and indices.dtype in (torch.int32, torch.int64)
-    return None if fits and is_index else "its operands do not fit together"
+    if not (fits and is_index):
+        return "its operands do not fit together"
+    return "it has no elements" if x.numel() == 0 else None
 
 
 def _unless_long(indices: Any) -> str | None:
@@ -185,7 +187,16 @@ def _index_add(result: Result, x: Value, dim: int, indices: Value, source: Value
     return _into_slices("index_add", x, dim, indices, scaled, "sum")
 
 
-@lowers("index_reduce", _unless_slices_fit, _adds)
+def _unless_reducible(
+    result: Any, x: Any, dim: int, indices: Any, source: Any, reduce: str, **_: Any
+) -> str | None:
+    is_known = reduce in ("prod", "mean", "amax", "amin")
+    return (
+        _unless_slices_fit(result, x, dim, indices, source) if is_known else f"it has no reduction {reduce!r}"
+    )
+
+
+@lowers("index_reduce", _unless_reducible, _adds)
 def _index_reduce(
     result: Result, x: Value, dim: int, indices: Value, source: Value, reduce: str, include_self: bool
 ) -> Value:
