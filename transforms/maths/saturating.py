@@ -5,11 +5,10 @@ those sums cancel, it gives the bits of the whole routine, of which it is a part
 """
 
 import math
-from collections.abc import Sequence
 from typing import Protocol
 
 from fuser.transforms.maths import coefficients, nvvm
-from fuser.transforms.maths.lanes import Lanes, Operand, fma, horner, polynomial, round_product, select
+from fuser.transforms.maths.lanes import Lanes, Operand, fma, horner, round_product, select
 
 TANH_TAIL_FROM, ERF_TAIL_FROM = 0.6, 0.9
 _ERF_IS_ONE = 4.0
@@ -18,8 +17,6 @@ _TANH_RATE = -2 / math.log(2)
 
 
 class Tails(Protocol):
-    def polynomial(self, x: Lanes, coefficients: Sequence[float]) -> Lanes: ...
-
     def tanh(self, x: Lanes, may_be_positive: bool = True) -> Lanes:
         """2 / (1 + exp(-2 x)) - 1. For a negative x it rounds only once by as much as a quarter of an ulp."""
 
@@ -28,8 +25,6 @@ class Tails(Protocol):
 
 
 class PolynomialTails:
-    polynomial = staticmethod(polynomial)
-
     def tanh(self, x: Lanes, may_be_positive: bool = True) -> Lanes:
         x = x.at_least(-_TANH_IS_ONE)
         power, fraction = _exp2_factors(x.at_most(_TANH_IS_ONE) if may_be_positive else x, _TANH_RATE)
@@ -41,8 +36,6 @@ class PolynomialTails:
 
 
 class HardwareTails:
-    polynomial = staticmethod(horner)  # Other warps hide the latency.
-
     def tanh(self, x: Lanes, may_be_positive: bool = True) -> Lanes:
         return fma(nvvm.reciprocal_flushed(nvvm.exp2_flushed(x * _TANH_RATE) + 1.0), 2.0, -1.0)
 
@@ -64,12 +57,11 @@ def erf(tails: Tails, x: Lanes) -> Lanes:
 
 def erf_tail(tails: Tails, x: Lanes) -> Lanes:
     a = abs(x).at_most(_ERF_IS_ONE)
-    return tails.one_less_exp2(a, tails.polynomial(a, coefficients.ERF_TAIL[32])).apply("math.copysign", x)
+    return tails.one_less_exp2(a, horner(a, coefficients.ERF_TAIL[32])).apply("math.copysign", x)
 
 
 def _exp2_factors(a: Lanes, b: Operand) -> tuple[Lanes, Lanes]:
     """A normal power of two and a number near 1, whose product is 2^(a b)."""
     n, exponent = round_product(a, b, a.bias)
-    r = fma(a, b, -n)
-    fraction = fma(r, polynomial(r, coefficients.SHORT_EXP2[32]), 1.0)
+    fraction = horner(fma(a, b, -n), (1.0, *coefficients.SHORT_EXP2[32]))
     return (exponent << a.fraction_bits).as_float(), fraction

@@ -1,6 +1,6 @@
 """The cheaper float32 routines, for ops that have a `Shortcut`.
 
-Close functions are within 2^-16 of the true value, and quotients within 2^-21, unless the result is denormal.
+Each keeps the bound that its `Shortcut` states, unless the result is denormal.
 Zeros, infinities and NaN come out as they do from the exact routines.
 """
 
