@@ -27,6 +27,9 @@ _PINNED, _CONVERTED, _WORD, _FLOAT32 = range(4)
 
 _DOUBLE = struct.Struct("<d")
 
+CALL_WORDS = 4000
+"""Somewhat below what native/facts.h lets the arguments of one call take."""
+
 
 class Candidate(NamedTuple):
     """A Program that takes calls of some kind, if their sizes suit it. Without a `runner`, Python runs it."""
@@ -37,6 +40,11 @@ class Candidate(NamedTuple):
     plan: "_native.Plan"
     runner: "_native.Runner | None"
     note_write: Callable[[Any], None] | None
+
+
+def words_of_leaf(rank: int) -> int:
+    """The most of `CALL_WORDS` that an array takes. A call's 512th leaf is its last, too."""
+    return max(8, 1 + 2 * rank)
 
 
 def _miss(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

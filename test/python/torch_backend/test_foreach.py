@@ -3,9 +3,13 @@
 import pytest
 import torch
 from test_input_writes import agree
+from torch.fx.experimental.proxy_tensor import make_fx
 
+from fuser.jit import Options
 from fuser.torch_backend import reporting
 from fuser.torch_backend.foreach import foreach_decompositions
+from fuser.torch_backend.fused import FusedRegion
+from fuser.torch_backend.rewrite import compile_graph
 from fuser.transforms.driver import compiler
 
 SHAPES = [(5, 7), (33,), (), (0, 3), (2, 3, 4)]
@@ -98,3 +102,13 @@ def test_an_optimizer_follows_eager(name):
     torch.testing.assert_close(actual, train(lambda step: step))
     report.graphs[:] = report.graphs[-1:]
     assert report.fused_fraction == 1 and launches(report) <= 4, report
+
+
+def test_the_c_module_serves_a_list_too_long_for_one_call(monkeypatch):
+    xs = [torch.ones(1, 2, 1, 3, 1) for _ in range(400)]
+    graph = make_fx(lambda xs: [x.copy_(x * 2) for x in xs] and None, tracing_mode="fake")(xs)
+    double = compile_graph(graph, Options(), "inference")
+    double(list(xs))
+    monkeypatch.setattr(FusedRegion, "_call_anew", None)
+    double(list(xs))
+    assert torch.stack(xs).eq(4).all()
