@@ -16,7 +16,7 @@ from fuser.dialects.loop_ops import Loop, Nesting
 from fuser.dialects.schedule_ops import describe
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import Tensor, sizes_of
-from fuser.dialects.update_ops import Overwrite, Store, Update
+from fuser.dialects.update_ops import Overwrite, Update
 from fuser.transforms.analysis.demands import positions_of
 from fuser.transforms.analysis.dependences import Dependences, maker_of, unreshaped
 from fuser.transforms.analysis.frame import Frame, frame_variables
@@ -176,19 +176,22 @@ def _storing(call: Call, number: int, target: Tensor, update: Overwrite) -> Call
     kernel = replace(kernel, stores=[*kernel.stores, store]).noting(
         f"stores {describe(kernel.results[number])} in place"
     )
-    return replace(call, kernel=_in_memory_order(kernel, store) if len(kernel.results) == 1 else kernel)
+    return replace(call, kernel=_in_memory_order(kernel))
 
 
-def _in_memory_order(kernel: Function, store: Store) -> Function:
-    """Turns the frame so that its last axis is the one along which the destination's elements are nearest."""
+def _in_memory_order(kernel: Function) -> Function:
+    """Turns the frame so that its last axis is the one along which the destinations' elements are nearest."""
     if kernel.has_fixed_frame or any(tensor.needs_tile for tensor in kernel.tensors()):
         return kernel
-    (axes,), strides = Frame.of(kernel).axes, layout_of(store.destination)[0]
+    axes, *others = dict.fromkeys(Frame.of(kernel).axes)
+    if others or len(kernel.stores) < len(kernel.results):
+        return kernel
+    strides = layout_of(kernel.stores[0].destination)[0]
     moving = [axis for axis, place in enumerate(axes) if place >= 0]
     by_distance = sorted(moving, key=lambda axis: -abs(example(strides[axis])))
     places = dict(zip(by_distance, sorted(axes[axis] for axis in moving)))
     turned = tuple(places.get(axis, -1) for axis in range(len(axes)))
-    return replace(kernel, attributes={**kernel.attributes, "frame_axes": turned})
+    return replace(kernel, attributes={**kernel.attributes, "frame_axes": turned * len(kernel.results)})
 
 
 def _with_equal_kernels_shared(function: Function) -> Function:
