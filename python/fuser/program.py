@@ -58,6 +58,7 @@ class Program:
         self._evaluate = generate_evaluator(artifact.plan)
         self._executable: Any = None
         self._note_write: Callable[[Any], None] | None = writing.note_write
+        self._uses_pool = True
 
     @dynamo.entry_point
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -183,7 +184,7 @@ class Program:
         if self.target == "cpu":
             from fuser.runtime.cpu import CpuExecutable
 
-            return CpuExecutable(self._artifact)
+            return CpuExecutable(self._artifact, self._uses_pool)
         if self.target == "sim":
             from fuser.runtime.sim import SimExecutable
 

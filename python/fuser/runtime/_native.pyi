@@ -30,7 +30,13 @@ class CpuRunner(Runner):
     """Takes each result's dtype and DLPack code. It calls `raise_index_error` and `raise_out_of_memory`."""
 
     def __new__(
-        cls, code: Code, dtypes: tuple[np.dtype[Any], ...], codes: Sequence[int], gives_tensors: bool, /
+        cls,
+        code: Code,
+        dtypes: tuple[np.dtype[Any], ...],
+        codes: Sequence[int],
+        gives_tensors: bool,
+        uses_pool: bool,
+        /,
     ) -> CpuRunner: ...
 
 Allocator: TypeAlias = tuple[Any, tuple[Any, ...], tuple[str, ...], Any, Callable[[], Any] | None]

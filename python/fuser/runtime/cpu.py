@@ -31,7 +31,7 @@ def thread_count() -> int:
 class CpuExecutable:
     """An artifact's code, loaded. It is freed with the last memo that has one of its runners."""
 
-    def __init__(self, artifact: Artifact) -> None:
+    def __init__(self, artifact: Artifact, uses_pool: bool = True) -> None:
         require_features(artifact.cpu_features)
         _native.set_threads(thread_count())
         self._plan = plan = artifact.plan
@@ -39,8 +39,8 @@ class CpuExecutable:
         code = encode_plan(plan), loaded, loaded.kernels, [each.ctypes.data for each in loaded.constants]
         dtypes = tuple(DTYPES[plan.buffers[result].dtype] for result in plan.results)
         codes = [dlpack.type_code(dtype) for dtype in dtypes]
-        self._array_runner = _native.CpuRunner(code, dtypes, codes, False)
-        self._tensor_runner = _native.CpuRunner(code, dtypes, codes, True)
+        self._array_runner = _native.CpuRunner(code, dtypes, codes, False, uses_pool)
+        self._tensor_runner = _native.CpuRunner(code, dtypes, codes, True, uses_pool)
 
     def runner(self, arrays: list[ArrayView]) -> _native.Runner | None:
         """What runs calls on arrays like these, if C can make their results."""

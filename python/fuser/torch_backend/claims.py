@@ -18,6 +18,7 @@ from fuser.torch_backend.ops.table import NUMPY_DTYPES, arguments_of, lowering_o
 COMPUTE_BOUND = "compute-bound: PyTorch's libraries do it best"
 _OLDEST_GPU = 80
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "mv", "addmv", "dot", "_int_mm", "_scaled_mm"}
+_COMPUTE_BOUND_FAMILIES = ("convolution", "attention", "grouped_mm")
 _ALLOCATIONS = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 """Like views, they launch nothing."""
 _INDEX_PARAMETERS = {"index", "indices", "offsets", "target"}
@@ -173,7 +174,7 @@ def _example_arguments(node: Node) -> Any:
 
 def _reason_for_no_lowering(node: Node) -> str:
     name = op_name(node.target)
-    if name in _PRODUCTS or any(word in name for word in ("convolution", "attention", "grouped_mm")):
+    if name in _PRODUCTS or any(family in name for family in _COMPUTE_BOUND_FAMILIES):
         return COMPUTE_BOUND
     return "it draws from PyTorch's random generator" if is_random(node) else "fuser has no lowering for it"
 

@@ -27,27 +27,32 @@ from fuser.torch_backend.region import Batch, Earlier, Input, Region, ScalarInpu
 from fuser.transforms.driver.compiler import compile_function, compile_side_by_side
 
 _NAMED_OPS = 4
-_shared = weakref.WeakValueDictionary[tuple[Region | Batch, Options], "FusedRegion"]()
+_shared = weakref.WeakValueDictionary[tuple[Region | Batch, Options, bool], "FusedRegion"]()
 
 
 class FusedRegion(Compiled):
     """Takes a region's inputs and gives a tuple of its outputs, each with its axes in memory order.
 
     It compiles when it is called, since only real tensors have an alignment. `programs` are the results.
+    A training step fills much of the memory, so on a CPU the buffers of a region that `trains` are not kept
+    in the pool, where PyTorch could not use them.
     """
 
-    def __init__(self, region: Region | Batch, options: Options) -> None:
+    def __init__(self, region: Region | Batch, options: Options, trains: bool = False) -> None:
         names = [name.strip("_") for name in dict.fromkeys(region.ops)]
         self.__name__ = "_".join(["fused", *names[:_NAMED_OPS]])
         super().__init__(self.__name__, Parameters(), options)
-        self.region = region
+        self.region, self._trains = region, trains
         self.programs: list[Program] = []
 
     @classmethod
-    def shared(cls, region: Region | Batch, options: Options) -> FusedRegion:
+    def shared(cls, region: Region | Batch, options: Options, trains: bool) -> FusedRegion:
         """The one callable for all equal regions, in this graph and in any other that is alive."""
-        key = region, options
-        return _shared.get(key) or _shared.setdefault(key, cls(region, options))
+        key = region, options, trains
+        return _shared.get(key) or _shared.setdefault(key, cls(*key))
+
+    def like(self, region: Region) -> FusedRegion:
+        return self.shared(region, self._options, self._trains)
 
     def _compile(self, call: Call, draft: Draft) -> Program:
         program = super()._compile(call, draft)
@@ -57,6 +62,7 @@ class FusedRegion(Compiled):
     def _build(self, call: Call, draft: Draft) -> Program:
         program = super()._build(call, draft)
         program._note_write = None  # AOTAutograd bumps those version counters that eager would.
+        program._uses_pool = not self._trains
         return program
 
     def _source(self) -> Source:
@@ -114,7 +120,7 @@ class _Tracer:
         for step in region.steps:
             values.append(self._lower(step, is_on_gpu))
         results = [movement.permute(values[output.value.number], output.order) for output in region.outputs]
-        written = {number: values[value.number] for number, value in region.written}
+        written = {number: _shaped(values[value.number], values[number]) for number, value in region.written}
         channels_last = {value.tensor for value, leaf in zip(values, given) if is_channels_last(leaf)}
         return with_channels_last(builder.finish(results, written), channels_last)
 
@@ -146,6 +152,10 @@ class _Tracer:
         if isinstance(built, Value):
             return _as_tensor(built, step.dtypes[0])
         return list(map(_as_tensor, built, step.dtypes))
+
+
+def _shaped(value: Value, home: Value) -> Value:
+    return value if value.rank == home.rank else movement.reshape(value, home.shape)
 
 
 def _as_tensor(value: Value, dtype: DType) -> Value:

@@ -9,14 +9,14 @@ from collections.abc import Sequence
 import torch
 
 
-def _example(size: int | torch.SymInt) -> int:
+def example_of(size: int | torch.SymInt) -> int:
     """Unlike `int(size)`, this does not make PyTorch specialize the graph."""
     return size if isinstance(size, int) else int(size.node.hint)
 
 
 def memory_order(tensor: torch.Tensor) -> tuple[int, ...]:
     """The axes from outermost to innermost. One of extent 1 goes where its stride comes out right."""
-    strides, shape = ([_example(size) for size in sizes] for sizes in (tensor.stride(), tensor.shape))
+    strides, shape = ([example_of(size) for size in sizes] for sizes in (tensor.stride(), tensor.shape))
     return tuple(sorted(range(tensor.dim()), key=lambda axis: (-strides[axis], shape[axis] <= 1)))
 
 
@@ -24,11 +24,11 @@ def is_dense(tensor: torch.Tensor) -> bool:
     """Whether the elements fill their storage from its start, with no gaps and no overlap."""
     packed = 1
     for axis in reversed(memory_order(tensor)):
-        extent = _example(tensor.shape[axis])
-        if extent > 1 and _example(tensor.stride(axis)) != packed:
-            return _example(tensor.numel()) == 0
+        extent = example_of(tensor.shape[axis])
+        if extent > 1 and example_of(tensor.stride(axis)) != packed:
+            return example_of(tensor.numel()) == 0
         packed *= extent
-    return _example(tensor.storage_offset()) == 0
+    return example_of(tensor.storage_offset()) == 0
 
 
 def restride(result: torch.Tensor, places: Sequence[int]) -> torch.Tensor:

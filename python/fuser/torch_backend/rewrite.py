@@ -18,6 +18,7 @@ from fuser.torch_backend.ops.float8 import NUMPY_FLOAT8
 from fuser.torch_backend.partition import Group, partition
 from fuser.torch_backend.region import Region, ScalarInput
 from fuser.torch_backend.report import GraphReport, publish
+from fuser.torch_backend.reuse import Borrower, Lender
 from fuser.torch_backend.sizes import derive_sizes_from_inputs
 from fuser.torch_backend.writes import advance_writes
 
@@ -42,15 +43,19 @@ def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[
         report.add_node(node, reason)
         new[node] = graph.node_copy(node, new.__getitem__)
 
-    for step in partition(module.graph, claims.roles):
+    steps = partition(module.graph, claims.roles)
+    lender = Lender(module.graph, steps, kind)
+    for step in steps:
         if isinstance(step, Node):
             if step.op not in ("placeholder", "output"):
                 leave(step, claims.reasons.get(step))
         else:
+            loans = lender.loans(step)
             for region, groups in batches(step):
-                fused = FusedRegion.shared(region, options)
-                report.add_region(fused)
-                _call_region(graph, fused, groups, new)
+                fused = FusedRegion.shared(region, options, trains=kind != "inference")
+                borrower = Borrower(fused, loans) if loans else None
+                report.add_region(borrower.in_place if borrower else fused)
+                _call_region(graph, fused, borrower, groups, new)
     # AOTAutograd bumps the version counters of what the other graphs write to.
     if kind == "backward" and (written := [new[node] for node in module.graph.nodes if is_write(node)]):
         graph.call_function(torch.autograd.graph.increment_version, (written,))
@@ -60,11 +65,16 @@ def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[
     return partial(GraphModule(module, graph).forward)
 
 
-def _call_region(graph: Graph, fused: FusedRegion, groups: list[Group], new: dict[Node, Node]) -> None:
+def _call_region(
+    graph: Graph, fused: FusedRegion, borrower: Borrower | None, groups: list[Group], new: dict[Node, Node]
+) -> None:
     members = list(zip(groups, fused.region.members))
     passed: dict[Node, Node] = {}
     arguments = [each for member in members for each in _arguments(graph, *member, new, passed)]
-    results = graph.call_function(fused, tuple(arguments))
+    for number in borrower.checked if borrower else ():
+        # Once the graph has dropped the tensor itself, the storage's count shows whether anyone else has it.
+        arguments[number] = graph.call_function(getattr, (arguments[number], "data"))
+    results = graph.call_function(borrower or fused, tuple(arguments))
     outputs = (pair for group, region in members for pair in zip(group.outputs, region.outputs))
     for position, (node, output) in enumerate(outputs):
         new[node] = _viewed(graph, graph.call_function(operator.getitem, (results, position)), node)

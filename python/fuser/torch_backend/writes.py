@@ -84,18 +84,18 @@ def old_readers(write: Node) -> Iterator[Node]:
 
 def aliases_of(node: Node, ending_at: Container[Node] = ()) -> dict[Node, None]:
     """The node, and its views."""
-    storages, found, pending = _storages(node), {node: None}, [node]
+    storages, found, pending = storages_of(node), {node: None}, [node]
     while pending:
         for user in pending.pop().users:
             is_picked = user.target is operator.getitem and is_view(user.all_input_nodes[0].target)
-            shares_memory = is_view(user.target) or is_picked or not storages.isdisjoint(_storages(user))
+            shares_memory = is_view(user.target) or is_picked or not storages.isdisjoint(storages_of(user))
             if shares_memory and user not in found and user not in ending_at:
                 found[user] = None
                 pending.append(user)
     return found
 
 
-def _storages(node: Node) -> set[StorageWeakRef]:
+def storages_of(node: Node) -> set[StorageWeakRef]:
     strided = (tensor for tensor in tensors_of(node) if tensor.layout is torch.strided)
     return {StorageWeakRef(tensor.untyped_storage()) for tensor in strided}  # type: ignore[no-untyped-call]
 

@@ -11,6 +11,8 @@
 
 #define ALIGNMENT ((size_t)64)
 #define HUGE_PAGE ((size_t)2 << 20)
+// From this size, glibc maps each block afresh.
+#define ALWAYS_MAPPED ((size_t)32 << 20)
 // Eight sizes per power of two: rounding wastes at most an eighth, and a slowly growing result keeps its block.
 #define CLASS_BITS 3
 #define CLASS_COUNT (64 << CLASS_BITS)
@@ -135,6 +137,25 @@ Block *block_acquire(size_t size) {
   return create(size, capacity, size_class, GUARD_NONE);
 }
 
+Block *block_from_malloc(size_t size) {
+  if (guard != GUARD_NONE)
+    return block_acquire(size);
+  Block *block = malloc(sizeof *block);
+  if (!block)
+    return NULL;
+  *block = (Block){.size = size, .capacity = size, .size_class = -1};
+  if (posix_memalign((void **)&block->data, ALIGNMENT, size ? size : 1) != 0) {
+    free(block);
+    return NULL;
+  }
+#ifdef MADV_HUGEPAGE
+  size_t whole_pages = size & ~(HUGE_PAGE - 1);
+  if (size >= ALWAYS_MAPPED)
+    madvise((char *)round_up((uintptr_t)block->data, HUGE_PAGE), whole_pages - HUGE_PAGE, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
 void block_release(Block *block) {
   if (!block)
     return;
@@ -159,7 +180,7 @@ static bool is_canary(const char *begin, const char *end) {
 }
 
 bool block_is_intact(const Block *block) {
-  if (!block || block->size_class >= 0)
+  if (!block || block->size_class >= 0 || !block->mapping)
     return true;
   size_t page = (size_t)sysconf(_SC_PAGESIZE);
   return is_canary(block->mapping + page, block->data) &&

@@ -16,7 +16,7 @@ struct Block {
   size_t capacity;
   char *mapping; // NULL where the block came from malloc.
   size_t mapped;
-  int size_class; // Negative between guard pages.
+  int size_class; // Negative for one that the pool never keeps.
   Links links[2];
 };
 
@@ -27,6 +27,8 @@ void buffers_initialize(void);
 
 // Gives NULL when memory runs out.
 Block *block_acquire(size_t size);
+// The same, but its release frees it at once, for other users of malloc.
+Block *block_from_malloc(size_t size);
 // Only the last user of a block releases it. NULL is ignored.
 void block_release(Block *block);
 // False if something wrote beside a guarded block.

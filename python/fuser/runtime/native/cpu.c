@@ -8,7 +8,7 @@ typedef struct {
   Runner base;
   PyObject *dtypes; // A tuple, with one for each result.
   Words dlpack_codes;
-  int gives_tensors;
+  int gives_tensors, uses_pool;
 } CpuRunner;
 
 typedef struct {
@@ -31,7 +31,8 @@ typedef struct {
 static bool allocate(void *context, int64_t buffer) {
   Run *run = context;
   run->wanted_bytes = sizes_of_buffer(run->runner->base.plan, buffer, run->sizes)->bytes;
-  if (!(run->blocks[buffer] = block_acquire((size_t)run->wanted_bytes))) {
+  run->blocks[buffer] = (run->runner->uses_pool ? block_acquire : block_from_malloc)((size_t)run->wanted_bytes);
+  if (!run->blocks[buffer]) {
     run->outcome = RUN_OUT_OF_MEMORY;
     return false;
   }
@@ -171,8 +172,9 @@ static PyObject *cpu_run(Runner *self, const int64_t *sizes, const int64_t *argu
 static PyObject *cpu_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(kwargs)) {
   CpuRunner *runner = (CpuRunner *)type->tp_alloc(type, 0);
   PyObject *dtypes;
-  if (!runner || !PyArg_ParseTuple(args, "O&O!O&p", runner_from_tuple, &runner->base, &PyTuple_Type, &dtypes,
-                                   words_from_sequence, &runner->dlpack_codes, &runner->gives_tensors)) {
+  if (!runner || !PyArg_ParseTuple(args, "O&O!O&pp", runner_from_tuple, &runner->base, &PyTuple_Type, &dtypes,
+                                   words_from_sequence, &runner->dlpack_codes, &runner->gives_tensors,
+                                   &runner->uses_pool)) {
     Py_XDECREF((PyObject *)runner);
     return NULL;
   }
