@@ -30,6 +30,7 @@ from fuser.tools.bench import (
     simulated,
     stepping,
     throughput,
+    training,
 )
 from fuser.tools.bench.contenders import WrongResultError
 from fuser.tools.bench.gpu import gpu
@@ -51,6 +52,9 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
         throughput.default,
         throughput.small,
         wider,
+        training.cache,
+        training.parts,
+        training.train,
         stepping.simulate,
         stepping.steps,
         idioms.everyday,
@@ -126,7 +130,12 @@ def _parse() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("sections", nargs="*", metavar="SECTION", help="default: all but model, and gpu if there is one")
+    add(
+        "sections",
+        nargs="*",
+        metavar="SECTION",
+        help="default: all but train and model, and gpu if there is one",
+    )
     add("--only", nargs="+", metavar="NAME", help=f"{', '.join(WORKLOADS)}; or rows of the section wider")
     add(
         "--peers", nargs="*", choices=PEERS, default=PEERS, metavar="PEER", help="%(choices)s; or leave empty"
@@ -138,7 +147,7 @@ def _parse() -> argparse.Namespace:
     if not options.sections and options.only and WORKLOADS.keys().isdisjoint(options.only):
         options.sections = ["wider"]
     if not options.sections:
-        left_out = ["model"] if has_torch_gpu() else ["model", "gpu"]
+        left_out = ["train", "model"] if has_torch_gpu() else ["train", "model", "gpu"]
         options.sections = [name for name in SECTIONS if name not in left_out]
     if unknown := [name for name in options.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}; there are: {', '.join(SECTIONS)}")
@@ -149,7 +158,8 @@ def _parse() -> argparse.Namespace:
     if not 0 < options.scale <= 1000:
         parser.error(f"--scale must be above 0 and at most 1000, not {options.scale}")
     needed = {*map(_library, options.peers), *(["matplotlib"] if "warm" in options.sections else [])}
-    needed |= {"torch"} if {"wider", "predict"} & {*options.sections} else set()
+    needed |= {"torch"} if {"wider", "predict", "cache", "parts"} & {*options.sections} else set()
+    needed |= {"transformers"} if {"train", "model"} & {*options.sections} else set()
     needed -= set() if "simulate" in options.sections else {"numba"}
     if missing := sorted(library for library in needed if importlib.util.find_spec(library) is None):
         parser.error(f"this run needs {', '.join(missing)}: install 'fuser-mlir[bench]'")

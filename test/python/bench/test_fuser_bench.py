@@ -40,7 +40,7 @@ def test_a_tiny_run(tmp_path):
 
     sections = json.loads((tmp_path / "bench.json").read_text())["sections"]
     sections.pop("gpu", None)
-    assert len(sections) == 19
+    assert len(sections) == 21
     assert list(sections["host"]["rows"]) == ["cpu, NumPy", "cpu, PyTorch", "cuda, PyTorch"]
     assert [name for name, section in sections.items() if not section["verdicts"]] == ["default"]
     assert all(section["title"] in run.stdout for section in sections.values())
