@@ -84,6 +84,16 @@ def describe(tensor: Tensor) -> str:
     return f"{tensor.name} [{shape}]" + (f" at {tensor.location}" if tensor.location else "")
 
 
+def is_copy_of_input(tensor: Tensor) -> bool:
+    """Whether it is a stage that only brings an input nearer, and is not there to free registers."""
+    if not isinstance(tensor, Stage) or tensor.row_tail:
+        return False
+    source = tensor.source
+    while isinstance(source, View) and not source.needs_tile and not source.in_memory:
+        source = source.source
+    return source.in_memory
+
+
 def is_staged_in(tensor: Tensor, *memories: str) -> bool:
     return isinstance(tensor, Stage) and tensor.memory in memories
 

@@ -12,6 +12,7 @@ from mlir import ir
 from fuser.dialects.algebra import Size, Variable, leaves, product
 from fuser.dialects.algebra.indices import Index, Predicate, in_range, unproven, unwrapper
 from fuser.dialects.scatter_ops import Deposit
+from fuser.dialects.schedule_ops import is_copy_of_input
 from fuser.transforms.analysis.nest import Nest, Write
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.scratch import Scratch, TileLayout
@@ -113,7 +114,7 @@ class BlockEmitter:
     ) -> LoopNest:
         first, roots = group[0], [write.value for nest in group for write in nest.writes]
         moved: float = sum(use.tensor.itemsize for use in roots)
-        straight = self._keeps_values and not serial
+        straight = self._keeps_values and not serial and not is_copy_of_input(first.tensor)
         if scanner := self._scanner:
             roots += scanner.roots
             straight, whole = scanner.shuffles, serial if scanner.shuffles else ()

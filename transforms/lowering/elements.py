@@ -12,6 +12,7 @@ from fuser.dialects.algebra import Atom, leaves, variables
 from fuser.dialects.algebra.indices import Index, implies
 from fuser.dialects.gather_ops import Lookup, lookups_in
 from fuser.dialects.requirement import Location
+from fuser.dialects.schedule_ops import is_copy_of_input
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.demands import Demands
 from fuser.transforms.lowering.buffers import Buffer
@@ -148,9 +149,8 @@ class Elements:
             self._bind(lookup)
         self._code.location = self._emitter.locate(tensor.location)
         predicate = self._demands.wanted[tensor][index]
-        if (tensor.needs_tile and not tensor.reduces) or not self._emitter.from_stages.isdisjoint(
-            self._needs(element)
-        ):
+        is_staged = tensor.needs_tile and not tensor.reduces and not is_copy_of_input(tensor)
+        if is_staged or not self._emitter.from_stages.isdisjoint(self._needs(element)):
             self._emitter.from_stages.add(element)
         if tensor in self._emitter.buffers:
             self._load(tensor, index)

@@ -32,7 +32,6 @@ from fuser.transforms.schedulers.heuristics import Heuristics
 from fuser.transforms.schedulers.parameters import Parameters, Settings
 from fuser.transforms.schedulers.placement import Placement
 from fuser.transforms.schedulers.propagation import with_placed_tiles, with_reference_loops
-from fuser.transforms.schedulers.row_values import with_staged_row_values
 from fuser.transforms.schedulers.transposition import (
     Transposition,
     find_transposition,
@@ -136,9 +135,8 @@ def _problem(space: KernelSpace, heuristics: Heuristics, options: Options) -> _P
         space.unroll_while_few(space.within_row, heuristics.longest_unrolled_row)
         return _Problem(name, kernel, space, partial(heuristics.across_rows, space))
     if space.survey.reductions:
-        if not space.turn and not kernel.loops and heuristics.stages_row_values(space):
-            kernel = with_staged_row_values(kernel)
-        return _Problem(name, kernel, space, lambda _: heuristics.along_rows(space))
+        staged = heuristics.with_staged_rows(space)
+        return _Problem(name, staged, space, lambda _: heuristics.along_rows(space))
     space.unroll_short_axes(heuristics.longest_unrolled_axis)
     if space.survey.tiles and space.looped:
         return _Problem(name, kernel, space, partial(heuristics.staged, space))

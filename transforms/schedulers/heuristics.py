@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
+from fuser.dialects.function import Function
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
 from fuser.transforms.schedulers.transposition import Transposition
@@ -24,12 +25,12 @@ class Heuristics(Protocol):
     def runs_across_rows(self, space: KernelSpace) -> bool:
         """Whether each lane should take a row of the reductions."""
 
-    def stages_row_values(self, space: KernelSpace) -> bool:
-        """Whether a block's rows should work out together what follows from their reductions."""
-
     def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters: ...
 
     def staged(self, space: KernelSpace, shrink: int) -> Parameters: ...
+
+    def with_staged_rows(self, space: KernelSpace) -> Function:
+        """The kernel, with any stages that the parameters from `along_rows` count on."""
 
     def along_rows(self, space: KernelSpace) -> Parameters: ...
 

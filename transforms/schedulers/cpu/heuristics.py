@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from fuser.dialects.algebra import Size, divides, example, product
+from fuser.dialects.function import Function
 from fuser.dialects.tensor import topological
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
@@ -20,6 +21,7 @@ from fuser.transforms.schedulers.cpu.tiling import Tiling
 from fuser.transforms.schedulers.loop_builder import WHOLE, power_of_two, power_of_two_within, tile_of_columns
 from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
 from fuser.transforms.schedulers.staging import StagedReads
+from fuser.transforms.schedulers.cpu.row_values import with_staged_row_values
 from fuser.transforms.schedulers.transposition import Transposition
 
 STAGED_ELEMENTS = 2048
@@ -65,9 +67,6 @@ class CpuHeuristics:
     def runs_across_rows(self, space: KernelSpace) -> bool:
         return bool(space.rows) and (space.reduces_across_rows or _rows_fit_lanes(space))
 
-    def stages_row_values(self, space: KernelSpace) -> bool:
-        return bool(space.within_row) and self._short_rows_in_a_block(space) >= FEWEST_STAGED_ROWS
-
     def _tiling(
         self,
         space: KernelSpace,
@@ -105,6 +104,13 @@ class CpuHeuristics:
         return self._tiling(
             space, extents, min(lanes_along(space, last, self.cpu), extents[last] or MAX_LANES)
         )
+
+    def with_staged_rows(self, space: KernelSpace) -> Function:
+        """A block's short rows work out together what follows from their reductions."""
+        is_plain = bool(space.within_row) and not space.turn and not space.kernel.loops
+        if is_plain and self._short_rows_in_a_block(space) >= FEWEST_STAGED_ROWS:
+            return with_staged_row_values(space.kernel)
+        return space.kernel
 
     def along_rows(self, space: KernelSpace) -> Parameters:
         """Long rows with later passes go one at a time, so that each stays in the first cache for those."""

@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fuser.dialects.algebra import common_factor, example, product
+from fuser.dialects.algebra import example, product
+from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
@@ -15,12 +16,13 @@ from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.lanes import lanes_along
 from fuser.transforms.schedulers.gpu.parameters import Columns, Flat, Rows, Tiled, Walked
 from fuser.transforms.schedulers.gpu.row_length import RowLength
+from fuser.transforms.schedulers.gpu.row_threads import ELEMENTS_PER_THREAD, RowThreads
+from fuser.transforms.schedulers.gpu.short_rows import with_staged_rows
 from fuser.transforms.schedulers.gpu.sweeps import RowSweep
-from fuser.transforms.schedulers.gpu.tiles import GpuTiles
+from fuser.transforms.schedulers.gpu.tiles import TRANSPOSED_VECTORS_PER_THREAD, GpuTiles
 from fuser.transforms.schedulers.gpu.unrolling import (
     Stack,
     copies_in_flight,
-    fresh_bytes,
     loop_unroll,
     spare_threads,
 )
@@ -39,9 +41,6 @@ MOST_COLUMN_THREADS = 256
 ROWS_PER_COLUMN_THREAD = 4
 ROW_WORDS_PER_THREAD = 64
 """Half of the 128 registers that each thread may have when a row takes a whole multiprocessor."""
-ELEMENTS_PER_THREAD = 16
-"""Enough work to pay for a thread's part in the shuffles."""
-TRANSPOSED_VECTORS_PER_THREAD = 32
 MOST_TRANSPOSE_THREADS = 512
 
 
@@ -54,9 +53,6 @@ class GpuHeuristics:
 
     def runs_across_rows(self, space: KernelSpace) -> bool:
         return bool(space.rows) and space.reduces_across_rows
-
-    def stages_row_values(self, space: KernelSpace) -> bool:
-        return False  # Other warps hide the wait.
 
     def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters:
         if not space.looped:
@@ -109,32 +105,45 @@ class GpuHeuristics:
         fills_block = min(columns, example(last.extent)) >= THREADS * 3 // 4
         return columns if fills_block and reads.halos[rows] <= STENCIL_ROWS // 2 else None
 
+    def with_staged_rows(self, space: KernelSpace) -> Function:
+        is_staged = RowThreads.of(space, self._row_length(space).planned, self.gpu).staged
+        return with_staged_rows(space) if is_staged else space.kernel
+
     def along_rows(self, space: KernelSpace) -> Parameters:
-        warp, most_threads = self.gpu.warp_size, self.gpu.row_registers // ROW_WORDS_PER_THREAD
-        longest = space.register_capacity if space.revisits_rows else most_threads * ELEMENTS_PER_THREAD
-        length = RowLength.of(space.row_length, warp, longest)
-        row_threads = min(self._row_threads(space, length.planned), most_threads)
-        rows = max(1, THREADS // row_threads) if space.rows else 1
-        if space.rows and isinstance(space.rows[-1].extent, int):
-            rows = min(rows, power_of_two(space.rows[-1].extent))
-        persistent = space.keeps_rows_in_registers
-        rough = Rows(self.gpu, 1, 1, rows, row_threads, persistent, MAX_LANES, length)
+        length = self._row_length(space)
+        shared = RowThreads.of(space, length.planned, self.gpu)
+        row_threads = min(shared.threads, self._most_row_threads)
+        rows = max(1, THREADS // row_threads)
+        if isinstance(all_rows := product(dim.extent for dim in space.rows), int):
+            rows = min(rows, power_of_two(all_rows))
+        persistent, tile_lanes = space.keeps_rows_in_registers or shared.staged, MAX_LANES
+        if shared.staged:  # Every pass takes the vectors that each row of each tile is aligned for.
+            widest = max(access.itemsize for access in space.heavy("load", "store"))
+            tile_lanes = math.gcd(length.planned, self.gpu.vector_bytes // widest)
+        rough = Rows(
+            self.gpu,
+            1,
+            1,
+            rows,
+            row_threads,
+            persistent,
+            tile_lanes,
+            shared.stack,
+            length,
+            shared.staged,
+            shared.adjacent,
+        )
         lanes = rough.row_sweep.lanes(space, space.within_row[-1], self.gpu) if space.within_row else 1
         return replace(rough, lanes=lanes, unroll=loop_unroll(space, lanes, self.gpu))
 
-    def _row_threads(self, space: KernelSpace, length: int) -> int:
-        """As few as keep enough bytes in flight, while each access of a row still takes two whole sectors."""
-        gpu, itemsize = self.gpu, next((load.itemsize for load in space.heavy("load")), 4)
-        vector_bytes = math.gcd(common_factor(space.row_length) * itemsize, gpu.vector_bytes)
-        vectors = power_of_two(-(-length * itemsize // vector_bytes))
-        # A row's loads are in flight for only part of its time. Rounding down the threads adds up to half.
-        in_flight = int(1.5 * gpu.bytes_in_flight_per_thread / max(2, fresh_bytes(space)) + 0.5)
-        kept_busy = power_of_two_within(length // max(ELEMENTS_PER_THREAD, in_flight))
-        coalesced = min(vectors, gpu.warp_size, 2 * gpu.sector_bytes // vector_bytes)
-        threads = max(kept_busy, coalesced)
-        if spare_threads(product(dim.extent for dim in space.rows) * threads, gpu) < 1:
-            return max(power_of_two_within(length // ELEMENTS_PER_THREAD), min(vectors, gpu.warp_size))
-        return threads
+    @property
+    def _most_row_threads(self) -> int:
+        return self.gpu.row_registers // ROW_WORDS_PER_THREAD
+
+    def _row_length(self, space: KernelSpace) -> RowLength:
+        one_pass = self._most_row_threads * ELEMENTS_PER_THREAD
+        longest = space.register_capacity if space.revisits_rows else one_pass
+        return RowLength.of(space.row_length, self.gpu.warp_size, longest)
 
     def across_rows(self, space: KernelSpace, shrink: int) -> Parameters:
         column, length = space.column, example(space.row_length)

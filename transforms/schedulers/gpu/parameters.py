@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -10,10 +11,12 @@ from fuser.dialects.algebra import example
 from fuser.dialects.axis_ops import merge
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.kernel_space import KernelSpace
+from fuser.transforms.analysis.space import Dim
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.row_length import RowLength
 from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep, sweep_columns
 from fuser.transforms.schedulers.gpu.tiles import GpuTiles
+from fuser.transforms.schedulers.gpu.unrolling import MOST_COPIES
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, tile_of_columns
 from fuser.transforms.schedulers.parameters import Guards, Parameters, TileScheduler
 
@@ -126,13 +129,18 @@ class Rows(_GpuParameters):
     """Reductions along memory: each block takes so many whole `rows`, with `row_threads` on each.
 
     A `persistent` row stays in registers between the passes over it. `tile_lanes` limits their vectors.
+    With a `stack`, a block takes that many times the rows, and each thread has so many at once.
     """
 
     rows: int
     row_threads: int
     persistent: bool
     tile_lanes: int
+    stack: int
     length: RowLength = field(repr=False)
+    staged: bool = field(default=False, repr=False)
+    """Whether the rows come and go through shared memory."""
+    adjacent: int = field(default=1, repr=False)
 
     @property
     def block_size(self) -> int:
@@ -140,25 +148,44 @@ class Rows(_GpuParameters):
 
     @property
     def row_sweep(self) -> RowSweep:
-        return RowSweep(self.block_size, self.row_threads, self.length.planned if self.persistent else None)
+        unrolled_length = self.length.planned if self.persistent else None
+        return RowSweep(
+            self.block_size,
+            self.row_threads,
+            unrolled_length,
+            self.stack,
+            math.gcd(self.stack, self.adjacent),
+        )
 
     def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
         guards += self.length.guards
         builder = LoopBuilder(space)
-        inner = builder.tile({dim: self.rows if dim is space.rows[-1] else 1 for dim in space.rows})
+        inner = builder.tile(_tile_of_rows(space, self.rows * self.stack))
         along = [dim.axis for dim in space.within_row]
-        self.row_sweep.apply(builder, inner, along, min(self.lanes, self.tile_lanes), self.unroll, guards)
+        if self.staged:
+            sweep(builder, [*inner, *along], self.lanes, self.block_size, MOST_COPIES)
+        else:
+            self.row_sweep.apply(builder, inner, along, min(self.lanes, self.tile_lanes), self.unroll, guards)
         return builder.finish(space.reference)
 
     def tiles(self) -> TileScheduler:
-        return GpuTiles(self.gpu, self.row_sweep, self.tile_lanes)
+        return GpuTiles(self.gpu, self.row_sweep, self.tile_lanes, copies_runs=self.staged)
 
     def reconsidered(self, schedule: Collection[Loops]) -> Self:
         """Rows stay in registers only if every pass over them uses vectors of one width."""
         widths = {example(loops.extent_of("vector")) for loops in schedule if "thread" in loops.bindings}
-        if not self.persistent or len(widths) < 2 or min(widths) >= self.tile_lanes:
+        if self.staged or not self.persistent or len(widths) < 2 or min(widths) >= self.tile_lanes:
             return self
         return replace(self, lanes=min(self.lanes, *widths), tile_lanes=min(widths))
+
+
+def _tile_of_rows(space: KernelSpace, rows: int) -> dict[Dim, int]:
+    """Where the last dim has too few, as the heads of a token may be, the dim before it makes them up."""
+    extents = dict.fromkeys(space.rows, 1)
+    for dim in reversed(space.rows):
+        extents[dim] = rows
+        rows = max(1, rows // dim.extent) if isinstance(dim.extent, int) else 1
+    return extents
 
 
 def _in_whole_warps(threads: int, gpu: Gpu) -> int:

@@ -42,6 +42,9 @@ class RowSweep:
     row_threads: int
     persistent_length: int | None = None
     """If rows stay in registers between passes, the length that the loops are unrolled for."""
+    stack: int = 1
+    adjacent: int = 1
+    """A thread takes a stack of rows at once, in runs of so many neighbours."""
 
     def lanes(self, space: Space, dim: Dim, gpu: Gpu) -> int:
         masks_every_vector = self.persistent_length is not None and not isinstance(dim.extent, int)
@@ -57,7 +60,9 @@ class RowSweep:
         guards: Guards,
     ) -> None:
         if rows:
-            builder.serial([builder.peel(merge(rows), self.threads // self.row_threads, "thread_y")])
+            runs = builder.peel(merge(rows), self.adjacent, "unroll")
+            turns = builder.peel(runs, self.threads // self.row_threads, "thread_y")
+            builder.serial([builder.peel(turns, self.stack // self.adjacent, "unroll")])
         if not along:
             return
         slots = builder.peel(merge(builder.vectors(along, lanes)), self.row_threads, "thread")

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 
 from fuser.dialects.algebra import example
 from fuser.dialects.axis_ops import merge
-from fuser.dialects.schedule_ops import Loops
+from fuser.dialects.schedule_ops import Loops, is_copy_of_input
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import Dim
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.lanes import lanes_along
 from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep, sweep_columns
-from fuser.transforms.schedulers.gpu.unrolling import copies_in_flight, loop_unroll
+from fuser.transforms.schedulers.gpu.unrolling import MOST_COPIES, copies_in_flight, loop_unroll
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, power_of_two
 from fuser.transforms.schedulers.parameters import Guards
 from fuser.transforms.schedulers.tile_space import TileSpace
+
+TRANSPOSED_VECTORS_PER_THREAD = 32
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class GpuTiles:
     across: bool = False
     transposes: bool = False
     by_columns: bool = False
+    copies_runs: bool = False
+    """Whether the stages of inputs are runs of short rows."""
 
     def loops(self, tile: TileSpace, guards: Guards) -> Loops | None:
         builder, tensor = LoopBuilder(tile), tile.tensor
@@ -35,6 +39,9 @@ class GpuTiles:
             self._reduce_across_rows(tile, builder)
         elif tensor.reduces:
             self._sweep_rows(tile, builder, tile.along_in_memory_order(), guards)
+        elif self.copies_runs and is_copy_of_input(tensor):
+            lanes = lanes_along(tile, tile.dims[-1], self.gpu)
+            sweep(builder, [dim.axis for dim in tile.dims], lanes, self.rows.threads, MOST_COPIES)
         elif self.transposes and tile.is_read_across:
             self._transpose(tile, builder)
         elif self.rows.persistent_length is not None and tile.along[-1:] == tile.dims[-1:]:
@@ -70,8 +77,8 @@ class GpuTiles:
         groups = builder.peel(groups, self.rows.threads // width, "thread_y")
         builder.serial([dim.axis for dim in others])
         # Tiles leave room for few threads, and those load for only half of their time.
-        copies = max(1, copies_in_flight(tile, lanes, self.gpu, surplus=2) // self.most_lanes)
-        builder.repeat(merge([groups, vectors]), copies)
+        copies = copies_in_flight(tile, lanes, self.gpu, surplus=2, most=TRANSPOSED_VECTORS_PER_THREAD)
+        builder.repeat(merge([groups, vectors]), max(1, copies // self.most_lanes))
 
     def _reduce_across_rows(self, tile: TileSpace, builder: LoopBuilder) -> None:
         column, width = tile.column(), self.rows.row_threads

@@ -33,15 +33,13 @@ def fresh_bytes(space: Space) -> float:
     return sum(read.values()) / max(1, points)
 
 
-def copies_in_flight(space: Space, lanes: int, gpu: Gpu, surplus: int = 1) -> int:
+def copies_in_flight(space: Space, lanes: int, gpu: Gpu, surplus: int = 1, most: int = MOST_COPIES) -> int:
     """Of a body of so many lanes: enough for `surplus` times the bytes that each thread must load at once."""
     each = fresh_bytes(space) * lanes * space.copies
     if each == 0:
         return 1
     loads = sum(access.kind == "load" for access in space.accesses)
-    affordable = min(
-        MOST_COPIES, MOST_LOADS // loads, MOST_ARITHMETIC // max(1, space.survey.arithmetic * lanes)
-    )
+    affordable = min(most, MOST_LOADS // loads, MOST_ARITHMETIC // max(1, space.survey.arithmetic * lanes))
     # A border that loads nothing must not double the copies.
     wanted = power_of_two(round(surplus * gpu.bytes_in_flight_per_thread / each + 1 / 4))
     return min(wanted, power_of_two_within(affordable // space.copies))
