@@ -143,19 +143,6 @@ func.func @moved_to_fit(%x: !t) -> !t {
 // -----
 
 !id = !iterdomain.id
-!t = tensor<4x100xf32>
-func.func @aligned_and_unrolled(%x: !t) -> !t {
-  %y = math.sin %x : !t
-  %i, %j = "iterdomain.axes"(%y) : (!t) -> (!id, !id)
-  %early = "iterdomain.align"(%j) {lanes = 4} : (!id) -> !id
-  // expected-error @+1 {{loops: an aligned axis cannot be unrolled}}
-  "iterdomain.loops"(%y, %i, %early) {bindings = ["block", "unroll"]} : (!t, !id, !id) -> ()
-  return %y : !t
-}
-
-// -----
-
-!id = !iterdomain.id
 !t = tensor<2x?xf32>
 func.func @run_time_threads(%x: !t, %n: index) -> !t {
   %c2 = arith.constant 2 : index

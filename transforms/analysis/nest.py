@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from fuser.dialects.algebra import Atom, Expr, Role, Size, Variable, example, recombine, variable, variables
@@ -168,10 +168,12 @@ class NestBuilder:
         counts = [self._static(axis.extent, "unroll", loops, MAX_UNROLL) for axis in unrolled]
         if math.prod(counts) > MAX_UNROLL:
             raise diagnostic(f"loops: unrolling makes more than {MAX_UNROLL} copies", loops.location)
-        head_start = self._head_start(positions | dict.fromkeys(unrolled, 0))
         moved = [axis for axis, n in enumerate(shape) if (box.origin[axis], box.extents[axis]) != (0, n)]
         for values in itertools.product(*map(range, counts)):
-            local, in_tile = locate(positions | dict(zip(unrolled, values)), lambda at: at - head_start)
+            copy = dict(zip(unrolled, values))
+            # Copies along other axes start as early as the first, so that they can share their work.
+            leader = {axis: value if alignment_of(axis) else 0 for axis, value in copy.items()}
+            local, in_tile = locate(positions | copy, partial(self._unaligned, positions | leader))
             at, inside = list(local), in_tile
             for axis in moved:
                 position = box.origin[axis] + local[axis]
@@ -180,12 +182,12 @@ class NestBuilder:
             nest.points.append(Point(tuple(at), local, (*guards, *inside), (*guards, *in_tile)))
         return nest
 
-    def _head_start(self, positions: dict[Axis, Size]) -> Size:
+    def _unaligned(self, positions: dict[Axis, Size], position: Size) -> Size:
+        """The position less the head start of the row that the loops are in."""
         aligned = alignment_of(*positions)
-        if aligned is None:
-            return 0
+        assert aligned is not None
         row_start, _ = locate(positions, lambda _: 0)
-        return position_in_first_result(self._frame, row_start) % aligned.lanes
+        return position - position_in_first_result(self._frame, row_start) % aligned.lanes
 
     def _divide_threads(self, nest: Nest) -> Predicate:
         """Gives the condition under which a thread of the block takes part."""

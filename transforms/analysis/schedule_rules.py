@@ -123,8 +123,6 @@ def _verify_alignment(loops: Loops, may_align: bool) -> None:
         raise diagnostic(
             "loops: only one axis may be aligned, in the loops that write every result", loops.location
         )
-    if aligned and alignment_of(*(a for a, binding in loops.bound if binding == "unroll")):
-        raise diagnostic("loops: an aligned axis cannot be unrolled", loops.location)
 
 
 def _verify_nest(nest: Nest) -> None:

@@ -39,6 +39,14 @@ def can_overread(tensor: Tensor, width: int) -> bool:
     return alignment >= width and itemsize in strides and all(common_factor(n) % width == 0 for n in spans)
 
 
+def fills_vectors(tensor: Tensor, width: int) -> bool:
+    """Whether every aligned run of `width` bytes with one of the input's elements lies inside its span."""
+    is_whole = layout_of(tensor)[1] >= width and all(
+        common_factor(end) % width == 0 for end in span_of(tensor)
+    )
+    return is_whole or can_overread(tensor, width)
+
+
 def span_of(tensor: Tensor) -> tuple[Size, Size]:
     """In bytes from an input's first element: where its lowest one starts, and where its highest ends."""
     reaches = [stride * (extent - 1) for stride, extent in zip(layout_of(tensor)[0], tensor.shape)]

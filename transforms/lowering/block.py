@@ -145,6 +145,7 @@ class BlockEmitter:
         def store(body: Body, elements: Elements) -> None:
             if self._prefetcher:
                 self._prefetcher.emit(nest, loops, body)
+            elements.load_ahead(body.roots)
             if self._scanner:
                 self._scanner.advance(body.roots, elements)
             live = [(write, use) for write, use in zip(nest.writes, body.roots) if use is not None]
@@ -198,6 +199,7 @@ class BlockEmitter:
         starts = list(accumulate((len(nest.writes) for nest in group), initial=0))
 
         def add(body: Body, elements: Elements) -> None:
+            elements.load_ahead(body.roots)
             for accumulator, start, stop in zip(sums, starts, starts[1:]):
                 accumulator.add(body.roots[start:stop], elements)
             if self._prefetcher:

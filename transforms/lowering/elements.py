@@ -13,10 +13,10 @@ from fuser.dialects.algebra.indices import Index, implies
 from fuser.dialects.gather_ops import Lookup, lookups_in
 from fuser.dialects.requirement import Location
 from fuser.dialects.schedule_ops import is_copy_of_input
-from fuser.dialects.tensor import Tensor
+from fuser.dialects.tensor import Tensor, Use
 from fuser.transforms.analysis.demands import Demands
 from fuser.transforms.lowering.buffers import Buffer
-from fuser.transforms.lowering.code import Code
+from fuser.transforms.lowering.code import Code, lanes_of
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.lookups import LookupChecker
 from fuser.transforms.lowering.memory import Memory
@@ -77,6 +77,20 @@ class Elements:
             else:
                 self._emit(stack.pop())
         return self._known((tensor, index))
+
+    def load_ahead(self, roots: Sequence[Use | None]) -> None:
+        """Emits the first loads from memory that these will need."""
+        room, seen = self._emitter.memory.bytes_ahead, set()
+        pending = [(root.tensor, root.at) for root in reversed(roots) if root is not None]
+        while pending and room > 0:
+            tensor, index = element = pending.pop()
+            if element in seen or self._known(element) is not None:
+                continue
+            seen.add(element)
+            if tensor.in_memory or self._source(element):
+                room -= max(4, tensor.itemsize * (lanes_of(self.value(tensor, index)) or 1))  # A register.
+            else:
+                pending += reversed(list(self._needs(element)))
 
     def hoist(self, loop: Atom) -> None:
         """Emits now whatever does not change in the loop that is about to open."""

@@ -20,6 +20,8 @@ class Memory:
     widest_strided_run = 16
     joins_pieces = False
     """Whether a load for each lane, from an address that it chooses, beats masked vectors of every piece."""
+    bytes_ahead = 0
+    """What a body loads before it computes anything, as no load is moved up past a branch in a routine."""
 
     def __init__(self, indexer: Indexer, vector_bytes: int) -> None:
         self._indexer, self._code, self._vector_bytes = indexer, indexer.code, vector_bytes

@@ -44,6 +44,8 @@ CASES = {
         2,
     ),
     "reflection": (partial(np.pad, pad_width=3, mode="reflect"), floats((1001, 250)), "stack=4", 3),
+    "odd rows padded": (lambda x: np.pad(x, ((0, 0), (0, 45))), halves((64, 8147)), "lanes=8", 2),
+    "odd rows sliced": (lambda x: x[:, 3:-2], [((56, 16_402), np.int8)], "align=1", 2.5),
     "shared row": (lambda x, bias: x + bias, floats((403, 1024), (1024,)), "stack=4", 0.6),
     "repeat": (lambda x: x.repeat(2, axis=0).repeat(2, axis=1), halves((1600, 256)), "lanes=4", 0.6),
     "stencil": (partial(steps, count=1), floats((403, 1024)), "stack=4", 2.2),
@@ -53,7 +55,7 @@ CASES = {
     "three heads": (in_float32(rms_norm), halves((2070, 3, 128)), "rows=32", 2.2),
     "rows of 4": (lambda x: x.max(axis=1), floats((50_001, 4)), "stack=2", 1.5),
     "rows of 10": (softmax, floats((12_001, 10)), "row_threads=1 ", 3.5),
-    "rows of 49": (in_float32(lambda x: x.sum(axis=-1)), halves((3, 4104, 49)), "stack=2", 2.5),
+    "rows of 49": (in_float32(lambda x: x.sum(axis=-1)), halves((3, 4096, 49)), "stack=2", 2),
 }
 
 
@@ -63,7 +65,8 @@ def test_counts(name):
     arguments = [sample(*shape, dtype=dtype) for shape, dtype in described]
     program = fuser.jit(function, target="sim", arch=GPU.name).compile(*arguments)
     expected = eager(function, *arguments)
-    assert_same(program(*arguments), np.ascontiguousarray(expected), ulps=4 if "rows" in name else 0)
+    reduces = program.kernels[0].schedule in ("reduction", "normalization")
+    assert_same(program(*arguments), np.ascontiguousarray(expected), ulps=4 if reduces else 0)
     assert parameters in program.explain()
 
     profile, least = program.profile(*arguments), total_bytes((arguments, expected))

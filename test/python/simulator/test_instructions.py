@@ -78,6 +78,7 @@ def permuted(a, b, c):
     ("text", "formula"),
     [
         ("prmt.b32 d, a, b, c", permuted),
+        ("prmt.b32.f4e d, a, b, c", lambda a, b, c: (b << 32 | a) >> 8 * (c & 3)),
         ("prmt.b32 d, a, 0, 0x8880U", lambda a, b, c: signed(a, 8)),
         ("lop3.b32 d, a, b, c, 0x1A", lambda a, b, c: (a & b | c) ^ a),
         ("shl.b32 d, a, c", lambda a, b, c: a << min(c, 32)),

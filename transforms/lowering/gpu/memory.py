@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from copy import copy
+from dataclasses import replace
 from typing import Self
 
 from mlir import ir
@@ -11,10 +12,10 @@ from mlir import ir
 from fuser.dialects.algebra import Size, constant_part, substitute
 from fuser.dialects.algebra.indices import unproven
 from fuser.dialects.gather_ops import lookups_in
-from fuser.transforms.analysis.traffic import can_overread
+from fuser.transforms.analysis.traffic import can_overread, fills_vectors
 from fuser.transforms.lowering import shuffles
 from fuser.transforms.lowering.buffers import Buffer
-from fuser.transforms.lowering.gpu.instructions import load_if
+from fuser.transforms.lowering.gpu.instructions import WORD_BYTES, load_if, shifted_down
 from fuser.transforms.lowering.indexer import Guard
 from fuser.transforms.lowering.memory import Memory, lowest_address
 
@@ -22,9 +23,9 @@ _IMMEDIATE_REACH = 1 << 30
 
 
 class GpuMemory(Memory):
-    """A guard on a load from global memory becomes the instruction's predicate, and not a branch."""
+    """A guard on a load becomes the instruction's predicate, and not a branch."""
 
-    joins_pieces = True
+    joins_pieces, bytes_ahead = True, 64
     _live: ir.Value | None = None
 
     def _where(self, condition: ir.Value | None) -> Self:
@@ -35,7 +36,7 @@ class GpuMemory(Memory):
 
     def _load_run(self, buffer: Buffer, run: list[Size], guard: Guard) -> list[ir.Value]:
         is_masked = guard.mask is not None and self._indexer.across_lanes(run[0])[1] != 0
-        if buffer.source is None or is_masked:
+        if is_masked:
             return super()._load_run(buffer, run, guard)
         return Memory._load_run(self._where(self._indexer.anywhere(guard)), buffer, run, Guard())
 
@@ -61,7 +62,7 @@ class GpuMemory(Memory):
     def _load_each_lane(self, buffer: Buffer, address: Size, mask: ir.Value | None) -> ir.Value:
         code, lane, live = self._code, self._indexer.lane, self._code.both(self._live, mask)
         lanes = range(self._indexer.lanes or 1)
-        if buffer.source is None or lane is None or (live is None and lookups_in(address)):
+        if lane is None or (live is None and lookups_in(address)):
             return super()._load_each_lane(buffer, address, mask)
         if live is not None and lookups_in(address):
             alignment = buffer.alignment_at(address)
@@ -79,11 +80,30 @@ class GpuMemory(Memory):
 
     def _read(self, buffer: Buffer, address: Size, lanes: int | None) -> ir.Value:
         pieces = self._pieces(buffer, address, lanes) if lanes else None
+        if lanes and pieces is None and self._realigns(buffer, address, lanes * buffer.itemsize):
+            return self._read_realigned(buffer, address, lanes)
         if lanes is None or pieces is None or pieces[0].start == 0:
             return self._read_whole(buffer, address, lanes)
         size = buffer.itemsize
         values = [self._read_whole(buffer, address + piece.start * size, len(piece)) for piece in pieces]
         return self._joined(values, pieces, lanes)
+
+    def _realigns(self, buffer: Buffer, address: Size, width: int) -> bool:
+        """Whole words are loaded one by one more cheaply."""
+        if buffer.source is None or buffer.changes or width % self._vector_bytes:
+            return False
+        return buffer.alignment_at(address) < WORD_BYTES and fills_vectors(buffer.source, self._vector_bytes)
+
+    def _read_realigned(self, buffer: Buffer, address: Size, lanes: int) -> ir.Value:
+        """From the aligned vectors around an address whose distance from them is known only at run time."""
+        code, granule, width = self._code, self._vector_bytes, lanes * buffer.itemsize
+        # The last is found from the final byte, so that an address which happens to be aligned reads no more.
+        ends = [*(address + ahead for ahead in range(0, width, granule)), address + width - 1]
+        as_words, count = replace(buffer, dtype="i32"), granule // WORD_BYTES
+        vectors = [self._read_whole(as_words, end // granule * granule, count) for end in ends]
+        words = [code.lane(vector, k) for vector in vectors for k in range(count)]
+        words = shifted_down(code, words, self._indexer.value(address % granule), granule)
+        return code.op("llvm.bitcast", code.type(buffer.stored_type, lanes), code.vector(words))
 
     def _pieces(self, buffer: Buffer, address: Size, lanes: int) -> list[range] | None:
         """The aligned vectors that cover a run of elements, counted from its first, if they may be read.
@@ -108,8 +128,8 @@ class GpuMemory(Memory):
             return self._every_lane(value) if lanes else value  # Or LLVM would split the load.
         code, offset = self._code, constant_part(address)
         # LLVM merges equal loads, but not equal assembly.
-        key = buffer.source, self._indexer.value(address - offset), offset, lanes, self._live
-        known = None if buffer.changes else code.recall(key)
+        key = buffer.source, self._indexer.value(address - offset), offset, buffer.dtype, lanes, self._live
+        known = None if buffer.changes or buffer.source is None else code.recall(key)
         if known is None:
             known = self._read_if(self._live, buffer, *self._place(buffer, address), lanes=lanes)
         return code.remember(key, known)
@@ -129,11 +149,12 @@ class GpuMemory(Memory):
         lanes: int | None,
     ) -> ir.Value:
         code, width = self._code, (lanes or 1) * buffer.itemsize
+        space = "shared" if buffer.source is None else "global" if buffer.changes else "global.nc"
         each = math.gcd(alignment, width, self._vector_bytes)
         words = [
             word
             for start in range(offset, offset + width, each)
-            for word in load_if(code, live, pointer, start, each, read_only=not buffer.changes)
+            for word in load_if(code, live, pointer, start, each, space)
         ]
         bits = code.vector(words) if len(words) > 1 else words[0]
         return code.op("llvm.bitcast", code.type(buffer.stored_type, lanes), bits)

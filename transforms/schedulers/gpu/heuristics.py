@@ -13,7 +13,7 @@ from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import MAX_UNROLLED, SHORT_AXIS
 from fuser.transforms.machine.gpu import Gpu
-from fuser.transforms.schedulers.gpu.lanes import lanes_along
+from fuser.transforms.schedulers.gpu.lanes import lanes_along, realigned_lanes
 from fuser.transforms.schedulers.gpu.parameters import Columns, Flat, Rows, Tiled, Walked
 from fuser.transforms.schedulers.gpu.row_length import RowLength
 from fuser.transforms.schedulers.gpu.row_threads import ELEMENTS_PER_THREAD, RowThreads
@@ -21,6 +21,7 @@ from fuser.transforms.schedulers.gpu.short_rows import with_staged_rows
 from fuser.transforms.schedulers.gpu.sweeps import RowSweep
 from fuser.transforms.schedulers.gpu.tiles import TRANSPOSED_VECTORS_PER_THREAD, GpuTiles
 from fuser.transforms.schedulers.gpu.unrolling import (
+    MOST_COPIES,
     Stack,
     copies_in_flight,
     loop_unroll,
@@ -57,27 +58,20 @@ class GpuHeuristics:
     def pointwise(self, space: KernelSpace, unrolls: bool) -> Parameters:
         if not space.looped:
             return Flat(self.gpu, lanes=1, unroll=1, threads=1, merge_rows=False)
-        last = space.looped[-1]
-        lanes = lanes_along(space, last, self.gpu)
-        vectors = product(dim.extent for dim in space.looped) // lanes
-        most_copies = (
-            power_of_two_within(int(min(spare_threads(vectors, self.gpu), THREADS))) if unrolls else 1
-        )
-        copies = min(most_copies, copies_in_flight(space, lanes, self.gpu))
-        row_vectors = -(-example(last.extent) // lanes)
-        flat = Flat(
-            self.gpu, lanes, copies, THREADS, merge_rows=row_vectors < LONG_ROW_BLOCKS * THREADS * copies
-        )
-        # What the rows share takes registers from other threads, and the more rows the less of it.
-        stack = Stack.best(
-            space, min(most_copies, copies_in_flight(space, lanes, self.gpu, surplus=2)), self.gpu
-        )
-        if stack is None or not (stack.shared_loads or flat.merge_rows):
+        gpu, last = self.gpu, space.looped[-1]
+        lanes, align = realigned_lanes(space, gpu) or (lanes_along(space, last, gpu), False)
+        spare = spare_threads(product(dim.extent for dim in space.looped) // lanes, gpu) if unrolls else 1
+        most_copies = power_of_two_within(int(min(spare, MOST_COPIES)))
+        copies = min(most_copies, copies_in_flight(space, lanes, gpu))
+        is_short = -(-example(last.extent) // lanes) < LONG_ROW_BLOCKS * THREADS * copies
+        flat = Flat(gpu, lanes, copies, THREADS, merge_rows=is_short, align=align)
+        # What the rows share takes registers from other threads, and more rows have less of it each.
+        most_rows = min(most_copies, copies_in_flight(space, lanes, gpu, surplus=2))
+        stack = None if align else Stack.best(space, most_rows, gpu)
+        if stack is None or not (stack.shared_loads or is_short):
             return flat
-        rows = stack.rows if stack.shared_loads else min(stack.rows, copies)
-        return replace(
-            flat, unroll=max(1, copies // rows), stack=rows, stacked_dim=space.looped.index(stack.dim)
-        )
+        rows, dim = stack.rows if stack.shared_loads else min(stack.rows, copies), stack.dim
+        return replace(flat, unroll=max(1, copies // rows), stack=rows, stacked_dim=space.looped.index(dim))
 
     def staged(self, space: KernelSpace, shrink: int) -> Parameters:
         reads, last = StagedReads.of(space), space.looped[-1]
@@ -114,6 +108,8 @@ class GpuHeuristics:
         shared = RowThreads.of(space, length.planned, self.gpu)
         row_threads = min(shared.threads, self._most_row_threads)
         rows = max(1, THREADS // row_threads)
+        if shared.staged:
+            rows = min(rows, power_of_two_within(self.gpu.tile_budget // 2 // shared.bytes_staged(space)))
         if isinstance(all_rows := product(dim.extent for dim in space.rows), int):
             rows = min(rows, power_of_two(all_rows))
         persistent, tile_lanes = space.keeps_rows_in_registers or shared.staged, MAX_LANES

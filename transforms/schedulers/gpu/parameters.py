@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from fuser.dialects.algebra import example
-from fuser.dialects.axis_ops import merge
+from fuser.dialects.axis_ops import Align, merge
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim
@@ -33,12 +33,14 @@ class Flat(_GpuParameters):
     """Each of a block's `threads` takes `unroll` vectors of `lanes` from one run.
 
     The run is part of one row, or with `merge_rows`, of all the rows end to end. A thread takes the same
-    vectors from each of `stack` neighbouring rows.
+    vectors from each of `stack` neighbouring rows. With `align`, each row starts early, so that the vectors
+    of the first result are aligned.
     """
 
     threads: int
     merge_rows: bool
     stack: int = 1
+    align: bool = False
     stacked_dim: int = field(default=-2, repr=False)
     """Which of the looped dims those rows are neighbours along."""
 
@@ -48,7 +50,10 @@ class Flat(_GpuParameters):
 
     def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
         builder = LoopBuilder(space)
-        axes = builder.vectors([dim.axis for dim in space.looped], self.lanes)
+        axes = [dim.axis for dim in space.looped]
+        if self.align and axes:
+            axes[-1] = Align(axes[-1], self.lanes)
+        axes = builder.vectors(axes, self.lanes)
         if len(axes) > 1:
             axes[self.stacked_dim] = builder.peel(axes[self.stacked_dim], self.stack, "unroll")
         if axes:

@@ -14,8 +14,8 @@ from fuser.transforms.schedulers.loop_builder import power_of_two, power_of_two_
 
 ELEMENTS_PER_THREAD = 16
 """Enough work to pay for a thread's part in the shuffles."""
-MOST_STAGED_ELEMENTS = 64
-"""Of a row that one thread takes whole."""
+LONGEST_STAGED_ROW = 64
+"""Elements, which one thread keeps in its registers."""
 MOST_STACKED_ROWS = 8
 SURPLUS = 1.5
 """A row's loads are in flight for only part of its time, so a thread aims at this many times its share."""
@@ -50,9 +50,18 @@ class RowThreads:
             return RowThreads(threads)
         is_unaligned = isinstance(space.row_length, int) and vector_bytes < gpu.vector_bytes
         fills_blocks = example(space.rows[-1].extent) >= gpu.max_threads
-        if is_unaligned and fills_blocks and packed_inputs(space):
-            return _staged(length, itemsize, wanted, gpu)
+        if is_unaligned and fills_blocks and length <= LONGEST_STAGED_ROW and packed_inputs(space):
+            staged = _staged(length, itemsize, wanted, gpu)
+            if staged.bytes_staged(space) * gpu.warp_size <= gpu.tile_budget // 2:
+                return staged
+        if is_unaligned and length < ELEMENTS_PER_THREAD // 2 * threads:
+            threads = max(1, threads // 2)  # One sector at a time costs less than idle threads and shuffles.
         return RowThreads(threads, _stack(length / threads, wanted, spare))
+
+    def bytes_staged(self, space: KernelSpace) -> int:
+        """The shared memory that each thread's rows take."""
+        tensors = {access.tensor for access in space.heavy("load", "store")} if self.staged else ()
+        return self.stack * example(space.row_length) * sum(tensor.itemsize for tensor in tensors)
 
 
 def _stack(elements: float, wanted: int, most: float = math.inf) -> int:
@@ -61,6 +70,5 @@ def _stack(elements: float, wanted: int, most: float = math.inf) -> int:
 
 def _staged(length: int, itemsize: int, wanted: int, gpu: Gpu) -> RowThreads:
     """Threads that start an odd number of words apart meet in no bank, so a stack fills whole words."""
-    threads = power_of_two(-(-length // MOST_STAGED_ELEMENTS))
-    adjacent = gpu.bank_bytes // math.gcd(length * itemsize, gpu.bank_bytes) if threads == 1 else 1
-    return RowThreads(threads, max(adjacent, _stack(length / threads, wanted)), True, adjacent)
+    adjacent = gpu.bank_bytes // math.gcd(length * itemsize, gpu.bank_bytes)
+    return RowThreads(1, max(adjacent, _stack(length, wanted)), True, adjacent)

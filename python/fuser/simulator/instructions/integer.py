@@ -211,6 +211,14 @@ def _permute_bytes(a: Array, b: Array, selectors: Array) -> Any:
     return result
 
 
+def _extract_forwards(a: Array, b: Array, start: Array) -> Any:
+    return ((b.astype(U64) << 32 | a) >> (start & 3) * 8).astype(U32)
+
+
+def _permutation(opcode: Opcode) -> Operation:
+    return _plain(_extract_forwards if opcode.take("f4e") else _permute_bytes, 3, ("b32",))(opcode)
+
+
 def _look_up_logic(a: Array, b: Array, c: Array, table: Array) -> Any:
     result = np.zeros(1, U32)
     for row in range(8):
@@ -267,5 +275,5 @@ BUILDERS: dict[str, Builder] = {
     "bfi": _insert_field,
     "szext": _size_extend,
     "bmsk": _bit_mask,
-    "prmt": _plain(_permute_bytes, 3, ("b32",)),
+    "prmt": _permutation,
 }
