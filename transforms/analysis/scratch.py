@@ -131,7 +131,14 @@ def shuffled_threads(nest: Nest, machine: Machine) -> int:
     return min(width & -width, machine.warp_size)
 
 
+def shuffled_rows(nest: Nest, machine: Machine) -> int:
+    """As `shuffled_threads`, where a warp holds several rows of threads and each column is one reduction."""
+    if nest.thread_y not in nest.reduced or nest.thread in nest.reduced or machine.warp_size % nest.width:
+        return 1
+    return math.gcd(nest.height, machine.warp_size // nest.width)
+
+
 def partial_results(nest: Nest, machine: Machine) -> int:
     sides = (nest.thread, nest.width), (nest.thread_y, nest.height)
     threads = math.prod(count for position, count in sides if position in nest.reduced)
-    return threads // shuffled_threads(nest, machine)
+    return threads // (shuffled_threads(nest, machine) * shuffled_rows(nest, machine))

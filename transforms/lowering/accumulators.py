@@ -9,7 +9,7 @@ from fuser.dialects.algebra.indices import Index, Predicate, dense_strides, offs
 from fuser.dialects.source_ops import Constant
 from fuser.dialects.tensor import Use
 from fuser.transforms.analysis.nest import Nest
-from fuser.transforms.analysis.scratch import TileLayout, shuffled_threads
+from fuser.transforms.analysis.scratch import TileLayout, shuffled_rows, shuffled_threads
 from fuser.transforms.lowering.backend import Backend
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.elements import Elements, Emitter, batches, combine_in_pairs
@@ -105,7 +105,9 @@ class Accumulator:
 
     def flush(self) -> None:
         code, nest, indexer = self._code, self._nest, self._indexer
-        group = shuffled_threads(nest, self._backend.machine)
+        group, rows = (count(nest, self._backend.machine) for count in (shuffled_threads, shuffled_rows))
+        distances = [1 << bit for bit in range(group.bit_length() - 1)]
+        distances += (nest.width << bit for bit in range(rows.bit_length() - 1))
         for row, (local, numbers) in enumerate(self._rows.items()):
             value, *error = self._read(self._pointers(row))
             if error:
@@ -114,19 +116,19 @@ class Accumulator:
                 value = code.select(finite, code.apply("arith.addf", value, error[0]), value)
             if nest.lane in self._reduced:
                 value = code.fold_lanes(self._combiner, value)
-            for distance in (1 << bit for bit in range(group.bit_length() - 1)):
+            for distance in distances:
                 value = code.combine(
                     self._combiner, value, self._backend.from_neighbour(code, value, distance)
                 )
             own = [c for c in nest.points[numbers[0]].in_tile if not variables(c) & self._reduced]
-            own += [-(nest.thread % group), nest.height - 1 - nest.thread_y]
-            address = indexer.plain(self._layout.address(local) + self._part(group) * self._layout.size)
+            own += [-(nest.thread % group), -(nest.thread_y % rows), nest.height - 1 - nest.thread_y]
+            address = indexer.plain(self._layout.address(local) + self._part(group, rows) * self._layout.size)
             guard = indexer.guard(tuple(c for c in own if c != 0))
             self._emitter.memory.store(self._tile, {address: value}, guard)
 
-    def _part(self, group: int) -> Size:
+    def _part(self, group: int, rows: int) -> Size:
         nest = self._nest
         across = nest.width // group if nest.thread in self._reduced else 1
         return nest.thread // group * (across != 1) + (
-            nest.thread_y * across if nest.thread_y in self._reduced else 0
+            nest.thread_y // rows * across if nest.thread_y in self._reduced else 0
         )

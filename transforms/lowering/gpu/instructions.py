@@ -26,7 +26,7 @@ def shifted_down(code: Code, words: list[ir.Value], distance: ir.Value, granule:
 
 
 def load_if(
-    code: Code, live: ir.Value, pointer: ir.Value, offset: int, nbytes: int, space: str
+    code: Code, live: ir.Value, pointer: ir.Value, offset: int, nbytes: int, read_only: bool
 ) -> list[ir.Value]:
     """A predicated load of 1 to 16 aligned bytes, as integers of at most a word. They are 0 unless `live`.
 
@@ -37,13 +37,13 @@ def load_if(
     register, letter = ("i32", "r") if nbytes >= WORD_BYTES else ("i16", "h")
     targets = ", ".join(f"${k}" for k in range(count))
     shape, targets = (f"v{count}.b32", f"{{{targets}}}") if count > 1 else (f"b{8 * nbytes}", targets)
-    text = f"@${count} ld.{space}.{shape} {targets}, [${count + 1}+{offset}];"
+    text = f"@${count} ld.global{'.nc' * read_only}.{shape} {targets}, [${count + 1}+{offset}];"
     constraints = [
         *[f"={letter}"] * count,
         "b",
         "l",
         *map(str, range(count)),
-        *["~{memory}"] * (space != "global.nc"),
+        *["~{memory}"] * (not read_only),
     ]
     # A register that might be left unwritten would count as live from the start of the kernel.
     zeros = [code.integer(0, register)] * count

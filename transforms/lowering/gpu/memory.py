@@ -23,7 +23,7 @@ _IMMEDIATE_REACH = 1 << 30
 
 
 class GpuMemory(Memory):
-    """A guard on a load becomes the instruction's predicate, and not a branch."""
+    """A guard on a load from global memory becomes the instruction's predicate, and not a branch."""
 
     joins_pieces, bytes_ahead = True, 64
     _live: ir.Value | None = None
@@ -36,7 +36,7 @@ class GpuMemory(Memory):
 
     def _load_run(self, buffer: Buffer, run: list[Size], guard: Guard) -> list[ir.Value]:
         is_masked = guard.mask is not None and self._indexer.across_lanes(run[0])[1] != 0
-        if is_masked:
+        if buffer.source is None or is_masked:
             return super()._load_run(buffer, run, guard)
         return Memory._load_run(self._where(self._indexer.anywhere(guard)), buffer, run, Guard())
 
@@ -62,7 +62,7 @@ class GpuMemory(Memory):
     def _load_each_lane(self, buffer: Buffer, address: Size, mask: ir.Value | None) -> ir.Value:
         code, lane, live = self._code, self._indexer.lane, self._code.both(self._live, mask)
         lanes = range(self._indexer.lanes or 1)
-        if lane is None or (live is None and lookups_in(address)):
+        if buffer.source is None or lane is None or (live is None and lookups_in(address)):
             return super()._load_each_lane(buffer, address, mask)
         if live is not None and lookups_in(address):
             alignment = buffer.alignment_at(address)
@@ -129,7 +129,7 @@ class GpuMemory(Memory):
         code, offset = self._code, constant_part(address)
         # LLVM merges equal loads, but not equal assembly.
         key = buffer.source, self._indexer.value(address - offset), offset, buffer.dtype, lanes, self._live
-        known = None if buffer.changes or buffer.source is None else code.recall(key)
+        known = None if buffer.changes else code.recall(key)
         if known is None:
             known = self._read_if(self._live, buffer, *self._place(buffer, address), lanes=lanes)
         return code.remember(key, known)
@@ -149,12 +149,11 @@ class GpuMemory(Memory):
         lanes: int | None,
     ) -> ir.Value:
         code, width = self._code, (lanes or 1) * buffer.itemsize
-        space = "shared" if buffer.source is None else "global" if buffer.changes else "global.nc"
         each = math.gcd(alignment, width, self._vector_bytes)
         words = [
             word
             for start in range(offset, offset + width, each)
-            for word in load_if(code, live, pointer, start, each, space)
+            for word in load_if(code, live, pointer, start, each, read_only=not buffer.changes)
         ]
         bits = code.vector(words) if len(words) > 1 else words[0]
         return code.op("llvm.bitcast", code.type(buffer.stored_type, lanes), bits)

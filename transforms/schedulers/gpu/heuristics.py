@@ -13,13 +13,14 @@ from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
 from fuser.transforms.analysis.space import MAX_UNROLLED, SHORT_AXIS
 from fuser.transforms.machine.gpu import Gpu
-from fuser.transforms.schedulers.gpu.lanes import lanes_along, realigned_lanes
+from fuser.transforms.schedulers.gpu.lanes import lanes_along
+from fuser.transforms.schedulers.gpu.odd_rows import realignment
 from fuser.transforms.schedulers.gpu.parameters import Columns, Flat, Rows, Tiled, Walked
 from fuser.transforms.schedulers.gpu.row_length import RowLength
 from fuser.transforms.schedulers.gpu.row_threads import ELEMENTS_PER_THREAD, RowThreads
 from fuser.transforms.schedulers.gpu.short_rows import with_staged_rows
 from fuser.transforms.schedulers.gpu.sweeps import RowSweep
-from fuser.transforms.schedulers.gpu.tiles import TRANSPOSED_VECTORS_PER_THREAD, GpuTiles
+from fuser.transforms.schedulers.gpu.tiles import GpuTiles
 from fuser.transforms.schedulers.gpu.unrolling import (
     MOST_COPIES,
     Stack,
@@ -42,6 +43,7 @@ MOST_COLUMN_THREADS = 256
 ROWS_PER_COLUMN_THREAD = 4
 ROW_WORDS_PER_THREAD = 64
 """Half of the 128 registers that each thread may have when a row takes a whole multiprocessor."""
+TRANSPOSED_VECTORS_PER_THREAD = 32
 MOST_TRANSPOSE_THREADS = 512
 
 
@@ -59,7 +61,7 @@ class GpuHeuristics:
         if not space.looped:
             return Flat(self.gpu, lanes=1, unroll=1, threads=1, merge_rows=False)
         gpu, last = self.gpu, space.looped[-1]
-        lanes, align = realigned_lanes(space, gpu) or (lanes_along(space, last, gpu), False)
+        lanes, align = realignment(space, gpu) or (lanes_along(space, last, gpu), False)
         spare = spare_threads(product(dim.extent for dim in space.looped) // lanes, gpu) if unrolls else 1
         most_copies = power_of_two_within(int(min(spare, MOST_COPIES)))
         copies = min(most_copies, copies_in_flight(space, lanes, gpu))
@@ -143,7 +145,9 @@ class GpuHeuristics:
 
     def across_rows(self, space: KernelSpace, shrink: int) -> Parameters:
         column, length = space.column, example(space.row_length)
-        lanes = lanes_along(space, column, self.gpu)
+        # Wider vectors of partial results would meet in the banks, and double the accumulators' registers.
+        most_lanes = self.gpu.vector_bytes // max(reduce.itemsize for reduce in space.survey.reductions)
+        lanes = min(most_lanes, lanes_along(space, column, self.gpu))
         deepest = min(power_of_two(length // ROWS_PER_COLUMN_THREAD), MOST_COLUMN_THREADS)
         height = 1 if length <= MAX_UNROLLED else deepest
         wanted_width = max(1, max(self.gpu.warp_size, THREADS // height) // shrink)
@@ -155,7 +159,7 @@ class GpuHeuristics:
         narrowest = max(self.gpu.sector_bytes // (lanes * itemsize), MOST_COLUMN_THREADS // height)
         width = min(width, max(filling, narrowest))
         height = min(height, MOST_COLUMN_THREADS // width)
-        return Columns(self.gpu, lanes, loop_unroll(space, lanes, self.gpu), width, height, MAX_LANES)
+        return Columns(self.gpu, lanes, loop_unroll(space, lanes, self.gpu), width, height, most_lanes)
 
     def in_order(self, space: KernelSpace) -> Parameters:
         last, warp = space.looped[-1], self.gpu.warp_size

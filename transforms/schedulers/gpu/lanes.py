@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from fuser.dialects.algebra import common_factor, constant_part, divides, example, substitute
 from fuser.dialects.source_ops import layout_of
-from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim, Space
 from fuser.transforms.analysis.survey import Access
-from fuser.transforms.analysis.traffic import can_overread, fills_vectors
+from fuser.transforms.analysis.traffic import can_overread
 from fuser.transforms.machine.gpu import Gpu
 
-WARPS_PER_BORDER = 8
 RAGGED_FROM = 32
 """In a row of so many vectors, ending within one is rare, and the body can branch to a masked one for it."""
 
@@ -27,7 +25,7 @@ def lanes_along(space: Space, dim: Dim, gpu: Gpu, allow_ragged: bool = True) -> 
     in_global = [access for access in accesses if access.kind != "tile"]
     ragged = allow_ragged and example(dim.extent) >= RAGGED_FROM * lanes
     while lanes > 1 and not (
-        (ragged or divides(lanes, dim.extent)) and all(_fits(a, space, dim, lanes, gpu) for a in in_global)
+        (ragged or divides(lanes, dim.extent)) and all(fits(a, space, dim, lanes, gpu) for a in in_global)
     ):
         lanes //= 2
     return lanes
@@ -46,7 +44,7 @@ def _most_lanes(access: Access, dim: Dim, gpu: Gpu) -> int:
     return lanes
 
 
-def _fits(access: Access, space: Space, dim: Dim, lanes: int, gpu: Gpu) -> bool:
+def fits(access: Access, space: Space, dim: Dim, lanes: int, gpu: Gpu) -> bool:
     step, width = access.step(dim.variable), min(lanes * access.itemsize, gpu.vector_bytes)
     interleaved = [
         d for d in space.unrolled if access.streams_along(d.variable) and step == d.extent * access.itemsize
@@ -61,28 +59,3 @@ def _fits(access: Access, space: Space, dim: Dim, lanes: int, gpu: Gpu) -> bool:
     if access.kind == "load" and (paired or can_overread(access.tensor, width)):
         start -= constant_part(start)
     return common_factor(start) % width == 0
-
-
-def realigned_lanes(space: KernelSpace, gpu: Gpu) -> tuple[int, bool] | None:
-    """Whole vectors for long rows of narrow elements that start anywhere, and whether rows start early.
-
-    Starting each row early aligns its stores. A load takes the aligned vectors around it, and shifts them.
-    """
-    last, accesses = space.looped[-1], space.moving(space.looped[-1])
-    sizes = {access.itemsize for access in accesses}
-    if not sizes or max(sizes) >= gpu.bank_bytes or space.unrolled or space.turn or space.walk:
-        return None
-    lanes, (itemsize, *others) = gpu.vector_bytes // max(sizes), sizes
-    # A vector at a border sends its whole warp through the masked body.
-    borders = 2 + sum(last in space.dims_in([condition]) for condition in space.conditions) // 2
-    if others or example(last.extent) < WARPS_PER_BORDER * borders * gpu.warp_size * lanes:
-        return None
-    if not all(access.step(last.variable) == itemsize for access in accesses) or space.kernel.stores:
-        return None
-    unaligned = [access for access in accesses if not _fits(access, space, last, lanes, gpu)]
-    if not all(fills_vectors(a.tensor, gpu.vector_bytes) for a in unaligned if a.kind == "load"):
-        return None
-    starts_early = any(access.kind == "store" for access in unaligned)
-    first = space.accesses[0]
-    stores_agree = all(access.address == first.address for access in accesses if access.kind == "store")
-    return (lanes, starts_early) if unaligned and (stores_agree or not starts_early) else None

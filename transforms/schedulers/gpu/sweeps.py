@@ -11,6 +11,7 @@ from fuser.dialects.requirement import assumption
 from fuser.transforms.analysis.space import Dim, Space
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.lanes import lanes_along
+from fuser.transforms.schedulers.gpu.unrolling import dividing
 from fuser.transforms.schedulers.loop_builder import LoopBuilder
 from fuser.transforms.schedulers.parameters import Guards
 
@@ -70,7 +71,7 @@ class RowSweep:
         planned = -(-(self.persistent_length or 0) // (lanes * self.row_threads))
         # A staged tile may be far longer than the rows that the registers were shared out for.
         if needed > 4 * planned:
-            builder.repeat(slots, unroll)
+            builder.repeat(slots, dividing(slots.extent, unroll))
             return
         builder.bind(slots, "unroll")
         if not isinstance(slots.extent, int):

@@ -12,12 +12,10 @@ from fuser.transforms.analysis.space import Dim
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.lanes import lanes_along
 from fuser.transforms.schedulers.gpu.sweeps import RowSweep, sweep, sweep_columns
-from fuser.transforms.schedulers.gpu.unrolling import MOST_COPIES, copies_in_flight, loop_unroll
+from fuser.transforms.schedulers.gpu.unrolling import MOST_COPIES, dividing, loop_unroll
 from fuser.transforms.schedulers.loop_builder import LoopBuilder, power_of_two
 from fuser.transforms.schedulers.parameters import Guards
 from fuser.transforms.schedulers.tile_space import TileSpace
-
-TRANSPOSED_VECTORS_PER_THREAD = 32
 
 
 @dataclass(frozen=True)
@@ -76,9 +74,9 @@ class GpuTiles:
         vectors = builder.peel(vectors, width, "thread")
         groups = builder.peel(groups, self.rows.threads // width, "thread_y")
         builder.serial([dim.axis for dim in others])
-        # Tiles leave room for few threads, and those load for only half of their time.
-        copies = copies_in_flight(tile, lanes, self.gpu, surplus=2, most=TRANSPOSED_VECTORS_PER_THREAD)
-        builder.repeat(merge([groups, vectors]), max(1, copies // self.most_lanes))
+        builder.repeat(
+            merge([groups, vectors]), max(1, loop_unroll(tile, lanes, self.gpu) // self.most_lanes)
+        )
 
     def _reduce_across_rows(self, tile: TileSpace, builder: LoopBuilder) -> None:
         column, width = tile.column(), self.rows.row_threads
@@ -89,4 +87,4 @@ class GpuTiles:
         builder.serial([builder.peel(vectors, width, "thread")])
         if looped := [dim.axis for dim in tile.along if not dim.unrolled]:
             each = builder.peel(merge(looped), self.rows.threads // width, "thread_y")
-            builder.serial([builder.peel(each, loop_unroll(tile, lanes, self.gpu), "unroll")])
+            builder.repeat(each, dividing(each.extent, loop_unroll(tile, lanes, self.gpu)))

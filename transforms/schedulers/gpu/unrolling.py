@@ -46,8 +46,14 @@ def copies_in_flight(space: Space, lanes: int, gpu: Gpu, surplus: int = 1, most:
 
 
 def loop_unroll(space: Space, lanes: int, gpu: Gpu) -> int:
-    """For a serial loop, which also has its own overhead to spread."""
-    return max(unroll_for_loads(space), copies_in_flight(space, lanes, gpu))
+    """For a serial loop, whose iterations do not overlap, and which has its own overhead to spread."""
+    return max(unroll_for_loads(space), copies_in_flight(space, lanes, gpu, surplus=2, most=2 * MOST_COPIES))
+
+
+def dividing(steps: Size, unroll: int) -> int:
+    """Up to half as many again, if the last iteration then needs no masks."""
+    tried = range(unroll, unroll * 3 // 2 + 1) if isinstance(steps, int) else ()
+    return next((count for count in tried if steps % count == 0), unroll)
 
 
 def spare_threads(threads: Size, gpu: Gpu) -> float:
