@@ -39,7 +39,10 @@ def stage_row_tails(space: KernelSpace) -> Function | None:
     rest = narrow(row, axis, head, length - head)
     tail = Stage(rest, "shared", row_tail=True, reason=_REASON, location=first.location)
     divided = Concat((narrow(row, axis, 0, head), tail), axis, location=first.location)
-    kernel = space.kernel.mapped(lambda old, tensor: divided if old is row else tensor)
+    # The first pass runs beside the one that fills the stage, and shares its loads.
+    kernel = space.kernel.mapped(
+        lambda old, tensor: divided if old is row else old if old is first else tensor
+    )
     note = f"staged all but the first {head} elements of each row of {describe(row)}: {_REASON}"
     return kernel.noting(note)
 

@@ -11,7 +11,10 @@ from dataclasses import dataclass
 
 from fuser.dialects.algebra import Size, example
 from fuser.dialects.tensor import Tensor
+from fuser.transforms.analysis.frame import frame_variables
+from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.space import Dim, Space
+from fuser.transforms.analysis.survey import Survey
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.loop_builder import power_of_two, power_of_two_within, unroll_for_loads
 
@@ -38,11 +41,19 @@ def copies_in_flight(space: Space, lanes: int, gpu: Gpu, surplus: int = 1, most:
     each = fresh_bytes(space) * lanes * space.copies
     if each == 0:
         return 1
-    loads = sum(access.kind == "load" for access in space.accesses)
-    affordable = min(most, MOST_LOADS // loads, MOST_ARITHMETIC // max(1, space.survey.arithmetic * lanes))
+    body = _body_of(space)
+    loads = max(1, sum(access.kind == "load" for access in body.accesses))
+    affordable = min(most, MOST_LOADS // loads, MOST_ARITHMETIC // max(1, body.arithmetic * lanes))
     # A border that loads nothing must not double the copies.
     wanted = power_of_two(round(surplus * gpu.bytes_in_flight_per_thread / each + 1 / 4))
     return min(wanted, power_of_two_within(affordable // space.copies))
+
+
+def _body_of(space: Space) -> Survey:
+    """What its own loops compute. A kernel's tiles are filled by others."""
+    if not isinstance(space, KernelSpace) or not space.survey.tiles:
+        return space.survey
+    return Survey(space.order, space.frame.roots(frame_variables(space.frame.shape)), through_tiles=False)
 
 
 def loop_unroll(space: Space, lanes: int, gpu: Gpu) -> int:
