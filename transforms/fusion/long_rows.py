@@ -31,8 +31,8 @@ def stage_row_tails(space: KernelSpace) -> Function | None:
     if length > 2 * capacity or len({load.tensor for load in along_rows}) > 1:
         return None
     row, axis = _shared_row(space, first), first.reduced_axes[-1]
-    # The fewer registers the head takes, the more are left for loads from the tail. With all, it spills.
-    heads = (capacity * eighths // 8 for eighths in (4, 6, 7))
+    # The head saves a store and a load for each element, but must leave registers for loads from the tail.
+    heads = (capacity * eighths // 8 for eighths in (6, 7))
     head = next((n for n in heads if (length - n) * row.itemsize <= machine.row_budget), None)
     if row.shape[axis] != length or head is None:
         return None

@@ -39,6 +39,11 @@ def divide(a: Lanes, b: Lanes) -> Lanes:
     return _each_lane("div.full", a, b)
 
 
+def saturated_fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    """a * b + c, clamped between 0 and 1. NaN gives 0."""
+    return _each_lane("fma.rn.sat.f", a, b, c)
+
+
 def _each_lane(name: str, *operands: Lanes) -> Lanes:
     first, intrinsic = operands[0], f"llvm.nvvm.{name}"
     if not isinstance(first.type, ir.VectorType):

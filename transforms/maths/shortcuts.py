@@ -74,11 +74,14 @@ def _lowered_polynomial(r: Lanes, terms: Sequence[float]) -> Lanes:
 
 
 def _hardware_exp_in_sum(x: Lanes) -> Lanes:
-    """2^t (1 + x - t ln 2), where the second factor makes up for the rounding of t."""
-    x = x.apply("arith.maximumf", _EXP_RANGE[0])
-    t = x * _LOG2_E
+    """2^t (1 + x - t ln 2), where the second factor makes up for the rounding of t.
+
+    t is a little low, so that the correction is never negative. Saturating it then only turns the NaN that
+    -inf gives into 0.
+    """
+    t = x * (_LOG2_E * (1 + 2.0**-22))
     power = nvvm.exp2_flushed(t)
-    return fma(power, fma(t, -LN2[32][0], x), power)
+    return fma(power, nvvm.saturated_fma(t, t.like(-LN2[32][0]), x), power)
 
 
 def _tanh(x: Lanes) -> Lanes:

@@ -71,7 +71,6 @@ def test_counts(name):
 
     profile, least = program.profile(*arguments), total_bytes((arguments, expected))
     (prediction,) = profile.predictions
-    print(name, profile.thread_instructions / least, prediction, profile.bank_conflicts)
     assert profile.thread_instructions <= most_instructions * least
     assert profile.bank_conflicts <= least / 1024
     assert prediction.spill_bytes == 0

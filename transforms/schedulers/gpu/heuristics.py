@@ -11,7 +11,7 @@ from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nest import MAX_LANES
-from fuser.transforms.analysis.space import MAX_UNROLLED, SHORT_AXIS
+from fuser.transforms.analysis.space import MAX_UNROLLED, SHORT_AXIS, Dim
 from fuser.transforms.machine.gpu import Gpu
 from fuser.transforms.schedulers.gpu.lanes import lanes_along
 from fuser.transforms.schedulers.gpu.odd_rows import realignment
@@ -37,6 +37,8 @@ THREADS = 128
 LONG_ROW_BLOCKS = 8
 """A row that fills so many blocks gets blocks of its own, which leaves no division in a thread."""
 STAGED_ELEMENTS = 1024
+BROADCAST_POINTS_PER_THREAD = 64
+"""A thread reads a stage that is broadcast once for all of its rows, so it should have many."""
 STENCIL_ROWS = 16
 """Of a tile whose threads go down its columns. More would leave shared memory for too few blocks."""
 MOST_COLUMN_THREADS = 256
@@ -83,6 +85,13 @@ class GpuHeuristics:
             rows = space.looped[-2]
             extents |= {rows: max(1, STENCIL_ROWS // shrink), last: columns}
             return Tiled(self.gpu, 1, 1, THREADS, tuple(extents.values()), 1, by_columns=True)
+        points = product(dim.extent for dim in space.looped)
+        if (
+            not reads.halos
+            and shrink == 1
+            and spare_threads(points // BROADCAST_POINTS_PER_THREAD, self.gpu) >= 1
+        ):
+            extents = _repeated_further(extents, reads, THREADS * BROADCAST_POINTS_PER_THREAD)
         most_lanes = 1 if reads.halos else MAX_LANES  # Shifted vectors would fall in the same banks.
         lanes = min(most_lanes, lanes_along(space, last, self.gpu), extents[last] or MAX_LANES)
         unroll = loop_unroll(space, lanes, self.gpu)
@@ -187,3 +196,12 @@ class GpuHeuristics:
     def tiles_beside(self, threads: int, across: bool) -> TileScheduler:
         row_threads = threads if across else min(threads, self.gpu.warp_size)
         return GpuTiles(self.gpu, RowSweep(threads, row_threads), across=across)
+
+
+def _repeated_further(extents: dict[Dim, int], reads: StagedReads, points: int) -> dict[Dim, int]:
+    """A tile of about so many points, grown along the last dim that a stage is broadcast over."""
+    repeating = [dim for dim in extents if reads.settled.get(dim)]
+    taken = math.prod(
+        min(extent or example(dim.extent), example(dim.extent)) for dim, extent in extents.items()
+    )
+    return extents | {dim: extents[dim] * power_of_two_within(points // taken) for dim in repeating[-1:]}

@@ -38,10 +38,7 @@ def realignment(space: KernelSpace, gpu: Gpu) -> Realignment | None:
     if not all(access.itemsize == access.step(last.variable) == size for access in along):
         return None
     unaligned = [access for access in along if not fits(access, space, last, lanes, gpu)]
-    if not unaligned or not all(
-        fills_vectors(a.tensor, gpu.vector_bytes) for a in unaligned if a.kind == "load"
-    ):
-        return None
     starts_early = any(access.kind == "store" for access in unaligned)
-    stores_agree = all(access.address == first_store.address for access in along if access.kind == "store")
-    return Realignment(lanes, starts_early) if stores_agree or not starts_early else None
+    shifted = [a for a in along if a.address != first_store.address] if starts_early else unaligned
+    can_shift = all(a.kind == "load" and fills_vectors(a.tensor, gpu.vector_bytes) for a in shifted)
+    return Realignment(lanes, starts_early) if unaligned and can_shift else None
