@@ -11,6 +11,7 @@ from fuser.dialects.tensor import Tensor, Use
 from fuser.transforms.analysis.nest import Nest
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.lowering.abi import Abi
+from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.deposits import Depositor
 from fuser.transforms.lowering.elements import Emitter
@@ -27,6 +28,15 @@ class Prefetch(Protocol):
 
     def later_target(self, nest: Nest, use: Use, depositor: Depositor) -> None:
         """Fetches, from one point of a scatter, what a later one will write to."""
+
+
+class Outlet(Protocol):
+    """Stands between a block and the results."""
+
+    buffers: list[Buffer]
+
+    def flush(self) -> None:
+        """Passes on what the block has written to the `buffers`."""
 
 
 class Backend(Protocol):
@@ -49,6 +59,8 @@ class Backend(Protocol):
     def prefetcher(
         self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]]
     ) -> Prefetch | None: ...
+
+    def outlet(self, indexer: Indexer, nests: KernelNests, results: list[Buffer]) -> Outlet | None: ...
 
     def any_lane(self, code: Code, mask: ir.Value) -> ir.Value: ...
 

@@ -40,7 +40,9 @@ class BlockEmitter:
         backend: Backend,
     ) -> None:
         self._emitter, self._code, self._indexer = emitter, emitter.code, emitter.indexer
-        self._nests, self._results, self._backend = nests, results, backend
+        self._nests, self._backend = nests, backend
+        self._outlet = backend.outlet(emitter.indexer, nests, results)
+        self._results = self._outlet.buffers if self._outlet else results
         self.scratch = Scratch(nests)
         self.work: Size = 0
         self._thread: ir.Value | None = None
@@ -73,6 +75,8 @@ class BlockEmitter:
         if self._tallier:
             self._enter(self._tallier.nest)
             self._tallier.finish()
+        if self._outlet:
+            self._outlet.flush()
 
     def _emit_waves(self, waves: list[Wave], depth: int) -> None:
         """Inside so many shared loops."""

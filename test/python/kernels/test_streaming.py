@@ -34,6 +34,29 @@ def test_long_odd_rows_start_early(program):
     check(program, [Array("float32", (19, 1025), "normal")], small_caches=True)
 
 
+ODD_ROWS = {
+    "reflected": (lambda x: [np.pad(x, ((0, 0), (3, 3), (3, 3)), "reflect")], "float16", (3, 61, 131)),
+    "two results": (lambda x: [x[..., 1:] > x[..., :-1], np.diff(x, axis=2)], "float32", (2, 150, 100)),
+    "merged rows": (lambda x: [x[:, :, 1:-1] + 1], "uint8", (5, 37, 203)),
+    "normalized": (lambda x: [ops.softmax(x, axis=-1)], "float32", (7, 43, 49)),
+}
+
+
+@pytest.mark.parametrize("name", ODD_ROWS)
+def test_a_block_of_short_odd_rows_is_streamed_as_one_run(name):
+    program, dtype, shape = ODD_ROWS[name]
+    array = Array(dtype, shape, "normal")
+    check(program, [array], small_caches=True)
+    with shrunken_caches():
+        lowered = jit(program).compile(array.values(0)).ir(after="lower-to-cpu")
+    assert "nontemporal" in lowered
+
+
+def test_runs_end_with_a_run_time_number_of_rows():
+    calls = ([Array("float32", (rows, 100), "normal")] for rows in (200, 300, 2, 63, 64, 65, 129))
+    check(lambda x: [np.diff(x, axis=1)], *calls, small_caches=True, compiles=2)
+
+
 @pytest.mark.parametrize("widths", [(64,) * 5, (16, 100, 7, 64, 90)], ids=str)
 def test_large_tables_are_read_in_strips(widths):
     def program(ids, *tables):

@@ -13,11 +13,13 @@ from fuser.errors import FuserValueError
 from fuser.transforms.analysis.nest import Nest
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.lowering.abi import Abi, create_with_body
-from fuser.transforms.lowering.backend import Prefetch
+from fuser.transforms.lowering.backend import Outlet, Prefetch
+from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import Code
 from fuser.transforms.lowering.cpu.abi import CpuAbi
 from fuser.transforms.lowering.cpu.memory import CpuMemory
 from fuser.transforms.lowering.cpu.prefetch import Prefetcher
+from fuser.transforms.lowering.cpu.runs import GatheredRuns
 from fuser.transforms.lowering.elements import Emitter
 from fuser.transforms.lowering.indexer import Indexer
 from fuser.transforms.lowering.memory import Memory
@@ -64,6 +66,9 @@ class CpuBackend:
 
     def prefetcher(self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]]) -> Prefetch | None:
         return None if nests.kernel.sweep else Prefetcher(emitter, nests, passes, self.machine)
+
+    def outlet(self, indexer: Indexer, nests: KernelNests, results: list[Buffer]) -> Outlet | None:
+        return GatheredRuns(indexer, nests, results, self.machine)
 
     def any_lane(self, code: Code, mask: ir.Value) -> ir.Value:
         return code.op("vector.reduction", "i1", mask, kind=ir.Attribute.parse("#vector.kind<or>"))

@@ -7,7 +7,7 @@ from functools import partial
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size
+from fuser.dialects.algebra import Size, minimum
 from fuser.transforms.analysis.traffic import span_of
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import element_of, lanes_of
@@ -84,8 +84,8 @@ class CpuMemory(Memory):
 
         write_columns(code, write, values, side)
 
-    def _stack(self, size: int) -> ir.Value:
-        """So many bytes, for use within one access."""
+    def stack(self, size: int, offset: int = 0) -> ir.Value:
+        """A place within so many bytes. All who ask for one size share them."""
         code = self._code
 
         def allocate() -> ir.Value:
@@ -94,7 +94,28 @@ class CpuMemory(Memory):
                 "llvm.alloca", "!llvm.ptr", code.integer(size, "i32"), elem_type=byte, alignment=line
             )
 
-        return code.in_prologue(("stack", size), allocate)
+        return self._advance(code.in_prologue(("stack", size), allocate), code.integer(offset, "i64"))
+
+    def copy_run(self, source: ir.Value, buffer: Buffer, start: Size, length: Size) -> None:
+        """Copies bytes into a result. Its whole lines can bypass the cache, and the ends cannot."""
+        code, value, line = self._code, self._indexer.value, self._cpu.cache_line
+        target, head = self.pointer(buffer, start), minimum(-start % line, length)
+        lines = (length - head) // line
+        sizes = range(buffer.itemsize.bit_length() - 1, min(self._vector_bytes, line // 2).bit_length())
+        for first, count in (0, head), (head + lines * line, (length - head) % line):
+            ends = (self._advance(base, value(first)) for base in (source, target))
+            copy_span(code, next(ends), next(ends), value(count), sizes, line - buffer.itemsize)
+        source, target = (self._advance(base, value(head)) for base in (source, target))
+
+        def copy_line(number: ir.Value) -> None:
+            declared = code.type("i64", line // 8)
+            piece = code.op(
+                "llvm.load", declared, code.advance(source, number, declared), alignment=code.attribute(1)
+            )
+            pointer = code.advance(target, number, declared)
+            self._write(replace(buffer, pointer=lambda: pointer, dtype="i64", alignment=line), 0, piece)
+
+        code.loop(value(0), value(lines), copy_line)
 
     def _load_scattered(self, buffer: Buffer, address: Size) -> ir.Value:
         (first, step), lanes = self._indexer.across_lanes(address), self._indexer.lanes
@@ -180,7 +201,7 @@ class CpuMemory(Memory):
     def _store_span(self, buffer: Buffer, first: Size, value: ir.Value, start: Size, stop: Size) -> None:
         """Lanes from `start` to before `stop`, which may be none."""
         code, size, lanes = self._code, buffer.itemsize, value.type.shape[0]
-        stack = self._stack(lanes * size)
+        stack = self.stack(lanes * size)
         code.create("llvm.store", [], value, stack)
         skipped, length = self._indexer.value(start * size), self._indexer.value((stop - start) * size)
         source, target = (self._advance(base, skipped) for base in (stack, self.pointer(buffer, first)))

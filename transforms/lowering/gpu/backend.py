@@ -16,7 +16,8 @@ from fuser.errors import FuserValueError
 from fuser.transforms.analysis.nest import Nest
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.lowering.abi import Abi
-from fuser.transforms.lowering.backend import Prefetch
+from fuser.transforms.lowering.backend import Outlet, Prefetch
+from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import Code, lanes_of
 from fuser.transforms.lowering.elements import Emitter
 from fuser.transforms.lowering.gpu.abi import GpuAbi, TableAbi
@@ -68,6 +69,9 @@ class GpuBackend:
 
     def prefetcher(self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]]) -> Prefetch | None:
         """Other warps run while one waits."""
+        return None
+
+    def outlet(self, indexer: Indexer, nests: KernelNests, results: list[Buffer]) -> Outlet | None:
         return None
 
     def any_lane(self, code: Code, mask: ir.Value) -> ir.Value:
