@@ -41,10 +41,16 @@ class Report:
         self.verdicts.append(Verdict(subject, figure, relation, target, _RELATIONS[relation](figure, target)))
 
     def judge_column(
-        self, column: str, summary: Callable[[list[float]], float], relation: Relation, target: float
+        self,
+        column: str,
+        summary: Callable[[list[float]], float],
+        relation: Relation,
+        target: float,
+        but: Collection[str] = (),
     ) -> None:
         """Judges a summary of the rows that have this column. If none has, the target was not measured."""
-        figures = [cell for row in self.rows.values() if isinstance(cell := row.get(column), int | float)]
+        cells = (row.get(column) for name, row in self.rows.items() if name not in but)
+        figures = [cell for cell in cells if isinstance(cell, int | float)]
         if figures:
             subject = f"{column}, {summary.__name__.replace('_', ' ')} of {len(figures)}"
             self.judge(subject, summary(figures), relation, target)
