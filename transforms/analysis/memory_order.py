@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from fuser.dialects.algebra import example, slope
+from fuser.dialects.algebra import Atom, example, slope
 from fuser.dialects.algebra.indices import Prover, offset
 from fuser.dialects.source_ops import layout_of
 from fuser.dialects.tensor import Tensor, Use
@@ -24,12 +24,13 @@ def streaming_axis(tensor: Tensor) -> int | None:
         if source.in_memory:
             address = offset(use.at, layout_of(source)[0])
             for axis, at in enumerate(index):
-                if not isinstance(at, int) and slope(address, at) in (source.itemsize, -source.itemsize):
+                step = slope(address, at) if isinstance(at, Atom) else None
+                if isinstance(step, int) and abs(step) == source.itemsize:
                     weights[axis] += example(source.nbytes)
         elif visits < MOST_VISITS and not source.needs_tile and not source.fixes_frame:
             for operand in source.uses(use.at, (), prover):
                 pending += [] if operand.tensor in seen else [operand]
                 seen.add(operand.tensor)
-    axis = max(sorted(weights, reverse=True), key=weights.__getitem__, default=None)
+    best = max(sorted(weights, reverse=True), key=weights.__getitem__, default=None)
     # A weight that lies along some axis must not speak for a large input that lies along none.
-    return axis if axis is not None and 16 * weights[axis] >= example(tensor.size) else None
+    return best if best is not None and 16 * weights[best] >= example(tensor.size) else None

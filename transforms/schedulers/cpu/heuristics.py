@@ -16,16 +16,17 @@ from fuser.transforms.machine.cpu import Cpu
 from fuser.transforms.schedulers.cpu.alignment import LONG_ROW_VECTORS
 from fuser.transforms.schedulers.cpu.lanes import lanes_along
 from fuser.transforms.schedulers.cpu.pointwise import BLOCK_ELEMENTS, block_shape
+from fuser.transforms.schedulers.cpu.row_values import with_staged_row_values
 from fuser.transforms.schedulers.cpu.tiles import LONGEST_ROW_IN_A_LANE, CpuTiles
 from fuser.transforms.schedulers.cpu.tiling import Tiling
 from fuser.transforms.schedulers.loop_builder import WHOLE, power_of_two, power_of_two_within, tile_of_columns
 from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
 from fuser.transforms.schedulers.staging import StagedReads
-from fuser.transforms.schedulers.cpu.row_values import with_staged_row_values
 from fuser.transforms.schedulers.transposition import Transposition
 
 STAGED_ELEMENTS = 2048
 SHORTEST_STAGED_ROW = 256
+MOST_ROWS_TO_A_STAGE = 256
 FEWEST_COLUMNS = 64
 FEWEST_COLUMN_BLOCKS = 8
 """A reduction down columns is shared out into at least so many, where it has the columns."""
@@ -46,8 +47,9 @@ SWEPT_LINES = 8
 SWEPT_RUN_BYTES = 4096
 TRANSPOSED_ROW_BYTES = 256
 """Of a tile, in the result and in the input, while the tile should stay in the first cache."""
-STREAMED_TILE_BYTES = 128 << 10
-"""From memory, reading 2 KiB of each input row was a sixth quicker than reading 512 bytes."""
+STREAMED_TILE_BYTES, MOST_STREAMED_ROWS = 64 << 10, 128
+"""Of a tile that comes from memory. Reading under 512 bytes of each input row, or twice as much in all, took
+a sixth longer."""
 
 
 def _rows_fit_lanes(space: KernelSpace) -> bool:
@@ -100,7 +102,13 @@ class CpuHeuristics:
 
     def staged(self, space: KernelSpace, shrink: int) -> Parameters:
         last = space.looped[-1]
-        extents = StagedReads.of(space).extents(space.looped, STAGED_ELEMENTS, SHORTEST_STAGED_ROW, shrink)
+        reads = StagedReads.of(space)
+        extents = reads.extents(space.looped, STAGED_ELEMENTS, SHORTEST_STAGED_ROW, shrink)
+        if len(space.looped) > 1 and extents[last] >= example(last.extent):
+            rows = space.looped[-2]
+            if reads.settled.get(rows):  # No stage depends on them, and whole rows are one run of memory.
+                to_spare = example(rows.extent) // (SPARE_BLOCKS * self.cpu.blocks_to_fill)
+                extents[rows] = max(extents[rows], power_of_two_within(min(to_spare, MOST_ROWS_TO_A_STAGE)))
         return self._tiling(
             space, extents, min(lanes_along(space, last, self.cpu), extents[last] or MAX_LANES)
         )
@@ -131,7 +139,8 @@ class CpuHeuristics:
         if not space.rows:
             return 1
         fitting = SHORT_ROWS_BYTES // (4 * example(space.row_length))
-        to_spare = example(space.rows[-1].extent) // self.cpu.blocks_to_fill
+        rows = example(product(dim.extent for dim in space.rows))
+        to_spare = min(rows // self.cpu.blocks_to_fill, example(space.rows[-1].extent))
         if not isinstance(space.row_length, int):  # Later calls may bring rows that are long and few.
             to_spare = min(to_spare // SPARE_BLOCKS, MOST_ROWS_OF_UNKNOWN_LENGTH)
         return power_of_two_within(min(fitting, to_spare))
@@ -160,7 +169,9 @@ class CpuHeuristics:
         other_blocks = example(product(dim.extent for dim in space.rows if dim is not column))
         few_blocks = other_blocks < FEWEST_COLUMN_BLOCKS
         shared_out = example(column.extent) // FEWEST_COLUMN_BLOCKS if few_blocks else run
-        wanted = max(FEWEST_COLUMNS, power_of_two(min(staying_in_cache, shared_out, run)))
+        wanted = max(
+            FEWEST_COLUMNS, min(power_of_two_within(staying_in_cache), power_of_two(shared_out), run)
+        )
         columns = max(1, wanted // shrink)
         lanes = min(columns, lanes_along(space, column, self.cpu))
         return self._tiling(space, tile_of_columns(space, columns), lanes, across=True)
@@ -181,6 +192,7 @@ class CpuHeuristics:
         side = TRANSPOSED_ROW_BYTES // transposition.itemsize
         if not example(self.streams):
             return side, side
+        side = min(side, MOST_STREAMED_ROWS)
         if not divides(self.cpu.cache_line, transposition.inner.extent * transposition.itemsize):
             side *= 2  # Aligning such rows adds a line to each row of a tile.
         # Each tile is fetched while the one before is written, so they should be alike.

@@ -36,6 +36,8 @@ def lanes_along(space: Space, dim: Dim, cpu: Cpu) -> int:
     is_chain = space.survey.costliest >= LONG_CHAIN and not space.conditions
     if is_chain and widest <= 2 and divides(MAX_LANES, dim.extent):
         lanes = MAX_LANES
+    if dim.extent == 2 * lanes and 2 * lanes <= MAX_LANES and lanes == register:
+        lanes *= 2  # A row of two registers was a fifth quicker with no loop along it.
     if space.copies > 2:
         lanes = max(register, lanes // 2)
     if isinstance(dim.extent, int):

@@ -85,8 +85,9 @@ class CpuTiles:
     def _reducing_lanes(self, tile: TileSpace, dim: Dim) -> int:
         """Wider vectors share out the cost of a compensated sum, and cover the latency of the other kinds."""
         lanes = self._lanes(tile, dim)
-        vectors = example(dim.extent) // lanes if 4 * lanes <= MAX_LANES else 1
         register_holds_a_line = self.cpu.vector_bytes >= self.cpu.cache_line
+        has_registers_to_spare = register_holds_a_line or 4 * lanes <= MAX_LANES
+        vectors = example(dim.extent) // lanes if has_registers_to_spare else 1
         widening = 4 if vectors >= 64 and register_holds_a_line else 2 if vectors >= 16 else 1
         return min(self.most_lanes, lanes * widening)
 
