@@ -8,25 +8,17 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch.fx import GraphModule
 from torch.utils.checkpoint import CheckpointPolicy
 
 from fuser.dialects.algebra import Size, product
-from fuser.frontend import movement
+from fuser.frontend import movement, random_bits
 from fuser.frontend.builder import Value
-from fuser.frontend.elementwise import add, apply, multiply
-from fuser.frontend.primitives import cast, compare
+from fuser.frontend.primitives import compare
 from fuser.torch_backend.ops.table import Result, lowers
 
 aten = torch.ops.aten
-
-# The generator is SplitMix64 (Steele, Lea and Flood, 2014), which passes BigCrush and can jump to any
-# position. Its last step changes only the low bits, which a comparison hardly reads, and is left out.
-_STEP = 0x9E37_79B9_7F4A_7C15
-_ROUNDS = ((30, 0xBF58_476D_1CE4_E5B9), (27, 0x94D0_49BB_1331_11EB))
-_UINT64 = np.dtype("uint64")
 
 
 def _last_kept(share: float) -> int:
@@ -37,9 +29,7 @@ def _last_kept(share: float) -> int:
 @torch.library.custom_op("fuser::dropout_mask", mutates_args=())
 def dropout_mask(seed: torch.Tensor, shape: Sequence[int], share: float) -> torch.Tensor:
     """True for that share of the elements. This runs only where the op is left to PyTorch."""
-    state = np.arange(math.prod(shape), dtype=_UINT64) * _STEP + int(seed) % 2**64
-    for shift, factor in _ROUNDS:
-        state = (state ^ (state >> shift)) * factor
+    state = random_bits.in_numpy(int(seed), math.prod(shape))
     return torch.from_numpy(state <= _last_kept(share)).view(*shape, 1).squeeze(-1).to(seed.device)
 
 
@@ -50,11 +40,7 @@ def _traced_mask(seed: torch.Tensor, shape: Sequence[int], share: float) -> torc
 
 @lowers("fuser::dropout_mask")
 def _lowered_mask(result: Result, seed: Value, shape: Sequence[Size], share: float) -> Value:
-    positions = cast(movement.iota(result.builder, product(shape)), _UINT64)
-    state = add(multiply(positions, positions.like(_STEP)), cast(seed, _UINT64))
-    for shift, factor in _ROUNDS:
-        mixed = apply("bitwise_xor", state, apply("right_shift", state, state.like(shift)))
-        state = multiply(mixed, state.like(factor))
+    state = random_bits.drawn(seed, product(shape))
     return movement.reshape(compare("le", state, state.like(_last_kept(share))), shape)
 
 
