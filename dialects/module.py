@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from mlir import ir
 
+from fuser.dialects.attributes import from_attribute
+from fuser.dialects.context import diagnostic, location_of
 from fuser.dialects.function import Function
-from fuser.dialects.reader import read_module, refuse_code
+from fuser.dialects.reader import code_units, read_module, refuse_code
+from fuser.dialects.requirement import Location
 from fuser.dialects.writer import name_kernels_apart, write_module
+
+_TARGET = "iterdomain.target"
 
 
 class Module:
@@ -19,6 +24,26 @@ class Module:
         self._op = op
         self._functions: list[Function] | None = None
         self._is_written = True
+
+    @property
+    def location(self) -> Location | None:
+        return location_of(self._op.location)
+
+    @property
+    def has_code(self) -> bool:
+        return bool(code_units(self._op))
+
+    @property
+    def target(self) -> str | None:
+        """What it is being compiled for, once a pass has been told."""
+        written = self._op.attributes.get(_TARGET)
+        if written is not None and not isinstance(written, ir.StringAttr):
+            raise diagnostic(f"{_TARGET} must be a string, not {written}", self.location)
+        return None if written is None else str(from_attribute(written))
+
+    @target.setter
+    def target(self, name: str) -> None:
+        self._op.attributes[_TARGET] = ir.StringAttr.get(name, self._op.context)
 
     def functions(self) -> list[Function]:
         """The public functions, of a module that is not lowered yet."""

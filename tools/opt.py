@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 from mlir import ir
 
 from fuser.dialects.context import TEXT, location_of, new_context, parse, print_module
+from fuser.dialects.module import Module
 from fuser.dialects.reader import verify_module
 from fuser.dialects.requirement import Location
 from fuser.errors import FuserError
@@ -23,6 +24,7 @@ from fuser.tools.isolation import in_child_process
 from fuser.transforms.driver.emission import emit_text
 from fuser.transforms.driver.pipeline import Pipeline, dump_header, flags_of
 from fuser.transforms.driver.registry import PASSES
+from fuser.transforms.driver.standard import COMPILE, spelled_out
 
 SEPARATOR = "// -----"
 CRASHED = "MLIR or LLVM could not process this input"
@@ -73,10 +75,11 @@ def _parser() -> _Parser:
 
 def _pass_list() -> str:
     lines = ["passes, with the defaults of their options (give several as --PASS='a=1 b=2'):"]
-    for name, registered in PASSES.items():
+    for name, registered in {COMPILE.name: COMPILE, **PASSES}.items():
         options = " ".join(f"{option}={default}" for option, default in registered.defaults.items())
         lines += [f"  --{name}  {options}".rstrip(), f"      {registered.summary}"]
-    return "\n".join([*lines, "", "Any upstream pass works too, such as --canonicalize or --cse."])
+    lines += ["", "The first target= is recorded in the IR, and later passes take it from there."]
+    return "\n".join([*lines, "Any upstream pass works too, such as --canonicalize or --cse."])
 
 
 def _command_line(parser: _Parser, arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
@@ -130,6 +133,7 @@ def process(
         with new_context() as context, context.attach_diagnostic_handler(record):
             context.allow_unregistered_dialects = options.allow_unregistered_dialect
             module = parse(text, context, first_line)
+            flags = spelled_out(flags, Module(module.operation).target)
             verify_module(module.operation)
             pipeline = Pipeline(flags, dump if options.mlir_print_ir_after_all else None)
             if options.mlir_timing:
@@ -175,7 +179,7 @@ def _write(path: str, text: str) -> None:
 def _run(parser: _Parser, arguments: Sequence[str]) -> int:
     options, flags = _command_line(parser, arguments)
     with new_context():
-        Pipeline(flags)  # A bad flag is reported once, before any input is awaited.
+        Pipeline(spelled_out(flags))  # A bad flag is reported once, before any input is awaited.
     try:
         text = _read(options.file)
     except OSError as error:

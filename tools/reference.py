@@ -22,6 +22,7 @@ from fuser.tools.opt import OPTIONS
 from fuser.transforms.driver.compiler import pipeline_for
 from fuser.transforms.driver.pipeline import split_flag
 from fuser.transforms.driver.registry import PASSES
+from fuser.transforms.driver.standard import COMPILE
 from fuser.transforms.schedulers.cpu.tiling import Tiling
 from fuser.transforms.schedulers.gpu.parameters import Columns, Flat, Rows, Tiled
 
@@ -47,8 +48,7 @@ _INTRODUCTION = """\
 `python -m fuser.tools.reference > docs/reference.md` makes this page from the source. Do not edit it.
 
 ```sh
-fuser-opt examples/scheduled.mlir --fuse --schedule=target=sm_80 --propagate-schedule \\
-    --lower-to-gpu --expand-arithmetic=target=sm_80 --emit=ptx
+fuser-opt examples/scheduled.mlir --compile=target=sm_90 --emit=ptx
 ```
 
 A program is a `func.func` of one block. It takes tensors, scalars and `index` values, and returns tensors.
@@ -121,10 +121,15 @@ def _passes() -> Iterator[str]:
         "A `target` is `cpu` (this processor), a baseline such as `x86-64-v3`, or an architecture such as "
         "`sm_90`. Give several options as `--schedule='target=sm_90 tile=32'`."
     )
-    for name in dict.fromkeys([*usual, *sorted(PASSES)]):
-        yield f"### `--{name}`"
-        yield PASSES[name].documentation
-        if defaults := PASSES[name].defaults:
+    yield _wrapped(
+        "The first `target` that a pass is given is recorded in the module's `iterdomain.target`. Later "
+        "passes take it from there, and refuse another. A pass's default holds only while the module has "
+        "no target, and only lowering records its default."
+    )
+    for each in COMPILE, *(PASSES[name] for name in dict.fromkeys([*usual, *sorted(PASSES)])):
+        yield f"### `--{each.name}`"
+        yield each.documentation
+        if defaults := each.defaults:
             options = (f"{option}={value}" for option, value in defaults.items())
             yield f"Options and defaults: {_names(options)}."
 

@@ -1,4 +1,4 @@
-// RUN: fuser-opt %s --split-input-file --verify-diagnostics --fuse=target=sm_80 --schedule=target=sm_80 \
+// RUN: fuser-opt %s --split-input-file --verify-diagnostics --fuse=target=sm_80 --schedule \
 // RUN:   --propagate-schedule | filecheck %s
 
 !id = !iterdomain.id

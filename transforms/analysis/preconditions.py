@@ -24,15 +24,22 @@ def expect_concrete(name: str, function: Function) -> None:
 
 def expect_fused(name: str, function: Function) -> None:
     expect_concrete(name, function)
-    for tensor in function.tensors():
-        is_host_op = isinstance(tensor, Call | Output | Undefined) or _is_relabelled_output(tensor)
-        if not (is_host_op or tensor.stored_operands) and (
-            tensor in function.returned or (tensor.operands and tensor not in function.views)
-        ):
-            where = tensor.location or function.location
-            raise diagnostic(f"--{name} found {tensor.name} outside a kernel; run --fuse first", where)
+    for tensor in outside_kernels(function):
+        where = tensor.location or function.location
+        raise diagnostic(f"--{name} found {tensor.name} outside a kernel; run --fuse first", where)
     for kernel in function.kernels():
         expect_concrete(name, kernel)
+
+
+def outside_kernels(function: Function) -> list[Tensor]:
+    """The function's ops that the host cannot carry out."""
+    return [
+        tensor
+        for tensor in function.tensors()
+        if not (isinstance(tensor, Call | Output | Undefined) or _is_relabelled_output(tensor))
+        and not tensor.stored_operands
+        and (tensor in function.returned or (tensor.operands and tensor not in function.views))
+    ]
 
 
 def _is_relabelled_output(tensor: Tensor) -> bool:

@@ -18,18 +18,16 @@ from fuser.transforms.machine.cpu import Cpu
 from fuser.transforms.machine.model import Machine
 
 
-def _machine(module: ir.Operation) -> Machine:
+def _machine(module: Module) -> Machine:
     machine = lowered_for(module)
     if machine is None:
-        raise diagnostic(
-            "there is no code to emit; run --lower-to-cpu or --lower-to-gpu", location_of(module.location)
-        )
+        raise diagnostic("there is no code to emit; run --lower-to-cpu or --lower-to-gpu", module.location)
     return machine
 
 
 def emit_text(module: ir.Operation, form: str) -> str:
     """`form` is "llvm", "ptx" or "asm". A GPU's assembly is its PTX, one module per distinct kernel."""
-    machine, units = _machine(module), code_units(module)
+    machine, units = _machine(Module(module)), code_units(module)
     if not isinstance(machine, Cpu):
         from fuser.transforms.codegen import ptx
 
@@ -44,7 +42,7 @@ def emit_text(module: ir.Operation, form: str) -> str:
 
 
 def emit_artifact(module: Module, traced_ir: str, pipeline: tuple[str, ...]) -> Artifact:
-    machine, units = _machine(module.operation()), code_units(module.operation())
+    machine, units = _machine(module), code_units(module.operation())
     (host,) = module.hosts()
     plan, calls = launch_plan(host)
     schedules = (

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fuser.dialects.context import diagnostic
 from fuser.dialects.module import Module
 from fuser.errors import FuserValueError
-from fuser.transforms.machine.names import machine_named
+from fuser.transforms.machine.names import is_same_machine, machine_named
 from fuser.transforms.passes.bufferize import bufferize
 from fuser.transforms.passes.cheapen_arithmetic import cheapen_arithmetic
 from fuser.transforms.passes.concretize import concretize
@@ -36,14 +37,14 @@ class Pass:
     """A function whose keyword-only parameters are its options.
 
     It takes the `Module`, or else takes each public `Function` and gives a new one, or the same one if it has
-    nothing to do.
+    nothing to do. Its `target` is the module's, and only if that has none, its own default.
     """
 
     transform: Callable[..., Any]
 
     @property
     def name(self) -> str:
-        return self.transform.__name__.replace("_", "-")
+        return self.transform.__name__.removesuffix("_").replace("_", "-")
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -64,10 +65,23 @@ class Pass:
         return typing.get_type_hints(self.transform)
 
     def run(self, module: Module, options: dict[str, Any]) -> None:
+        if "target" in self.defaults and (target := self._settle_target(module, options.get("target"))):
+            options = {**options, "target": target}
         if Module in self._types.values():
             self.transform(module, **options)
         else:
             module.update([self.transform(function, **options) for function in module.functions()])
+
+    def _settle_target(self, module: Module, given: str | None) -> str | None:
+        """The first target that a pass is given goes into the IR. A pass's default does not."""
+        recorded = module.target
+        if given and recorded is None:
+            module.target = machine_named(given).name
+        elif given and recorded is not None and not is_same_machine(given, recorded):
+            source = "lowered" if module.has_code else "the module's iterdomain.target says"
+            message = f"--{self.name} needs target={recorded}, as {source}, not {given}"
+            raise diagnostic(message, module.location)
+        return module.target
 
     def options(self, text: str) -> dict[str, Any]:
         """Parses `name=value name=value`."""

@@ -6,16 +6,13 @@ import re
 
 from mlir import ir
 
-from fuser.dialects.attributes import to_attribute
 from fuser.dialects.function import Function
 from fuser.dialects.module import Module
-from fuser.transforms.analysis.preconditions import expect_scheduled
+from fuser.transforms.analysis.preconditions import expect_scheduled, outside_kernels
 from fuser.transforms.lowering.backend import Backend
 from fuser.transforms.lowering.kernel import KernelLowering
 from fuser.transforms.machine.model import Machine
 from fuser.transforms.machine.names import machine_named
-
-_TARGET = "iterdomain.target"
 
 
 def lower_module(module: Module, name: str, backend: Backend) -> None:
@@ -44,14 +41,17 @@ def lower_module(module: Module, name: str, backend: Backend) -> None:
         checks = 0
         hosts.append(function.with_kernels(lower))
     module.update(hosts)
-    op = module.operation()
-    op.attributes[_TARGET] = to_attribute(backend.machine.name)
-    backend.insert_code(op.regions[0].blocks[0], [unit for _, unit in units.values()])
+    module.target = backend.machine.name
+    backend.insert_code(module.operation().regions[0].blocks[0], [unit for _, unit in units.values()])
 
 
-def lowered_for(module: ir.Operation) -> Machine | None:
-    attribute = module.attributes.get(_TARGET)
-    return machine_named(attribute.value) if isinstance(attribute, ir.StringAttr) else None
+def lowered_for(module: Module) -> Machine | None:
+    """None until it is lowered. A module that needs no kernel has no code even then."""
+    if module.target is None:
+        return None
+    if not module.has_code and any(host.kernels() or outside_kernels(host) for host in module.hosts()):
+        return None
+    return machine_named(module.target)
 
 
 def _symbol(kernel: str, number: int) -> str:

@@ -15,3 +15,8 @@ def machine_named(name: str) -> Machine:
     if name in ("cuda", "sim", "gpu"):
         return Gpu.named("sm_80")
     return Gpu.named(name) if name.startswith("sm_") else Cpu.named(name)
+
+
+def is_same_machine(a: str, b: str) -> bool:
+    names = {machine_named(name).name for name in (a, b)}
+    return len(names) == 1 or names == {"cpu", "native"}

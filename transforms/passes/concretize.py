@@ -30,8 +30,9 @@ from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Strided, layout_
 from fuser.dialects.tensor import Tensor, topological
 from fuser.dialects.view_ops import Reshape
 from fuser.errors import FuserValueError
-from fuser.transforms.analysis.argument_facts import ArrayFacts, parse_facts
+from fuser.transforms.analysis.argument_facts import ArrayFacts, format_facts, parse_facts
 from fuser.transforms.analysis.assumptions import Assumptions
+from fuser.transforms.analysis.guessed_sizes import guessed_facts
 from fuser.transforms.analysis.preconditions import expect_unfused
 
 ROUND_MULTIPLE = 32
@@ -42,7 +43,7 @@ SHORT_ROW, FIXED_FROM = 16, 1 << 20
 """Elements of a row, and of an array so large that each call would lose milliseconds to such rows."""
 
 
-def concretize(function: Function, *, args: str = "") -> Function:
+def concretize(function: Function, *, args: str = "", guess: int = 0) -> Function:
     """Given an example of the arguments, decides each symbolic axis, and guards what it assumed.
 
     Every extent becomes 0, 1, or a run-time value of at least 2. Extents that must agree become one symbol,
@@ -51,11 +52,14 @@ def concretize(function: Function, *, args: str = "") -> Function:
     or more, keeps its length. Every op's rules on sizes are checked and guarded.
 
     `args` has an entry per argument, separated by commas: a shape (`4x8`), perhaps with strides in bytes and
-    the address modulo 16 (`4x8/4x16+8`); an `index` value (`-3`); or `_` if the type says all.
+    the address modulo 16 (`4x8/4x16+8`); an `index` value (`-3`); or `_` if the type says all. Without it,
+    `guess` is the example for each `?` extent that no rule fixes, and 2 is that for each `index` argument.
     """
     expect_unfused("concretize", function)
     if function.views or function.definitions:
         raise diagnostic("--concretize has already run on this function", function.location)
+    if guess and not args:
+        args = format_facts(guessed_facts(function, guess))
     assumptions = Assumptions(_examples(function, args), Nesting(function.tensors()).counts)
     views = _bind_arguments(function, assumptions)
     lessons = None

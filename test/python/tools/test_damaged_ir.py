@@ -51,7 +51,7 @@ def outcome(tmp_path, capfd):
         file = tmp_path / "damaged.mlir"
         file.write_text(text)
         # Lowered IR goes straight to LLVM, whose aborts only the tool's child process can contain.
-        is_lowered = "iterdomain.target" in text or "llvm." in text
+        is_lowered = "iterdomain.launch" in text or "llvm." in text
         status = (main if is_lowered else run)([str(file), *flags, "-o", os.devnull])
         errors = capfd.readouterr().err
         reproducer = f"fuser-opt {file} {' '.join(map(repr, flags))}\n{errors}"

@@ -115,6 +115,8 @@ def test_output_may_be_the_input_a_link_or_a_pipe(opt, tmp_path):
         (["--fues"], "--fues is no pass of ours"),
         (["--fuse=goal=cpu"], "--fuse has no option 'goal'; its options are: target"),
         (["--fuse=target=sm_7"], "sm_7"),
+        (["--compile=target=sm_7"], "sm_7"),
+        (["--compile=tile=8"], "--compile has no option 'tile'; its options are: target, args"),
         (["--schedule=tile=big"], "--schedule: tile must be a number, not 'big'"),
         (["--fuse", "--recompute=strategy=guess"], "strategy is one of auto, recompute, stage, cut"),
         (["--cse=wrong=1"], "no such option wrong"),
@@ -139,6 +141,11 @@ def test_a_bad_command_line(opt, flags, message):
             ["--fuse", "--schedule", "--lower-to-cpu", "--expand-arithmetic=target=sm_80"],
             "as lowered, not sm_80",
         ),
+        (["--fuse=target=sm_90", "--emit=ptx"], "there is no code to emit"),
+        (["--unroll-loops=target=sm_90", "--emit=ptx"], "there is no code to emit"),
+        (["--fuse=target=sm_90", "--schedule=target=cpu"], "--schedule needs target=sm_90, as the module's"),
+        (["--fuse=target=sm_90", "--schedule", "--lower-to-cpu"], "--lower-to-cpu cannot compile for sm_90"),
+        (["--fuse=target=sm_90", "--expand-arithmetic"], "found tensors"),
         (["--lower-to-cpu=target=sm_90"], "--lower-to-cpu cannot compile for sm_90"),
         (["--concretize=args=8,8"], "@sine takes 1 arguments, not 2"),
         (["--concretize=args=9"], "argument 0 has shape [9], but its type says [8]"),
@@ -168,9 +175,37 @@ def test_a_textual_pipeline_equals_its_flags(opt):
     ],
 )
 def test_emit(opt, target, form, mark):
-    passes = ["schedule", "lower-to-cpu" if target == "cpu" else "lower-to-gpu", "expand-arithmetic"]
-    status, output, _ = opt(SINE, "--fuse", *(f"--{name}=target={target}" for name in passes), "--emit", form)
+    status, output, _ = opt(SINE, f"--compile=target={target}", "--emit", form)
     assert status == 0 and mark in output
+
+
+def test_later_passes_take_the_target_from_the_ir(opt):
+    rest = ["--schedule", "--propagate-schedule", "--lower-to-gpu", "--expand-arithmetic", "--emit=ptx"]
+    compiled = opt(SINE, "--compile=target=sm_90", "--emit=ptx")
+    assert opt(opt(SINE, "--fuse=target=sm_90")[1], *rest) == compiled
+    assert opt(opt(SINE, "--unroll-loops=target=sm_90")[1], "--compile", "--emit=ptx") == compiled
+    assert opt(SINE, "--pass-pipeline=builtin.module(compile{target=sm_90})", "--emit=ptx") == compiled
+
+
+def test_a_default_is_not_recorded_and_one_machine_has_several_names(opt):
+    assert "iterdomain.target" not in opt(SINE, "--fuse", "--schedule")[1]
+    assert 'iterdomain.target = "sm_80"' in opt(SINE, "--fuse=target=cuda", "--schedule=target=sm_80")[1]
+    assert opt(SINE, "--fuse=target=cpu", "--schedule=target=native")[0] == 0
+
+
+def test_compile_guesses_sizes_only_if_it_has_no_example(opt):
+    dynamic = SINE.replace("8x", "?x")
+    assert "example = 100" in opt(dynamic, "--compile=target=sm_90 args=100")[1]
+    assert opt(dynamic, "--compile") == opt(dynamic, "--compile=args=256")
+    fixed = SINE.replace("%x: tensor<8xf32>", "%any: tensor<?xf32>").replace(
+        "  %y", "  %x = tensor.cast %any : tensor<?xf32> to tensor<8xf32>\n  %y"
+    )
+    assert opt(fixed, "--compile") == (0, opt(fixed, "--compile=args=8")[1], "")
+    assert "give an example in args=" in opt(dynamic, "--concretize")[2]
+
+
+def test_a_function_that_needs_no_kernel_compiles_to_no_code(opt):
+    assert opt("func.func @nothing() { return }", "--compile=target=sm_90", "--emit=ptx") == (0, "", "")
 
 
 def test_printing_options(opt):
@@ -191,7 +226,7 @@ def test_the_alias_is_not_put_into_strings(opt):
 def test_help_lists_every_pass_and_option(opt):
     status, output, _ = opt("", "--help")
     assert status == 0 and "--split-input-file" in output and "strategy=auto" in output
-    assert all(f"  --{name}" in output for name in PASSES)
+    assert all(f"  --{name}" in output for name in ("compile", *PASSES))
 
 
 def test_a_chain_of_ten_thousand_ops(opt):
@@ -210,9 +245,7 @@ def test_as_a_process_reading_standard_input():
 
 
 def test_an_abort_in_llvm_becomes_a_diagnostic(opt):
-    lowered = opt(
-        SINE, "--fuse", "--schedule=target=sm_80", "--lower-to-gpu", "--expand-arithmetic=target=sm_80"
-    )[1]
+    lowered = opt(SINE, "--compile=target=sm_80")[1]
     misaligned = re.sub(r"alignment = \d+", "alignment = 3", lowered)
     done = subprocess.run([*COMMAND, "--emit=ptx"], input=misaligned, capture_output=True, text=True)
     assert done.returncode == 1 and f"<stdin>:1:1: error: {CRASHED}" in done.stderr

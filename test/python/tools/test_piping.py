@@ -25,6 +25,15 @@ def test_through_text_in_one_process(name, dynamic, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "dynamic"), [("rope", False), ("group_norm", True)])
+def test_compile_gives_the_code_of_jit(name, dynamic, tmp_path):
+    program, file = compiled(name, dynamic), tmp_path / "stage.mlir"
+    file.write_text(program.ir())
+    args = program.pipeline[0].removeprefix("--concretize=")
+    assert run([str(file), f"--compile=target=sm_80 {args}", "--emit=ptx", "-o", str(file)]) == 0
+    assert file.read_text() == ptx_of(program)
+
+
+@pytest.mark.parametrize(("name", "dynamic"), [("rope", False), ("group_norm", True)])
 def test_one_process_per_flag(name, dynamic):
     program = compiled(name, dynamic)
     text = program.ir()
