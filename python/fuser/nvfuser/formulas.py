@@ -160,6 +160,7 @@ _Parts = tuple[Any, Any]
 _reciprocal, _sqrt, _log, _exp = (
     complex_maths.COMPLEX_VALUED[name] for name in ("reciprocal", "sqrt", "log", "exp")
 )
+_is_infinite = complex_maths.REAL_VALUED["isinf"]
 
 
 def _one_plus(z: _Parts, sign: int = 1) -> _Parts:
@@ -174,7 +175,8 @@ def _arcsin(z: _Parts) -> _Parts:
 
 def _arccos(z: _Parts) -> _Parts:
     (a, b), (c, d) = _sqrt(_one_plus(z, -1)), _sqrt(_one_plus(z))
-    return 2 * np.arctan2(a, c), np.arcsinh(c * b - d * a)
+    angle = np.where(_is_infinite(z), np.arctan2(abs(z[1]), z[0]), 2 * np.arctan2(a, c))
+    return angle, np.where(_is_infinite(z), -np.copysign(np.inf, z[1]), np.arcsinh(c * b - d * a))
 
 
 def _arccosh(z: _Parts) -> _Parts:
@@ -196,7 +198,8 @@ def _expm1(z: _Parts) -> _Parts:
 
 def _arctanh(z: _Parts) -> _Parts:
     (a, b), (c, d) = _log1p(z), _log1p((-z[0], -z[1]))
-    return (a - c) / 2, (b - d) / 2
+    real = np.where(_is_infinite(z), np.copysign(0, z[0]), (a - c) / 2)
+    return real, np.where(np.isinf(z[1]), np.copysign(math.pi / 2, z[1]), (b - d) / 2)
 
 
 def _sigmoid(z: _Parts) -> _Parts:

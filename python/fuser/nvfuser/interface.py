@@ -56,6 +56,10 @@ class Interface:
         )
         self._host_values = functools.lru_cache(_REMEMBERED_SIZES)(self._evaluate_sizes)
 
+    def contents(self, output: TensorView) -> TensorView:
+        """What an output holds. An input that is written is returned as it is afterwards."""
+        return self.written.get(self._homes.get(output, output), output)
+
     def _is_view(self, val: Val) -> bool:
         """Whether it can share an input's memory, as it does in nvFuser."""
         is_reshaped = False

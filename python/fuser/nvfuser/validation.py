@@ -31,7 +31,9 @@ def validate(
     references: Sequence[torch.Tensor] | None,
 ) -> list[torch.Tensor]:
     """Without references it infers them, also for the inputs that are written."""
-    compared = [(f"output {number}", val) for number, val in enumerate(interface.returned)]
+    compared = [
+        (f"output {number}", interface.contents(val)) for number, val in enumerate(interface.returned)
+    ]
     if references is None:
         given = {val: x.detach().to("cpu", copy=True) if val.is_tensor() else x for val, x in bound.items()}
         outputs = run()
@@ -39,9 +41,7 @@ def validate(
         position = interface.fusion.arguments.index
         compared += [(f"input {position(target)}", val) for target, val in interface.written.items()]
         afterwards = [bound[target] for target in interface.written]
-        # An input that is both written and returned is returned as it is afterwards.
-        final = [interface.written.get(val, val) if val in interface.returned else val for _, val in compared]
-        references = evaluation.of(final)
+        references = evaluation.of(val for _, val in compared)
     else:
         if len(references) != len(compared):
             raise ValidationError(
@@ -49,7 +49,7 @@ def validate(
             )
         outputs, afterwards = run(), []
         evaluation = Evaluation(bound, shapes_only=True)
-        evaluation.of(interface.returned)
+        evaluation.of(val for _, val in compared)
     for (name, val), actual, expected in zip(compared, [*outputs, *afterwards], references):
         _compare(name, val, actual.detach().cpu(), expected.detach().cpu(), evaluation)
     return outputs

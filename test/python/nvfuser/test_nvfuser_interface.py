@@ -34,6 +34,18 @@ def test_outputs_that_alias_inputs(target):
     assert same is y and reshaped.data_ptr() == y.data_ptr() and reshaped.shape == (2, 3)
 
 
+def test_inputs_that_are_written_with_each_other():
+    def script(fd, a, b):
+        fd.add_output(a, b)
+        fd.add_output(fd.ops.permute(b, [1, 0]), a)
+        yield a
+
+    x, y = torch.randn(4, 4, dtype=torch.complex64), torch.randn(4, 4, dtype=torch.complex64)
+    old_x, old_y = x.clone(), y.clone()
+    (returned,) = defined(script, [x, y]).validate([x, y])
+    assert x.equal(old_y.T) and y.equal(old_x) and returned.equal(old_x)
+
+
 def test_a_fusion_of_only_views_launches_nothing_but_checks_its_sizes():
     x = torch.randn(3, 4)
     fd = defined(lambda fd, a, n: [fd.ops.reshape(a, [n, 2])], [x, 6])

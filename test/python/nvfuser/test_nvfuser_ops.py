@@ -81,6 +81,12 @@ def test_complex_numbers():
     agree(cases, [z, w, 2 - 1j], rtol=1e-5, atol=1e-5)
 
 
+def test_inverse_functions_on_their_cuts_and_at_infinity():
+    parts = torch.tensor([0.0, -0.0, 1e-3, 1.0, -1.0, 2.5, -2.5, math.inf, -math.inf])
+    z = torch.view_as_complex(torch.cartesian_prod(parts, parts))
+    agree(lambda ops, a: by_name(ops, "acos acosh atan atanh", [a], [z]), [z])
+
+
 def test_promotion():
     def script(fd):
         def tensor(name, rank=1):

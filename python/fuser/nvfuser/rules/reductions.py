@@ -50,7 +50,7 @@ def _declare_reduction(kind: str, reference: Callable[..., torch.Tensor]) -> Non
         keepdim: bool = False,
         dtype: DataType = DataType.Null,
         *,
-        dim: int | None = None,
+        dim: Any = None,
     ) -> Rule:
         if isinstance(dims, DataType):  # As in `sum(arg, dtype)`.
             dims, dtype = None, dims
