@@ -7,6 +7,7 @@ from fuser.transforms.maths import (
     arctangent,
     elementary,
     exponential,
+    inverses,
     logarithm,
     saturating,
     shortcuts,
@@ -38,6 +39,11 @@ _VECTOR_ROUTINES: dict[str, Formula] = {
     "math.erf": exponential.erf_float64,
     "math.atan": arctangent.atan,
     "math.atan2": arctangent.atan2,
+    "math.asin": inverses.asin,
+    "math.acos": inverses.acos,
+    "math.asinh": inverses.asinh,
+    "math.acosh": inverses.acosh,
+    "math.atanh": inverses.atanh,
     "math.log": logarithm.log,
     "math.log2": logarithm.log2,
     "math.log10": logarithm.log10,
@@ -52,10 +58,7 @@ _TRIGONOMETRIC = {"math.sin": trigonometric.sin, "math.cos": trigonometric.cos, 
 _COARSE_TRIGONOMETRIC = {"math.sin": trigonometric.coarse_sin, "math.cos": trigonometric.coarse_cos}
 _SATURATING = {"math.tanh": saturating.tanh, "math.erf": saturating.erf}
 
-_LIBM = {
-    "arith.remf": "fmod",
-    **{f"math.{name}": name for name in ("asin", "acos", "asinh", "acosh", "atanh", "cbrt", "erfc")},
-}
+_LIBM = {"arith.remf": "fmod", "math.cbrt": "cbrt", "math.erfc": "erfc"}
 
 # The ops that libdevice computes with more than an instruction or two.
 LIBDEVICE_OPS = frozenset({*_VECTOR_ROUTINES, *_TRIGONOMETRIC, *_LIBM})
