@@ -54,6 +54,12 @@ class Claims:
                 self.roles[node] = Role.OUTSIDE
                 self.reasons[node] = "its result must have gaps or overlaps in memory"
 
+    def leave(self, node: Node, reason: str) -> None:
+        """Gives PyTorch an op that could have been fused."""
+        picked = (user for user in node.users if user.target is operator.getitem)
+        self.roles |= dict.fromkeys([node, *picked], Role.OUTSIDE)
+        self.reasons[node] = reason
+
     def _role(self, node: Node) -> Role:
         if node.op != "call_function":
             return Role.OUTSIDE
@@ -85,7 +91,7 @@ class Claims:
         is_atomic = result.is_floating_point() and (result.is_cuda or self._is_simulated)
         if not is_atomic or not torch.are_deterministic_algorithms_enabled() or node.target not in LOWERINGS:
             return None
-        args, kwargs = _example_arguments(node)
+        args, kwargs = example_arguments(node)
         adds = LOWERINGS[node.target].scatters_sums(*args, **kwargs)
         return "it would add floats atomically, and deterministic algorithms are on" if adds else None
 
@@ -161,14 +167,14 @@ def _refusal(node: Node) -> str | None:
     devices = {device_of(node), *(tensor.device for tensor in tensors if not _is_host_scalar(tensor))}
     if len(devices) > 1 or node.kwargs.get("pin_memory"):
         return "it spans devices"
-    args, kwargs = _example_arguments(node)
+    args, kwargs = example_arguments(node)
     for argument in *args, *kwargs.values():
         if isinstance(argument, complex | torch.SymBool | Node):
             return f"it has an operand of type {type(argument).__name__}"
     return lowering.unless(node.meta["val"], *args, **kwargs)
 
 
-def _example_arguments(node: Node) -> Any:
+def example_arguments(node: Node) -> Any:
     return torch.fx.node.map_arg(arguments_of(node), lambda operand: operand.meta.get("val", operand))
 
 

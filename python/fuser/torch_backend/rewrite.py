@@ -14,6 +14,7 @@ from fuser.torch_backend.claims import Claims, device_of, is_write
 from fuser.torch_backend.complex_pairs import spell_complex_as_pairs
 from fuser.torch_backend.fused import FusedRegion
 from fuser.torch_backend.layout import restride
+from fuser.torch_backend.lone_ops import slower_than_eager
 from fuser.torch_backend.ops.float8 import NUMPY_FLOAT8
 from fuser.torch_backend.partition import Group, partition
 from fuser.torch_backend.region import Region, ScalarInput
@@ -44,6 +45,10 @@ def compile_graph(module: GraphModule, options: Options, kind: str) -> Callable[
         new[node] = graph.node_copy(node, new.__getitem__)
 
     steps = partition(module.graph, claims.roles)
+    if options.target != "sim" and (slower := slower_than_eager(steps)):
+        for node, reason in slower.items():
+            claims.leave(node, reason)
+        steps = partition(module.graph, claims.roles)
     lender = Lender(module.graph, steps, kind)
     for step in steps:
         if isinstance(step, Node):
