@@ -65,9 +65,9 @@ def refuse_code(module: ir.Operation) -> None:
         raise diagnostic(f"unexpected {op.name}: this IR is already lowered", location_of(op.location))
 
 
-def read_module(module: ir.Operation) -> list[Function]:
+def read_module(module: ir.Operation, reader: type[Reader] | None = None) -> list[Function]:
     """The module's public functions. Its kernels are reached through their calls."""
-    ops = {}
+    ops, reader = {}, reader or Reader
     for op in (child.operation for child in module.regions[0].blocks[0].operations):
         if op.name == "func.func":
             ops[from_attribute(op.attributes["sym_name"])] = op
@@ -75,12 +75,10 @@ def read_module(module: ir.Operation) -> list[Function]:
             raise diagnostic(
                 f"unexpected {op.name}: a module holds only func.func ops", location_of(op.location)
             )
-    return [
-        _read_with_kernels(name, ops) for name, op in ops.items() if "iterdomain.kernel" not in op.attributes
-    ]
+    return [_read_with_kernels(name, ops, reader) for name, op in ops.items() if reader.is_entry(op)]
 
 
-def _read_with_kernels(public: str, ops: dict[str, ir.Operation]) -> Function:
+def _read_with_kernels(public: str, ops: dict[str, ir.Operation], reader: type[Reader]) -> Function:
     functions: dict[str, Function | None] = {}
     numbers: dict[Symbol, int] = {}  # A function and its kernels know a symbol by one name.
 
@@ -89,7 +87,7 @@ def _read_with_kernels(public: str, ops: dict[str, ir.Operation]) -> Function:
             if sum(function is None for function in functions.values()) > 2:
                 raise UnsupportedError("func.call: calls nest too deeply")
             functions[name] = None
-            functions[name] = _Reader(read, numbers).function(ops[name])
+            functions[name] = reader(read, numbers).function(ops[name])
         function = functions[name]
         if function is None:
             raise UnsupportedError(f"func.call: @{name} calls itself")
@@ -126,7 +124,7 @@ def _reporting(location: Location | None) -> Iterator[None]:
         raise diagnostic(getattr(error, "reason", str(error)), location) from None
 
 
-class _Reader:
+class Reader:
     """Gives each SSA value its meaning: a tensor (rank 0 for a scalar), an axis, a size or a comparison."""
 
     def __init__(self, callee: Callable[[str], Function], numbers: dict[Symbol, int]) -> None:
@@ -136,6 +134,10 @@ class _Reader:
         self._steps: dict[int, int] = {}
         self._depths: dict[Size, int] = {}
         self._types: dict[ir.Type, tuple[tuple[int | None, ...] | None, str]] = {}
+
+    @staticmethod
+    def is_entry(op: ir.Operation) -> bool:
+        return "iterdomain.kernel" not in op.attributes
 
     def function(self, op: ir.Operation) -> Function:
         self._location = location_of(op.location)
@@ -231,19 +233,20 @@ class _Reader:
             raise FuserValueError(f"{op.name}: '{name}' must hold {kind}, not {value}")
         return value
 
-    def _read_op(self, op: ir.Operation) -> None:
-        operands = [self._meanings[operand] for operand in op.operands]
-        results = list(op.results)
+    def _meaning_of(self, op: ir.Operation, operands: list[Any]) -> Any:
         if op.name in DECLARATIONS:
-            meaning = self._read_declared(op, operands)
-        elif op.name in ("scf.for", "scf.while"):
-            meaning = self._read_loop(op, operands)
-        elif any(isinstance(value.type, ir.IndexType) for value in (*results, *op.operands)[:2]) and (
+            return self._read_declared(op, operands)
+        if op.name in ("scf.for", "scf.while"):
+            return self._read_loop(op, operands)
+        if any(isinstance(value.type, ir.IndexType) for value in (*op.results, *op.operands)[:2]) and (
             op.name.startswith("arith.") or op.name == "tensor.dim"
         ):
-            meaning = read_index_op(op, operands, self._require)
-        else:
-            meaning = self._read_upstream(op, operands)
+            return read_index_op(op, operands, self._require)
+        return self._read_upstream(op, operands)
+
+    def _read_op(self, op: ir.Operation) -> None:
+        operands = [self._meanings[operand] for operand in op.operands]
+        results, meaning = list(op.results), self._meaning_of(op, operands)
         meanings = list(meaning) if isinstance(meaning, list | tuple) else [meaning]
         if len(meanings) != len(results):
             raise FuserValueError(f"{op.name}: expected {len(meanings)} results, not {len(results)}")
@@ -369,7 +372,8 @@ class _Reader:
         what = (
             "return anything but tensors" if name == "func.return" else f"compile {name} with these operands"
         )
-        raise UnsupportedError(f"fuser does not {what}")
+        hint = "; run --import-upstream first" if name.startswith(("tensor.", "linalg.")) else ""
+        raise UnsupportedError(f"fuser does not {what}{hint}")
 
     def _read_elementwise(self, op: ir.Operation, operands: list[Tensor]) -> Tensor:
         if op.name == "arith.select" and operands[0].rank < operands[1].rank:

@@ -45,18 +45,22 @@ _INDEX_DIVISION: dict[str, Callable[[Size, Size], Size]] = {
     "arith.remui": lambda a, b: a % b,
     "arith.remsi": lambda a, b: choose("ge", a, 0, a % b, -(-a % b)),
 }
-INDEX_OPS = (
-    *_INDEX_ARITHMETIC,
-    *_INDEX_DIVISION,
-    "arith.cmpi",
-    "arith.select",
-    "arith.index_cast",
-    "tensor.dim",
-)
+SIZE_ARITHMETIC = (*_INDEX_ARITHMETIC, *_INDEX_DIVISION)
+INDEX_OPS = (*SIZE_ARITHMETIC, "arith.cmpi", "arith.select", "arith.index_cast", "tensor.dim")
+
+
+def size_arithmetic(name: str, a: Size, b: Size, require: Require) -> Size:
+    """`require` is told what must hold for a division to mean the same on sizes."""
+    if name in _INDEX_ARITHMETIC:
+        return _INDEX_ARITHMETIC[name](a, b)
+    if isinstance(b, int) or any(isinstance(leaf, Fact) for leaf in leaves(b)):
+        require(b, "gt", 0, f"{name}: a size is divided by {{lhs}}")
+    if name.endswith("ui") and least(a) < 0:
+        require(a, "ge", 0, f"{name}: the dividend is negative, {{lhs}}")
+    return _INDEX_DIVISION[name](a, b)
 
 
 def read_index_op(op: ir.Operation, operands: list[Any], require: Require) -> Any:
-    """`require` is told what must hold for a division to mean what it does on sizes."""
     name = op.name
     if name == "arith.constant":
         return op.attributes["value"].value
@@ -65,15 +69,8 @@ def read_index_op(op: ir.Operation, operands: list[Any], require: Require) -> An
     if name == "arith.select" and isinstance(operands[0], _Comparison):
         return choose(*operands[0].parts, *operands[1:])
     if all(isinstance(operand, int | Expr) for operand in operands):
-        if name in _INDEX_ARITHMETIC:
-            return _INDEX_ARITHMETIC[name](*operands)
-        if name in _INDEX_DIVISION:
-            a, b = operands
-            if isinstance(b, int) or any(isinstance(leaf, Fact) for leaf in leaves(b)):
-                require(b, "gt", 0, f"{name}: a size is divided by {{lhs}}")
-            if name.endswith("ui") and least(a) < 0:
-                require(a, "ge", 0, f"{name}: the dividend is negative, {{lhs}}")
-            return _INDEX_DIVISION[name](a, b)
+        if name in SIZE_ARITHMETIC:
+            return size_arithmetic(name, operands[0], operands[1], require)
         if name == "arith.cmpi" and not predicate_of(op).startswith("u"):
             return _Comparison(predicate_of(op).removeprefix("s"), *operands)
         if name == "arith.index_cast":

@@ -21,8 +21,9 @@ from fuser.dialects.requirement import Location
 from fuser.errors import FuserError
 from fuser.tools.diagnostics import Diagnostic, unmet_expectations
 from fuser.tools.isolation import in_child_process
+from fuser.transforms.driver.compiler import IMPORT
 from fuser.transforms.driver.emission import emit_text
-from fuser.transforms.driver.pipeline import Pipeline, dump_header, flags_of
+from fuser.transforms.driver.pipeline import Pipeline, dump_header, flags_of, split_flag
 from fuser.transforms.driver.registry import PASSES
 from fuser.transforms.driver.standard import COMPILE, spelled_out
 
@@ -134,7 +135,8 @@ def process(
             context.allow_unregistered_dialects = options.allow_unregistered_dialect
             module = parse(text, context, first_line)
             flags = spelled_out(flags, Module(module.operation).target)
-            verify_module(module.operation)
+            if IMPORT not in (f"--{split_flag(flag)[0]}" for flag in flags):  # It verifies what it reads.
+                verify_module(module.operation)
             pipeline = Pipeline(flags, dump if options.mlir_print_ir_after_all else None)
             if options.mlir_timing:
                 pipeline.manager.enable_timing()

@@ -110,6 +110,7 @@ def _upstream() -> Iterator[str]:
         ),
     ]
     yield _table(["Kind", "Supported"], rows)
+    yield "`--import-upstream` turns [more of them](upstream.md) into these and ours."
     yield _LOOPS
 
 

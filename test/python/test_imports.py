@@ -86,13 +86,14 @@ def test_there_is_no_circle():
 
 BELOW = {
     "machine": (),
+    "importing": (),
     "analysis": ("machine",),
     "fusion": ("machine", "analysis"),
     "schedulers": ("machine", "analysis"),
     "maths": ("machine",),
     "codegen": ("machine",),
     "lowering": ("machine", "analysis", "maths"),
-    "passes": ("machine", "analysis", "fusion", "schedulers", "maths", "lowering"),
+    "passes": ("machine", "importing", "analysis", "fusion", "schedulers", "maths", "lowering"),
     "driver": ("machine", "analysis", "schedulers", "codegen", "lowering", "passes"),
 }
 """For each folder of the compiler, the others that it may import."""

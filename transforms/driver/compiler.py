@@ -28,6 +28,9 @@ LOCK = threading.RLock()
 # A fork waits for any compile in progress, or the child would inherit it half done and the lock held.
 os.register_at_fork(before=LOCK.acquire, after_in_parent=LOCK.release, after_in_child=LOCK.release)
 
+IMPORT = "--import-upstream"
+"""Comes before the pipeline wherever the input is text, which may have upstream's ops."""
+
 _log = logging.getLogger("fuser.compiler")
 
 
@@ -94,7 +97,7 @@ def compile_side_by_side(
 
 def compile_text(text: str, facts: Sequence[Facts], target: str, options: Sequence[str] = ()) -> Artifact:
     """`options` are flags such as `--recompute=strategy=stage`, whose options are added to the pipeline's."""
-    pipeline = list(pipeline_for(facts, target))
+    pipeline = [IMPORT, *pipeline_for(facts, target)]
     for name, _, extra in (option.partition("=") for option in options):
         position = [flag.partition("=")[0] for flag in pipeline].index(name)
         pipeline[position] += f" {extra}" if "=" in pipeline[position] else f"={extra}"
@@ -117,12 +120,15 @@ def read_text(text: str) -> Function:
     from fuser.dialects.context import TEXT, diagnostic, new_context, parse
     from fuser.dialects.module import Module
     from fuser.dialects.requirement import Location
+    from fuser.transforms.passes.import_upstream import import_upstream
 
     with LOCK, new_context() as context:
-        module = parse(text, context)
-        functions = Module(module.operation).functions()
+        parsed = parse(text, context)
+        module = Module(parsed.operation)
+        import_upstream(module)
+        functions = module.functions()
     if len(functions) != 1:
-        raise diagnostic(f"expected one function, not {len(functions)}", Location(TEXT, 1, 1))
+        raise diagnostic(f"expected one public function, not {len(functions)}", Location(TEXT, 1, 1))
     return functions[0]
 
 

@@ -20,6 +20,7 @@ from fuser.transforms.passes.decompose_reductions import decompose_reductions
 from fuser.transforms.passes.expand_arithmetic import expand_arithmetic
 from fuser.transforms.passes.fuse import fuse
 from fuser.transforms.passes.fuse_horizontal import fuse_horizontal
+from fuser.transforms.passes.import_upstream import import_upstream
 from fuser.transforms.passes.lower_to_cpu import lower_to_cpu
 from fuser.transforms.passes.lower_to_gpu import lower_to_gpu
 from fuser.transforms.passes.print_conflicts import print_conflicts
@@ -109,6 +110,7 @@ class Pass:
 
 
 _TRANSFORMS: list[Callable[..., Any]] = [
+    import_upstream,
     concretize,
     simplify,
     cheapen_arithmetic,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from fuser.transforms.analysis.argument_facts import parse_facts
-from fuser.transforms.driver.compiler import pipeline_for
+from fuser.transforms.driver.compiler import IMPORT, pipeline_for
 from fuser.transforms.driver.pipeline import split_flag
 from fuser.transforms.driver.registry import Pass
 
@@ -13,13 +13,13 @@ TYPICAL_EXTENT = 256
 
 
 def compile_(*, target: str = "cpu", args: str = "") -> list[str]:
-    """Runs the standard pipeline, which is the one that `jit` runs. `--emit` works after it.
+    """Runs `--import-upstream`, and then the pipeline that `jit` runs. `--emit` works after it.
 
     `args` is as for `--concretize`. Without it, the code is for the class of calls in which each `?` extent
     is 256, unless the program fixes it, and each `index` argument is 2.
     """
     concretize, *rest = pipeline_for(parse_facts(args), target)
-    return [concretize if args else f"{concretize}=guess={TYPICAL_EXTENT}", *rest]
+    return [IMPORT, concretize if args else f"{concretize}=guess={TYPICAL_EXTENT}", *rest]
 
 
 COMPILE = Pass(compile_)

@@ -12,7 +12,9 @@ from fuser.tools.function_list import with_current_table
 DOCS = Path(__file__).parents[3] / "docs"
 
 
-@pytest.mark.parametrize("page", ["guide.md", "ops.md", "loops.md", "architecture.md", "../README.md"])
+@pytest.mark.parametrize(
+    "page", ["guide.md", "ops.md", "loops.md", "upstream.md", "architecture.md", "../README.md"]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)

@@ -1,0 +1,1 @@
+"""Reads upstream's `tensor` and `linalg` ops as ours, for `--import-upstream`."""
