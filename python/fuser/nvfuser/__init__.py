@@ -4,14 +4,13 @@
 and calls the result, and `reference` evaluates the same graph in PyTorch.
 """
 
-from torch.torch_version import TorchVersion
-
 from fuser.nvfuser import pytorch_utils, refusals
 from fuser.nvfuser.definition import FusionDefinition
 from fuser.nvfuser.dtypes import DataType
 from fuser.nvfuser.execution import FusionExecutorCache, LRUCache, LruFusionCache
 from fuser.nvfuser.graph import TensorView, Val, ops
 from fuser.nvfuser.layout import compute_contiguity, compute_tensor_descriptor
+from fuser.nvfuser.nvfuser_direct_version import version
 
 Tensor, Scalar = TensorView, Val
 """Their names before 2026."""
@@ -32,11 +31,6 @@ __all__ = [
     "pytorch_utils",
     "version",
 ]
-
-
-def version() -> TorchVersion:
-    """The release of nvFuser whose interface this is, as a string that compares as a version."""
-    return TorchVersion("0.2.36")
 
 
 def __getattr__(name: str) -> refusals.Refused:

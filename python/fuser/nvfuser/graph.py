@@ -6,6 +6,7 @@ then: each operand is marked with the dtype that it is wanted in, or as a size.
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -104,6 +105,15 @@ class Typed(NamedTuple):
     repeats: Sequence[bool] | None
 
 
+class View(enum.Enum):
+    """What an op does, if its result can share the memory of its first operand."""
+
+    KEEPS_ORDER = enum.auto()
+    REORDERS = enum.auto()
+    REGROUPS = enum.auto()
+    """It merges or splits axes, so the operand must be row-major."""
+
+
 @dataclass(frozen=True)
 class Rule:
     """One use of an op.
@@ -123,6 +133,7 @@ class Rule:
     """The op in the index algebra. It takes the builder first."""
     terms: Callable[..., int] | None = None
     """From the reference's operands, how many elements a result combines."""
+    view: View | None = None
     stride_order: Sequence[int] | None = None
     shown: Mapping[str, Any] = field(default_factory=dict)
     """Arguments to print in place of those that were given."""
@@ -156,6 +167,10 @@ class Declaration:
     @property
     def is_in_order(self) -> bool:
         return list(self.stride_order) == sorted(self.stride_order, reverse=True)
+
+    @property
+    def is_row_major(self) -> bool:
+        return self.is_in_order and all(flag or n == 1 for flag, n in zip(self.contiguity, self.shape))
 
 
 class Output(NamedTuple):

@@ -19,6 +19,7 @@ from fuser.errors import FuserRuntimeError
 from fuser.nvfuser.dtypes import PYTHON_TYPES, DataType, Kind, as_kind
 from fuser.nvfuser.graph import AsSize, Fusion, Seed, TensorView, Val, leaves, nodes_behind
 from fuser.nvfuser.reference import Evaluation
+from fuser.nvfuser.views import view_steps
 
 _REMEMBERED_SIZES = 1024
 
@@ -43,8 +44,9 @@ class Interface:
         self._homes |= {
             val: val for val in self.returned if val in fusion.declarations and val not in self._homes
         }
-        self._views = [val for val in self.returned if val not in self._homes and self._is_view(val)]
-        self.computed = [val for val in self.returned if val not in self._homes and val not in self._views]
+        fresh = dict.fromkeys(val for val in self.returned if val not in self._homes)
+        self._views = view_steps(fusion, self.nodes, fresh)
+        self.computed = [val for val in fresh if val not in self._views]
         self.takes_inputs_as_given = bool(
             fusion.declarations
             and not self.seeds
@@ -59,22 +61,6 @@ class Interface:
     def contents(self, output: TensorView) -> TensorView:
         """What an output holds. An input that is written is returned as it is afterwards."""
         return self.written.get(self._homes.get(output, output), output)
-
-    def _is_view(self, val: Val) -> bool:
-        """Whether it can share an input's memory, as it does in nvFuser."""
-        is_reshaped = False
-        while val.node and val.node.name in ("reshape", "permute", "squeeze", "broadcast"):
-            if is_reshaped and val.node.name == "permute":
-                return False
-            is_reshaped |= val.node.name == "reshape"
-            if any(operand.node and operand.is_symbolic() for operand in val.node.operands[1:]):
-                return False
-            val = val.node.operands[0]
-        declared = self.fusion.declarations.get(val)
-        if declared is None or val in self.written:
-            return False
-        has_no_gaps = all(flag or n == 1 for flag, n in zip(declared.contiguity, declared.shape))
-        return not is_reshaped or (declared.is_in_order and has_no_gaps)
 
     def bind(self, inputs: Sequence[Any]) -> dict[Val, Any]:
         """Checks the inputs, of which a list stands for its items, and draws the seeds."""
@@ -147,11 +133,15 @@ class Interface:
         return [int(size) for size in sizes]
 
     def outputs(self, bound: dict[Val, Any], results: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        tensors = {val: bound[home] for val, home in self._homes.items()}
+        tensors: dict[Val, torch.Tensor] = {val: bound[home] for val, home in self._homes.items()}
+        tensors |= {val: _restored(result, val) for val, result in zip(self.computed, results)}
         if self._views:
-            tensors |= zip(self._views, (view.detach() for view in Evaluation(bound).of(self._views)))
-        fresh = iter(results)
-        return [tensors[val] if val in tensors else _restored(next(fresh), val) for val in self.returned]
+            evaluation = Evaluation(bound | tensors)
+            for val, steps in self._views.items():
+                for step in steps:
+                    evaluation.run(step)
+                tensors[val] = evaluation.value(val).detach()
+        return [tensors[val] for val in self.returned]
 
 
 def _is_plain(val: Val) -> bool:

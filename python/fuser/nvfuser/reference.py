@@ -61,7 +61,8 @@ class Evaluation:
 
     def _operand(self, is_hollow: bool, operand: Val | As | AsSize) -> Any:
         if isinstance(operand, AsSize):
-            return int(self.value(operand.val))
+            number = operand.val.number
+            return int(self.value(operand.val) if number is None else number.real)
         x = cast(self.value(operand.val), operand.dtype) if isinstance(operand, As) else self.value(operand)
         return x.to("meta") if is_hollow else x
 

@@ -29,6 +29,7 @@ NAMES = {
     ),
     "nvf_cutlass": BLOCK_SCALES,
     "PythonProfiler": INTERNALS,
+    "FusionCache": "there is no global cache of fusions; use an LRUCache",
 }
 
 

@@ -46,6 +46,19 @@ def test_inputs_that_are_written_with_each_other():
     assert x.equal(old_y.T) and y.equal(old_x) and returned.equal(old_x)
 
 
+def test_an_output_is_a_view_of_another_unless_the_strides_forbid_it():
+    def script(fd, a):
+        negated = fd.ops.neg(a)
+        transposed = fd.ops.permute(fd.ops.reshape(negated, [4, 3]), [1, 0])
+        return transposed, negated, fd.ops.reshape(transposed, [12])
+
+    x = torch.randn(2, 6)
+    fd = defined(script, [x])
+    transposed, negated, flat = fd.validate([x], [-x.reshape(4, 3).T, -x, -x.reshape(4, 3).T.flatten()])
+    assert transposed.data_ptr() == negated.data_ptr() != flat.data_ptr()
+    assert "permute" in fd.compile([x]).ir()
+
+
 def test_a_fusion_of_only_views_launches_nothing_but_checks_its_sizes():
     x = torch.randn(3, 4)
     fd = defined(lambda fd, a, n: [fd.ops.reshape(a, [n, 2])], [x, 6])
@@ -120,6 +133,10 @@ def test_repr_is_nvfusers():
         "    tv4 = fd.ops.sum(tv3, dims=[2], dtype=DataType.Float)",
         "    fd.add_output(tv4)",
     ]
+
+
+def test_the_version_compares_as_one():
+    assert "0.2.4" < nvfuser.version() < nvfuser.nvfuser_direct_version.Version("0.10")
 
 
 def test_tensor_descriptors():

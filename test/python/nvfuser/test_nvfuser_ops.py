@@ -137,7 +137,7 @@ def test_movement(target):
     x, column = torch.randn(2, 3, 4), torch.randn(3, 1).expand(3, 5)
 
     def cases(ops, given, c, n):
-        a = ops.add(given, 0.0)  # Or some would be views.
+        a = ops.add(given, 0.0)  # Or some outputs would be views of the input.
         yield ops.reshape(a, [n, -1]), x.reshape(2, -1)
         yield ops.permute(a, [-1, 0, 1]), x.permute(2, 0, 1)
         yield (
@@ -208,6 +208,18 @@ def test_products():
 
     fd = agree(cases, [x, w, v, ends], rtol=1e-4, atol=1e-4)
     assert "library step" in fd.compile([x, w, v, ends]).explain()
+
+
+def test_scaled_products_and_random_tensors_like_another():
+    x, scale = torch.randn(4, 4).to(torch.float8_e4m3fn), torch.rand(4, 1)
+
+    def script(fd, a, rows):
+        product, _, _ = fd.ops.scaled_mm(a, a, rows, fd.ops.permute(rows, [1, 0]), dtype=DataType.Float)
+        return product, fd.ops.rand_like(product), fd.ops.randn_like(rows)
+
+    product, uniform, normal = defined(script, [x, scale]).validate([x, scale])
+    torch.testing.assert_close(product, x.float() @ x.float() * scale * scale.T)
+    assert (uniform.shape, normal.shape) == ((4, 4), (4, 1)) and 0 <= uniform.min() < uniform.max() < 1
 
 
 def test_attention_and_its_gradients():

@@ -14,7 +14,7 @@ from fuser.frontend import elementwise, movement
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import Value
 from fuser.nvfuser.dtypes import DataType
-from fuser.nvfuser.graph import As, Rule, TensorView, Typed, Val, ops
+from fuser.nvfuser.graph import As, Rule, TensorView, Typed, Val, View, ops
 from fuser.nvfuser.recording import (
     Scalar,
     axes_of,
@@ -72,7 +72,7 @@ def _reshape(arg: TensorView, new_shape: list[Scalar]) -> Rule:
         return movement.reshape(x, [-1 if x.builder.decide(n, "eq", -1) else n for n in shape])
 
     repeats = [extent.number == 1 for extent in new_shape]
-    return moved(arg, repeats, build, torch.reshape, others=[shape_of(new_shape)])
+    return moved(arg, repeats, build, torch.reshape, others=[shape_of(new_shape)], view=View.REGROUPS)
 
 
 @op
@@ -80,7 +80,9 @@ def _permute(arg: TensorView, dims: list[int]) -> Rule:
     check(len(dims) == arg.ndim, f"{dims} must have one entry for each of {arg.ndim} axes")
     order = axes_of(dims, arg.ndim)
     repeats = [arg.repeats[axis] for axis in order]
-    return moved(arg, repeats, lambda x: movement.permute(x, order), lambda x: x.permute(order))
+    return moved(
+        arg, repeats, lambda x: movement.permute(x, order), lambda x: x.permute(order), view=View.REORDERS
+    )
 
 
 @op
@@ -106,6 +108,7 @@ def _broadcast(arg: TensorView, is_broadcast_dim: list[bool]) -> Rule:
         _with_new_axes(arg.repeats, is_broadcast_dim, True),
         lambda x: movement.reshape(x, _with_new_axes(x.shape, is_broadcast_dim, 1)),
         lambda x: x.reshape(_with_new_axes(x.shape, is_broadcast_dim, 1)),
+        view=View.KEEPS_ORDER,
     )
 
 
@@ -147,6 +150,7 @@ def _squeeze(arg: TensorView, dims: list[int], squeeze_expanded: bool = False) -
         [repeats for axis, repeats in enumerate(arg.repeats) if axis not in axes],
         lambda x: movement.squeeze(movement.window(x, dict.fromkeys(expanded, (0, 1, 1))), axes),
         lambda x: x[tuple(0 if axis in axes else builtins.slice(None) for axis in range(x.ndim))],
+        view=View.KEEPS_ORDER,
         shown={"dims": axes},
     )
 

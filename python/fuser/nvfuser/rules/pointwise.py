@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from fuser.dialects.algebra import Size, maximum, minimum
+from fuser.errors import UnsupportedError
 from fuser.frontend import primitives
 from fuser.frontend.broadcasting import broadcast_together
 from fuser.frontend.builder import Builder
@@ -117,9 +118,8 @@ def _declare(arity: int, promotion: Promotion, names: str) -> None:
     def declare(name: str, formula: str) -> None:
         def rule(*operands: Val) -> Rule:
             computed, result = promotion(common_dtype(*operands))
-            check(
-                computed.kind != Kind.COMPLEX or formula in formulas.COMPLEX, f"{computed} is not supported"
-            )
+            if computed.kind == Kind.COMPLEX and formula not in formulas.COMPLEX:
+                raise UnsupportedError(f"{computed} is not supported")
             return Rule(
                 [As(operand, computed) for operand in operands],
                 joint(result, operands),

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from fuser.dialects.algebra import Size
+from fuser.errors import UnsupportedError
 from fuser.frontend import elementwise, movement, reductions
 from fuser.frontend.broadcasting import broadcast_to
 from fuser.frontend.builder import INT64, Value
@@ -35,7 +36,8 @@ def _terms(axes: Sequence[int]) -> Callable[[torch.Tensor], int]:
 
 
 def _refuse_complex(dtype: DataType) -> None:
-    check(dtype.kind != Kind.COMPLEX, f"{dtype} is not supported")
+    if dtype.kind == Kind.COMPLEX:
+        raise UnsupportedError(f"{dtype} is not supported")
 
 
 def _exactly(x: torch.Tensor) -> torch.Tensor:
