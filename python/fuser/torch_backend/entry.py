@@ -11,6 +11,7 @@ from torch.fx import GraphModule
 
 from fuser.errors import FuserValueError
 from fuser.jit import Options
+from fuser.torch_backend.convolutions import run_convolutions_channels_last
 from fuser.torch_backend.cuda_graphs import CudaGraphs
 from fuser.torch_backend.decompositions import decompositions
 from fuser.torch_backend.dropout import fused_dropout, redraw_masks
@@ -43,6 +44,8 @@ def backend(
 
     def compiler(kind: str) -> Callable[..., Any]:
         def compile_one(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+            if kind == "inference":
+                run_convolutions_channels_last(module.graph)
             run = compile_graph(module, chosen, kind)
             if recordings:
                 run = recordings.replaying(run, module, inputs, kind)
@@ -80,4 +83,5 @@ def _wants_cuda_graphs(mode: str) -> bool:
 
 def _split_into_forward_and_backward(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
     redraw_masks(joint)
+    run_convolutions_channels_last(joint.graph)
     return min_cut_rematerialization_partition(joint, *args, **kwargs)
