@@ -6,6 +6,9 @@ kernel took 25 times as long to compile as 100.
 
 from __future__ import annotations
 
+import math
+from itertools import pairwise
+
 from fuser.dialects.folding import fold
 from fuser.dialects.function import Function
 from fuser.dialects.resize_ops import Concat
@@ -15,7 +18,7 @@ from fuser.dialects.update_ops import Update
 from fuser.transforms.fusion.in_place import MOST_INLINED_UPDATES
 
 MOST_PIECES = 128
-PIECES_PER_KERNEL = 32
+PIECES_PER_KERNEL = 64
 
 
 def with_long_concats_in_groups(function: Function) -> Function:
@@ -31,10 +34,10 @@ def _is_long(tensor: Tensor) -> bool:
 def _in_groups(concat: Concat) -> Tensor:
     """A chain of updates, long enough to be done in place."""
     pieces, location = concat.pieces, concat.location
-    count = min(PIECES_PER_KERNEL, len(pieces) // (MOST_INLINED_UPDATES + 1))
+    groups = max(math.ceil(len(pieces) / PIECES_PER_KERNEL), MOST_INLINED_UPDATES + 1)
     whole: Tensor = Undefined(concat.shape, concat.dtype, location=location)
-    for first in range(0, len(pieces), count):
-        group = fold(Concat(pieces[first : first + count], concat.axis, location=location))
+    for first, end in pairwise(len(pieces) * number // groups for number in range(groups + 1)):
+        group = fold(Concat(pieces[first:end], concat.axis, location=location))
         starts = tuple(concat.offsets[first] if axis == concat.axis else 0 for axis in range(concat.rank))
         whole = Update(whole, group, starts, (1,) * concat.rank, location=location)
     return whole

@@ -28,8 +28,9 @@ from fuser.transforms.fusion.outlining import also_taking, copy_of, name_kernels
 def bufferize(function: Function) -> Function:
     """Gives each update that is `in_place` a kernel that stores its value into its target.
 
-    That is the kernel that computes the value, unless it reads other elements of the window, could meet a bad
-    index, or must run before another reader of the target. Then the value gets a buffer, and is copied.
+    That is the kernel that computes the value, unless it reads other elements of the window, must run before
+    another reader of the target, or could meet a bad index while the target may be the caller's. Then the
+    value gets a buffer, and is copied.
     A kernel that still needs a tensor after its memory is overwritten reads a copy. Kernels that come out
     equal, as those of an unrolled loop do, become one.
     """
@@ -139,7 +140,8 @@ def _obstacle(update: Update, dependences: Dependences, uses: Counter[tuple[obje
     if not isinstance(value, Output) or uses[value.identity()] > 1:
         return "it is needed elsewhere too"
     call = value.call
-    if any(tensor.checks_indices for tensor in call.kernel.tensors()):
+    is_fresh = isinstance(update.target.home, Output)  # If the call raises, nobody sees that buffer.
+    if not is_fresh and any(tensor.checks_indices for tensor in call.kernel.tensors()):
         return "a bad index must not change the target"
     if call.kernel.library_step:
         return "it is a library step"
