@@ -56,7 +56,7 @@ def test_emitting_is_repeatable_and_leaves_the_input_alone():
 
 def test_a_routine_is_called_only_when_it_is_very_common():
     def has_calls(sites):
-        steps = "".join(f"%v{i + 1} = math.tanh %v{i} : $in\n" for i in range(sites))
+        steps = "".join(f"%v{i + 1} = math.atan %v{i} : $in\n" for i in range(sites))
         body = f"%v0 = arith.negf %a : $in\n{steps}%r = arith.negf %v{sites} : $in"
         text = ptx.emit_ptx(expanded(body), "sm_80")
         assemble(text, "sm_80")

@@ -23,4 +23,5 @@ def test_code_for_sm_80_fits_every_later_gpu(length):
 
 @pytest.mark.parametrize("arch", ["sm_100", "sm_103", "sm_110"])
 def test_these_have_room_for_a_long_row(arch):
-    assert 163 << 10 < shared_bytes(60_000, arch) <= 227 << 10
+    assert GPUS[arch].tile_capacity == 227 << 10
+    assert 99 << 10 < shared_bytes(60_000, arch) <= 227 << 10  # Portable code stays within 99 KiB.

@@ -56,8 +56,10 @@ def test_the_grid_stride_example(target):
 
 @pytest.mark.parametrize("stencil", [three_point, five_point])
 def test_without_it_a_stage_compiles_to_other_code(target, stencil):
-    x = sample(24, 520)
-    program = fuser.jit(lambda x: stencil(np.tanh(np.sin(x))), target=target).compile(x)
+    x = sample(24, 130)
+    function = traced(lambda x: stencil(np.sin(x)), x, staged=["math.sin"])
+    loops = loops_on(function.results[0], "i/4=m,n j/32=a,b m:block n:serial a:serial b:thread")
+    program = fuser.from_mlir(text_of(function, loops), target=target).compile(x)
     flags = [flag for flag in program.pipeline if flag != "--propagate-schedule"]
     without = program_from(program.ir(), flags, like=program)
     assert memories(program) == ["shared"]

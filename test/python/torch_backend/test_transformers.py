@@ -86,14 +86,15 @@ def test_each_llama_block_is_one_kernel():
     for fused in *norms, *gates:
         assert [len(program.kernels) for program in fused.programs] == [1], report
 
-    # A region rotates both the queries and the keys. The first layer's also computes the angles.
+    # A region rotates both the queries and the keys. The first also computes the angles and the mask.
     ropes = regions_with(graph, "neg", "cat", "mul", "add")
     assert sum(ropes.values()) == layers
     for fused in ropes:
         assert fused.region.ops.count("neg") == 2
         (program,) = fused.programs
         plan = program._artifact.plan
-        assert len(plan.buffers) == len(plan.results), "a rotation is cut in two"
+        scans = [kernel for kernel in program.kernels if kernel.schedule == "scan"]
+        assert len(plan.buffers) == len(plan.results) + len(scans), "a rotation is cut in two"
         assert len(program.kernels) <= len(fused.region.outputs)
     assert (len(norms), len(ropes)) == (3, 2), "only the first and last layers differ from the rest"
 
