@@ -16,8 +16,8 @@ from fuzz.isolation import TOO_SLOW, outcomes, warm_up
 from fuzz.shrink import shrink, shrink_simulation
 from fuzz.simulations import draw_simulations
 
-BATCH = 400
-"""Draws from one seed. Hypothesis repeats itself, so about a third of them are new programs."""
+BATCH = 100
+"""Programs from one seed."""
 
 
 def main():
@@ -37,7 +37,7 @@ def main():
         for seed in itertools.count(options.seed):
             wanted = options.programs - done
             draw = draw_simulations if options.simulations else draw_cases
-            cases = draw(options.target, min(BATCH, 10 * wanted), seed)[:wanted]
+            cases = list(itertools.islice(draw(options.target, seed), min(BATCH, wanted)))
             if not options.simulations:
                 cases = [_in_long_mode(case, number, options.target) for number, case in enumerate(cases)]
             for number, (case, failure) in enumerate(zip(cases, outcomes(cases))):

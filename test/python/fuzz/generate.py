@@ -1,17 +1,14 @@
 """Draws whole programs, with the calls to make of them."""
 
 import contextlib
-import functools
+import itertools
 import math
 from dataclasses import replace
 from random import Random
 
-import hypothesis
-from hypothesis import strategies
-
 from fuzz import compositions, moves, spellings, walks
 from fuzz.arguments import Array
-from fuzz.case import NAME, Case
+from fuzz.case import NAME, Case, quietly
 from fuzz.draft import Draft, Rejected
 
 WEIGHTS = moves.WEIGHTS | spellings.WEIGHTS | compositions.WEIGHTS | walks.WEIGHTS
@@ -37,52 +34,15 @@ POLICIES = (
 """`dynamic`, the calls that may compile, and the spare calls that run only if a Program accepts them."""
 
 
-class _Drawn(Random):
-    """Has Hypothesis make each choice. Its own `randoms()` favours extremes, which gives trivial programs."""
-
-    def __init__(self, draw):
-        self._draw = draw
-
-    def _randbelow(self, count):
-        return self._draw(_below(count))
-
-    def random(self):
-        return self._randbelow(100) / 100
-
-
-_FAR = 7_919 * 10**9
-"""Hypothesis also draws the literals of any module that is imported, if they are in range. None is out here,
-so a seed gives the same programs whatever ran before."""
-
-
-@functools.cache
-def _below(count):
-    return strategies.integers(_FAR, _FAR + count - 1).map(lambda drawn: drawn - _FAR)
-
-
-@strategies.composite
-def cases(draw, target):
-    return _generate(_Drawn(draw), target)
-
-
-def draw_cases(target, count, seed):
-    """At most `count` cases, no two with the same program. They are checked later, in other processes."""
-    found = {}
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=count,
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(cases(target))
-    def collect(case):
-        found.setdefault(case.source(), case)
-
-    collect()
-    return list(found.values())
+def draw_cases(target, seed):
+    """Cases without end, no two with the same program. A seed always gives the same ones."""
+    seen = set()
+    for number in itertools.count():
+        with quietly():
+            case = _generate(Random(f"{seed} {number}"), target)
+        if case.source() not in seen:
+            seen.add(case.source())
+            yield case
 
 
 def _generate(random, target):

@@ -4,6 +4,7 @@ Their arithmetic is exact or rounds in one order only, so every byte must be Num
 """
 
 import contextlib
+import itertools
 import math
 import mmap
 from dataclasses import dataclass, replace
@@ -63,8 +64,8 @@ class Simulation:
             yield replace(self, options={key: value for key, value in self.options.items() if key != name})
 
 
-def draw_simulations(target, count, seed):
-    return [_draw(Random(f"{seed} {number}"), target) for number in range(count)]
+def draw_simulations(target, seed):
+    return (_draw(Random(f"{seed} {number}"), target) for number in itertools.count())
 
 
 def _draw(random, target):

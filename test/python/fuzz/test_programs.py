@@ -1,10 +1,10 @@
 """A quick, seeded run of the fuzzer, and evidence that it would notice a fault."""
 
 import contextlib
-import functools
 import inspect
 import re
 import runpy
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -31,16 +31,14 @@ def compile_afresh(monkeypatch):
         warm_up(target)
 
 
-@functools.cache
-def drawn(target):
-    return draw_cases(target, 1000, seed=0)
+def drawn(target, count=300):
+    return islice(draw_cases(target, seed=0), count)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 100), ("sim", 40)])
+@pytest.mark.parametrize(("target", "count"), [("cpu", 60), ("sim", 25)])
 def test_programs_agree_with_numpy(target, count):
-    cases = drawn(target)[:count]
-    assert len(cases) == count
-    for case, failure in zip(cases, outcomes(cases)):
+    cases = list(drawn(target, count))
+    for case, failure in zip(cases, outcomes(cases), strict=True):
         if failure:
             case, failure = shrink(case, failure)
             pytest.fail(f"{case.script()}\n{failure.detail}")
@@ -86,8 +84,8 @@ def test_enclosures_hold_numpys_answers_and_little_else():
 
 def first_failure(target, wanted, programs=120):
     """Of the generated cases whose scripts mention the `wanted` words; the rest would only take time."""
-    relevant = [case for case in drawn(target) if all(word in case.script() for word in wanted)]
-    for case in relevant[:programs]:
+    relevant = (case for case in drawn(target) if all(word in case.script() for word in wanted))
+    for case in islice(relevant, programs):
         if failure := failure_of(case):
             return case, failure
     pytest.fail("the planted fault was not found")

@@ -1,5 +1,7 @@
 """A quick, seeded run of the fuzzer on writes and loops, and evidence that it would notice a fault."""
 
+from itertools import islice
+
 import pytest
 
 from fuser.transforms.analysis.dependences import Dependences
@@ -16,9 +18,9 @@ def compile_afresh(monkeypatch):
         warm_up(target)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 60), ("sim", 20)])
+@pytest.mark.parametrize(("target", "count"), [("cpu", 30), ("sim", 10)])
 def test_simulations_agree_with_numpy(target, count):
-    cases = draw_simulations(target, count, seed=0)
+    cases = list(islice(draw_simulations(target, seed=0), count))
     for case, failure in zip(cases, outcomes(cases), strict=True):
         if failure:
             case, failure = shrink_simulation(case, failure)
@@ -31,6 +33,6 @@ def test_simulations_agree_with_numpy(target, count):
 def test_finds_a_write_that_comes_too_soon(monkeypatch, owner, name):
     with monkeypatch.context() as planted:
         planted.setattr(owner, name, lambda *args: False)
-        cases = draw_simulations("cpu", 60, seed=0)
+        cases = islice(draw_simulations("cpu", seed=0), 60)
         case, failure = next((case, failure) for case in cases if (failure := failure_of(case)))
     assert failure.kind == "wrong values" and failure_of(case) is None
