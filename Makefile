@@ -26,7 +26,7 @@ pytest: $(VENV)/.installed-test
 	$(bin)/pytest --numprocesses 2
 
 clean:
-	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build dist .mypy_cache .pytest_cache .ruff_cache
 
 $(bin)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -18,7 +18,7 @@ MOST_BYTES = 60 << 20
 _SOURCES = ("python", "dialects", "transforms", "tools", "test/python", "pyproject.toml", "LICENSE")
 # NumPy and cuda-python come with PyTorch, and must suit it and the driver.
 _LEFT_TO_THE_MACHINE = ("numpy", "cuda-")
-_TEST_TOOLS = ("expecttest", "hypothesis", "pytest", "pytest-xdist")
+_TEST_TOOLS = ("expecttest", "pytest", "pytest-xdist")
 _UNUSED = ("bin", "llvm/bin", "llvm/lib/libLTO.so", "llvm/lib/libRemarks.so", "**/include")
 # Wheels are tagged with the oldest glibc that they run on.
 _PLATFORMS = [f"manylinux_2_{minor}_x86_64" for minor in range(17, 35)] + ["manylinux2014_x86_64"]
