@@ -29,13 +29,16 @@ class Prefetch(Protocol):
     def later_target(self, nest: Nest, use: Use, depositor: Depositor) -> None:
         """Fetches, from one point of a scatter, what a later one will write to."""
 
+    def next_block(self, line: ir.Value) -> None:
+        """Fetches one line of what the next block will load, once this one has loaded all that it needs."""
+
 
 class Outlet(Protocol):
     """Stands between a block and the results."""
 
     buffers: list[Buffer]
 
-    def flush(self) -> None:
+    def flush(self, prefetcher: Prefetch | None) -> None:
         """Passes on what the block has written to the `buffers`."""
 
 

@@ -76,7 +76,7 @@ class BlockEmitter:
             self._enter(self._tallier.nest)
             self._tallier.finish()
         if self._outlet:
-            self._outlet.flush()
+            self._outlet.flush(self._prefetcher)
 
     def _emit_waves(self, waves: list[Wave], depth: int) -> None:
         """Inside so many shared loops."""

@@ -50,6 +50,7 @@ def test_a_block_of_short_odd_rows_is_streamed_as_one_run(name):
     with shrunken_caches():
         lowered = jit(program).compile(array.values(0)).ir(after="lower-to-cpu")
     assert "nontemporal" in lowered
+    assert "llvm.intr.prefetch" in lowered.rpartition("scf.for")[2], "the last loop streams the run out"
 
 
 def test_runs_end_with_a_run_time_number_of_rows():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -96,8 +97,18 @@ class CpuMemory(Memory):
 
         return self._advance(code.in_prologue(("stack", size), allocate), code.integer(offset, "i64"))
 
-    def copy_run(self, source: ir.Value, buffer: Buffer, start: Size, length: Size) -> None:
-        """Copies bytes into a result. Its whole lines can bypass the cache, and the ends cannot."""
+    def copy_run(
+        self,
+        source: ir.Value,
+        buffer: Buffer,
+        start: Size,
+        length: Size,
+        per_line: Callable[[ir.Value], None],
+    ) -> None:
+        """Copies bytes into a result. Its whole lines can bypass the cache, and the ends cannot.
+
+        `per_line` is given the number of each whole line as it is copied.
+        """
         code, value, line = self._code, self._indexer.value, self._cpu.cache_line
         target, head = self.pointer(buffer, start), minimum(-start % line, length)
         lines = (length - head) // line
@@ -108,6 +119,7 @@ class CpuMemory(Memory):
         source, target = (self._advance(base, value(head)) for base in (source, target))
 
         def copy_line(number: ir.Value) -> None:
+            per_line(number)
             declared = code.type("i64", line // 8)
             piece = code.op(
                 "llvm.load", declared, code.advance(source, number, declared), alignment=code.attribute(1)

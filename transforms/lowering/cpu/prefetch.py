@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from mlir import ir
+
 from fuser.dialects.algebra import (
     Size,
     ceildiv,
@@ -69,6 +71,7 @@ class Prefetcher:
     def __init__(self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]], cpu: Cpu) -> None:
         self._emitter, self._indexer, self._nests, self._cpu = emitter, emitter.indexer, nests, cpu
         self._passes = passes
+        self._next_block_reads: Stream | None = None
 
     def emit(self, nest: Nest, loops: LoopNest, body: Body) -> None:
         trips: Trips = {self._nests.block: 1}
@@ -82,6 +85,22 @@ class Prefetcher:
                 self._later_row(nest, trips, stream, lookups[0])
             elif not lookups and not transposes(nest):
                 self._later_run(nest, trips, stream)
+                self._next_block_reads = self._next_block_reads or self._in_next_block(nest, stream)
+
+    def next_block(self, line: ir.Value) -> None:
+        if stream := self._next_block_reads:
+            code = self._emitter.code
+            first = self._emitter.memory.pointer(stream.buffer, stream.address)
+            self._prefetch_at(code.advance(first, line, code.type("i8", Cpu.cache_line)))
+
+    def _in_next_block(self, nest: Nest, stream: Stream) -> Stream | None:
+        """If the stream only moves forwards, the first of its next block's lines that is not yet fetched."""
+        loops, block = (*nest.around, *nest.serial), self._nests.block
+        steps = (slope(stream.address, loop) for loop in loops)
+        if block not in variables(stream.address) or any(s is None or example(s) < 0 for s in steps):
+            return None
+        start = substitute(stream.address, {**dict.fromkeys(loops, 0), block: block + 1})
+        return replace(stream, address=start + NEAREST)
 
     def later_target(self, nest: Nest, use: Use, depositor: Depositor) -> None:
         """Fetches the same part of the row that a scatter will write to some elements from now."""
@@ -177,7 +196,10 @@ class Prefetcher:
                         yield Stream(buffer, start, abs(step) * lanes)
 
     def _prefetch(self, buffer: Buffer, address: Size, hint: int = FIRST_CACHE) -> None:
-        code, pointer = self._emitter.code, self._emitter.memory.pointer(buffer, address)
+        self._prefetch_at(self._emitter.memory.pointer(buffer, address), hint)
+
+    def _prefetch_at(self, pointer: ir.Value, hint: int = FIRST_CACHE) -> None:
+        code = self._emitter.code
         reading, level, data = (code.attribute(value, "i32") for value in (0, hint, 1))
         code.create("llvm.intr.prefetch", [], pointer, rw=reading, hint=level, cache=data)
 

@@ -14,6 +14,7 @@ from fuser.dialects.axis_ops import Axis, Merge, Root, Split, split
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.nest import Nest, Write
 from fuser.transforms.analysis.nests import KernelNests
+from fuser.transforms.lowering.backend import Prefetch
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.cpu.memory import CpuMemory
 from fuser.transforms.lowering.indexer import Indexer
@@ -52,9 +53,11 @@ class GatheredRuns:
                 self._runs.append((self.buffers[number], result, start, length))
                 taken += rows * row_bytes + -(rows * row_bytes) % Cpu.cache_line
 
-    def flush(self) -> None:
+    def flush(self, prefetcher: Prefetch | None) -> None:
+        """Memory serves reads and writes sooner when they mix, so the input is fetched meanwhile."""
+        meanwhile = prefetcher.next_block if prefetcher else lambda line: None
         for gathered, result, start, length in self._runs:
-            self._memory.copy_run(gathered.pointer(), result, start, length)
+            self._memory.copy_run(gathered.pointer(), result, start, length, meanwhile)
 
     def _misses_lines(self, nest: Nest, write: Write, result: Buffer) -> bool:
         """Whether the result should bypass the cache, and its vectors cannot."""
