@@ -3,6 +3,7 @@
 The gradient of a loss then takes the place of the logits, which are often the largest tensor of a step.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,16 +14,16 @@ from torch._inductor.utils import get_donated_idxs
 from torch.fx import Node
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from fuser.torch_backend.claims import op_name, tensors_of
+from fuser.torch_backend.claims import example_arguments, op_name, tensors_of
 from fuser.torch_backend.fused import FusedRegion
 from fuser.torch_backend.layout import example_of, is_dense, memory_order
 from fuser.torch_backend.partition import Group
 from fuser.torch_backend.region import Region
 from fuser.torch_backend.writes import storages_of
+from fuser.transforms.machine.cpu import Cpu
 
 LEAST_BYTES = 1 << 20
 """A smaller tensor is not worth the microseconds that it takes to lend."""
-
 _KEEPING_ORDER = {"view", "_unsafe_view", "alias", "detach", "_to_copy", "convert_element_type", "clone"}
 
 
@@ -119,13 +120,28 @@ def _elementwise_followers(group: Group, source: Node) -> set[Node]:
     """
     followers, count = {source}, example_of(source.meta["val"].numel())
     for node in group.nodes:
-        if not followers.isdisjoint(node.all_input_nodes):
+        if not followers.isdisjoint(node.all_input_nodes) and not _sums_long_columns(node):
             is_pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
             keeps_order = is_pointwise or op_name(node.target) in _KEEPING_ORDER
             if not keeps_order or example_of(node.meta["val"].numel()) != count:
                 return set()
             followers.add(node)
     return followers
+
+
+def _sums_long_columns(node: Node) -> bool:
+    """Such sums get kernels of their own, which have read everything before any element is overwritten."""
+    if node.target is not torch.ops.aten.sum.dim_IntList:
+        return False
+    (terms, axes, *_), _ = example_arguments(node)
+    if not terms.dim():
+        return False
+    summed = {axis % terms.dim() for axis in axes or range(terms.dim())}
+    length = math.prod(example_of(terms.shape[axis]) for axis in summed)
+    across = memory_order(terms)[-1]
+    # A block would have to keep all of these. A GPU has even less room than a CPU.
+    kept = length * min(example_of(terms.shape[across]), Cpu.walked_columns)
+    return across not in summed and kept > Cpu.longest_kept_row
 
 
 class Borrower:

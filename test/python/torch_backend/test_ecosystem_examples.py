@@ -1,5 +1,6 @@
 """Runs the examples that use other libraries."""
 
+import re
 import runpy
 import subprocess
 import sys
@@ -33,9 +34,9 @@ def test_dask_stencil():
     ]
 
 
-def test_the_example_in_the_manual(capsys):
+def test_the_examples_in_the_manual(capsys):
     manual = (EXAMPLES.parent / "docs" / "pytorch.md").read_text()
-    exec(manual.split("```python\n")[1].split("```")[0], {})
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
     output = capsys.readouterr().out
     assert "forward graph" in output and "backward graph" in output
     assert "not run yet" not in output

@@ -51,6 +51,19 @@ def test_a_result_of_another_rank_or_layout_takes_its_place():
     assert len(borrowers(report.graphs[0])) == 2
 
 
+def test_a_tensor_is_overwritten_after_its_long_columns_are_summed():
+    def function(x, w):
+        long, short = x @ w, x[:64] @ w
+        return long - long.sum(0), short - short.sum(0)
+
+    x, w = torch.randint(-3, 4, (5000, 4)).float(), torch.randint(-3, 4, (4, 64)).float()
+    with reporting() as report:
+        torch.testing.assert_close(torch.compile(function, backend="fuser")(x, w), function(x, w))
+    (borrower,) = borrowers(report.graphs[0])
+    assert borrower.region.inputs[0].shape[0] == 5000
+    assert "into place" not in borrower.programs[0].explain()
+
+
 def logits_and_loss(x, w, labels):
     logits = x @ w
     return logits, F.cross_entropy(logits, labels)
