@@ -6,13 +6,20 @@ bin := $(abspath $(VENV))/bin
 native := CMakeLists.txt pyproject.toml $(wildcard python/fuser/runtime/native/*)
 
 export PATH := $(bin):$(PATH)
+# The tests start hundreds of processes, and each would compile all of the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint lit pytest clean
+.PHONY: demo test test-long lint lit pytest clean
 
 demo: $(VENV)/.installed
 	$(bin)/python examples/rope.py
 
-test: lint lit pytest
+test: $(VENV)/.installed-test
+	$(MAKE) --no-print-directory --jobs 2 lint lit
+	$(MAKE) --no-print-directory pytest
+
+test-long: export PYTEST_ADDOPTS += --long
+test-long: test
 
 lint: $(VENV)/.installed-test
 	$(bin)/ruff check

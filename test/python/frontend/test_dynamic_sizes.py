@@ -68,6 +68,7 @@ def test_softmax_over_row_lengths(target):
     [lambda x, y, a, b: x[a:b] + y, lambda x, y, a, b: fuser.ops.pad(x, (a, b), 7) + y],
     ids=["slice", "pad"],
 )
+@pytest.mark.alternating
 def test_a_sweep_of_bounds(function, target):
     jitted, x = fuser.jit(function, target=target, dynamic=True), sample(9)
     others = {n: sample(n, seed=1) for n in range(34)}

@@ -10,11 +10,11 @@ import pytest
 from fuser.tools.function_list import with_current_table
 
 DOCS = Path(__file__).parents[3] / "docs"
+PAGES = ["../README.md", *sorted(page.name for page in DOCS.glob("*.md") if "```python" in page.read_text())]
+RUN_ELSEWHERE = {"extending.md", "nvfuser.md", "pytorch.md", "runtime.md"}
 
 
-@pytest.mark.parametrize(
-    "page", ["guide.md", "ops.md", "loops.md", "upstream.md", "architecture.md", "../README.md"]
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in RUN_ELSEWHERE])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)

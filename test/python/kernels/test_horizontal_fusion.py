@@ -43,6 +43,7 @@ def test_sums_over_bags_are_one_launch(join, target):
 
 
 @pytest.mark.parametrize("function", [embeddings, lookups])
+@pytest.mark.alternating
 def test_500_tables(function, target):
     plan = checked(function, *tables_and_ids(500, shape=(5,)), target=target)._artifact.plan
     assert len(plan.launches) <= 10

@@ -46,6 +46,7 @@ def test_a_norm_is_one_kernel(function, shapes, target):
 @pytest.mark.parametrize("dtype", [np.float32, bfloat16], ids=["float32", "bfloat16"])
 @pytest.mark.parametrize("many", [False, True], ids=["one row", "many rows"])
 @pytest.mark.parametrize("length", LENGTHS)
+@pytest.mark.alternating
 def test_row_lengths(length, many, dtype, target):
     def statistics(x):
         wide = x.astype(np.float32)

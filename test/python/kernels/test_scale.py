@@ -18,6 +18,7 @@ from fuser.tools.workloads import WORKLOADS
 PAST_32_BITS = (2**15 + 1, 2**16)
 
 
+@pytest.mark.parametrize("target", ["cpu", pytest.param("sim", marks=pytest.mark.long)])
 def test_a_chain_of_ten_thousand_ops(target):
     checked(chain, sample(3, 37), 10_000, target=target)
 

@@ -33,7 +33,9 @@ def test_compile_gives_the_code_of_jit(name, dynamic, tmp_path):
     assert file.read_text() == ptx_of(program)
 
 
-@pytest.mark.parametrize(("name", "dynamic"), [("rope", False), ("group_norm", True)])
+@pytest.mark.parametrize(
+    ("name", "dynamic"), [pytest.param("rope", False, marks=pytest.mark.long), ("group_norm", True)]
+)
 def test_one_process_per_flag(name, dynamic):
     program = compiled(name, dynamic)
     text = program.ir()

@@ -1,8 +1,10 @@
 """Finds the calls of an ATen overload that PyTorch's OpInfo samples lead to, forwards or backwards."""
 
 import functools
+import random
 import warnings
 
+import numpy as np
 import torch
 import torch._inductor.inductor_prims
 from torch.testing._internal.common_methods_invocations import op_db
@@ -182,6 +184,14 @@ def opinfos_for(op):
     return _opinfos().get(name) or _opinfos()[name.removesuffix("_backward")]
 
 
+def _samples(info, dtype, requires_grad):
+    """As `info.sample_inputs`, which also searches the stack for a unittest, and takes 0.1 s to do so."""
+    torch.manual_seed(0)
+    random.seed(0)
+    np.random.seed(0)
+    return info.sample_inputs_func(info, "cpu", dtype, requires_grad)
+
+
 def calls_of(op, dtype):
     """The (args, kwargs) of every call of `op` that a sample of this dtype makes."""
     source, adapt = RELATIVES.get(op) or _same(op)
@@ -192,7 +202,7 @@ def calls_of(op, dtype):
             continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            for sample in info.sample_inputs("cpu", dtype, requires_grad=differentiate):
+            for sample in _samples(info, dtype, differentiate):
                 with capture:
                     results = tree_leaves(info(sample.input, *sample.args, **sample.kwargs))
                     for result in results[: int(differentiate and results[0].requires_grad)]:

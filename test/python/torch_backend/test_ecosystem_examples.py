@@ -11,12 +11,14 @@ import pytest
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
-def test_huggingface_model(capsys):
+@pytest.mark.parametrize("layers", [3, pytest.param(None, marks=pytest.mark.long, id="all")])
+def test_huggingface_model(layers, capsys):
     example = runpy.run_path(str(EXAMPLES / "huggingface_model.py"))
     try:
         tokenizer, model = example["load"]()
     except OSError as error:
         pytest.skip(str(error))
+    model.config.num_hidden_layers = layers or model.config.num_hidden_layers  # The model stops there.
     example["main"](tokenizer, model)
     lines = capsys.readouterr().out.splitlines()
     assert "same tokens as eager: True" in lines

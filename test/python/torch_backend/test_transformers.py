@@ -49,7 +49,7 @@ def loss_and_gradients(model, tokens):
     return output.logits, output.loss, torch.autograd.grad(output.loss, list(model.parameters()))
 
 
-@pytest.mark.parametrize("make", [llama, gpt2, bert])
+@pytest.mark.parametrize("make", [llama, gpt2, pytest.param(bert, marks=pytest.mark.long)])
 def test_outputs_and_gradients_at_two_lengths(make):
     model = make().eval()
     compiled = torch.compile(model, backend="fuser")
