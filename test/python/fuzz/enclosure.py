@@ -58,6 +58,18 @@ def narrowed(x, dtype):
     return np.asarray(x).astype(working_limits(dtype).dtype).astype(dtype)
 
 
+@np.errstate(all="ignore")
+def converted(x, dtype):
+    """Rounded once. Before 0.7, ml_dtypes reaches bfloat16 by way of the nearest float32."""
+    if np.dtype(dtype) != ml_dtypes.bfloat16 or x.dtype.itemsize < 4:
+        return x.astype(dtype)
+    near = x.astype(np.float32)
+    error = x.astype(np.longdouble) - near
+    is_false_tie = (abs(error) > 0) & (near.view(np.uint32) & 0xFFFF == 0x8000)
+    beside = np.nextafter(near, np.copysign(np.inf, error).astype(np.float32))
+    return np.where(is_false_tie, beside, near).astype(dtype)
+
+
 def precedes(a, b):
     """a <= b, with -0.0 before 0.0."""
     return (a < b) | ((a == b) & (np.signbit(a) >= np.signbit(b))) if is_float(a.dtype) else a <= b
@@ -173,7 +185,7 @@ class Enclosure(NDArrayOperatorsMixin):
     def astype(self, dtype):
         is_halved = self.dtype == np.float32 and is_float(np.dtype(dtype)) and np.dtype(dtype).itemsize == 2
         source = self._from_cheaper_routines() if is_halved else self
-        result = _enclose(lambda x: x.astype(dtype), [source], monotone=is_float(np.dtype(dtype)))
+        result = _enclose(lambda x: converted(x, dtype), [source], monotone=is_float(np.dtype(dtype)))
         if not is_float(self.dtype) or result.dtype.kind not in "iu":
             return result
         limits, whole = np.iinfo(dtype), np.trunc(widened(self.low, np.float64))

@@ -259,3 +259,11 @@ def test_scatter_whose_first_axis_merges_with_part_of_its_second(target):
         return [composed(deposit, np.rint(np.reshape(x, (2, 4), order="F")))]
 
     check(program, [Array("float32", (4, 2))], target=target)
+
+
+def test_bfloat16_is_rounded_after_each_step_of_round():
+    check(lambda x: [np.round(x, 1), np.round(x * 9, -1)], [Array("bfloat16", (500,), "normal")])
+
+
+def test_an_integer_is_rounded_to_bfloat16_once():
+    check(lambda x: [((x & 0) + 0x997F_FFBE).astype("bfloat16")], [Array("uint32", (3,))])

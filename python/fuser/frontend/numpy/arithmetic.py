@@ -95,7 +95,10 @@ def _round(a: Any, decimals: Any = 0) -> Any:
         return compute(np.rint, x)
     there, back = (np.multiply, np.divide) if digits > 0 else (np.divide, np.multiply)
     scale = 10.0 ** abs(digits)
-    return cast(compute(back, compute(np.rint, compute(there, x, scale)), scale), x.dtype)
+    scaled = compute(there, x, scale)
+    if x.kind == "f":  # Before ml_dtypes 0.7, a bfloat16 times a float is a float32.
+        scaled = cast(scaled, x.dtype)
+    return cast(compute(back, compute(np.rint, scaled), scale), x.dtype)
 
 
 @implements(np.nan_to_num)
