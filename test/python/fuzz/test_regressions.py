@@ -1,5 +1,7 @@
 """Programs that the fuzzer once found to fail, as it shrank them."""
 
+import platform
+
 import numpy as np
 import pytest
 
@@ -267,3 +269,12 @@ def test_bfloat16_is_rounded_after_each_step_of_round():
 
 def test_an_integer_is_rounded_to_bfloat16_once():
     check(lambda x: [((x & 0) + 0x997F_FFBE).astype("bfloat16")], [Array("uint32", (3,))])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the baseline is for x86-64")
+def test_a_mask_whose_upper_register_is_known_to_be_off():
+    def program(x):
+        means = composed(lambda a: np.nanmean(a, 0), np.rint(np.clip(x.astype(float), -4, 4)), rounds=True)
+        return [means, ops.pad(means, [(2, 0)], 3)]
+
+    check(program, [Array("float32", (4, 128))], arch="x86-64-v3")

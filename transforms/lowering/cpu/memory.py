@@ -8,7 +8,7 @@ from functools import partial
 
 from mlir import ir
 
-from fuser.dialects.algebra import Size, minimum
+from fuser.dialects.algebra import Size, leaves, minimum
 from fuser.transforms.analysis.traffic import span_of
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import element_of, lanes_of
@@ -174,6 +174,10 @@ class CpuMemory(Memory):
 
             return code.when(guard.uniform, exact, lambda: [zeros()], [declared])[0]
         mask, alignment = code.both(guard.uniform, guard.mask), self._alignment(buffer, address, "i32")
+        assert mask is not None
+        is_constant = guard.uniform is None and leaves(*guard.by_lane) == {self._indexer.lane}
+        if not is_constant and not self._cpu.masks_stores:
+            mask = self._never_constant(mask)
         # LLVM would leave the unused lanes of a mask undefined, and then take the load for a plain one.
         if step not in (buffer.itemsize, -buffer.itemsize):
             operands = self.pointer(buffer, address), mask, zeros()
@@ -187,6 +191,18 @@ class CpuMemory(Memory):
         )
         loaded = code.op("llvm.intr.masked.load", declared, *operands, alignment=alignment)
         return self._reversed(self._every_lane(loaded), step)
+
+    def _never_constant(self, mask: ir.Value) -> ir.Value:
+        """Without AVX-512, LLVM 22 drops the mask of a register whose lanes it finds, late, to be all off."""
+        code, (empty, registers) = self._code, map(ir.StringAttr.get, ("", "=r,0"))
+        lanes = self._indexer.lanes or 1
+
+        def hidden_false() -> ir.Value:
+            zero = code.integer(0, "i32")
+            hidden = code.op("llvm.inline_asm", zero.type, zero, asm_string=empty, constraints=registers)
+            return code.compare("sgt", hidden, code.integers(range(lanes), "i32"))
+
+        return code.apply("arith.ori", mask, code.in_prologue(("hidden false", lanes), hidden_false))
 
     def _store_masked(self, buffer: Buffer, address: Size, value: ir.Value, guard: Guard) -> None:
         code, (first, step) = self._code, self._indexer.across_lanes(address)
