@@ -89,6 +89,13 @@ def test_other_sizes(name, size, target):
     assert_fully_fused(name, program)
 
 
+def test_narrow_blocks_of_shifted_columns_use_most_of_each_sector():
+    x = sample(512, 4096)
+    program = fuser.jit(WORKLOADS["slice_column_sum"].function, target="sim", arch="sm_90").compile(x)
+    profile = program.profile(x)
+    assert profile.requested_bytes >= 0.75 * profile.sector_bytes
+
+
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_simulated_traffic_is_close_to_the_least(name):
     _, profile, least = simulated(name)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fuser.dialects.algebra import example, product
+from fuser.dialects.algebra import constant_part, example, product
 from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
 from fuser.transforms.analysis.kernel_space import KernelSpace
@@ -165,7 +165,10 @@ class GpuHeuristics:
         threads_across = example(product(dim.extent for dim in space.rows)) // lanes
         filling = power_of_two_within(threads_across // self.gpu.blocks_to_fill)
         itemsize = next((load.itemsize for load in space.heavy("load")), 4)
-        narrowest = max(self.gpu.sector_bytes // (lanes * itemsize), MOST_COLUMN_THREADS // height)
+        # Shifted loads touch one more sector than they use, so a block keeps two.
+        is_shifted = any(constant_part(load.address) % self.gpu.sector_bytes for load in space.heavy("load"))
+        run = self.gpu.sector_bytes * (2 if is_shifted else 1)
+        narrowest = max(run // (lanes * itemsize), MOST_COLUMN_THREADS // height)
         width = min(width, max(filling, narrowest))
         height = min(height, MOST_COLUMN_THREADS // width)
         return Columns(self.gpu, lanes, loop_unroll(space, lanes, self.gpu), width, height, most_lanes)
