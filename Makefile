@@ -30,7 +30,7 @@ lit: $(VENV)/.installed-test
 	$(bin)/lit --succinct --verbose test
 
 pytest: $(VENV)/.installed-test
-	$(bin)/pytest --numprocesses 2
+	$(bin)/pytest --numprocesses 2 --dist worksteal
 
 clean:
 	rm -rf build dist .mypy_cache .pytest_cache .ruff_cache
@@ -43,5 +43,5 @@ $(VENV)/.installed: $(native) | $(bin)/python
 	touch $@
 
 $(VENV)/.installed-test: $(native) | $(bin)/python
-	$(bin)/python -m pip install --quiet --disable-pip-version-check --editable '.[test]'
+	$(bin)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable '.[test]'
 	touch $@ $(VENV)/.installed

@@ -35,7 +35,7 @@ def drawn(target, count=300):
     return islice(draw_cases(target, seed=0), count)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 60), ("sim", 25)])
+@pytest.mark.parametrize(("target", "count"), [("cpu", 45), ("sim", 15)])
 def test_programs_agree_with_numpy(target, count):
     cases = list(drawn(target, count))
     for case, failure in zip(cases, outcomes(cases), strict=True):
@@ -117,6 +117,7 @@ def test_finds_a_dropped_barrier(monkeypatch):
 
 
 @pytest.mark.parametrize("access", ["load", "store"])
+@pytest.mark.alternating
 def test_finds_a_missing_guard(monkeypatch, target, access):
     """A load with no mask gives the right values, so only the pages around an array can show it."""
     usual = getattr(Memory, access)

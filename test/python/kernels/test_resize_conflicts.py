@@ -117,6 +117,7 @@ def code_size(program):
 
 
 @pytest.mark.parametrize("name", CONFLICTS)
+@pytest.mark.alternating
 def test_every_resolution_gives_the_same_bits(name, target):
     x = sample(67, 301) if name != "rotation of sin" else sample(67, 300)
     expected = checked(CONFLICTS[name], x, target=target, ulps=64, scale=2.0)(x)

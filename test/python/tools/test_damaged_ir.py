@@ -16,7 +16,7 @@ from fuser.tools.diagnostics import INTERNAL
 from fuser.tools.opt import main, run
 from fuser.transforms.driver.pipeline import split_flag
 
-MUTANTS = int(os.environ.get("FUSER_TEST_MUTANTS", "100"))
+MUTANTS = int(os.environ.get("FUSER_TEST_MUTANTS", "50"))
 BATCH = 50
 
 

@@ -190,6 +190,7 @@ def random_schedule(draw, rank):
 
 
 @pytest.mark.parametrize("name", SCHEDULED_AT_RANDOM)
+@pytest.mark.alternating
 def test_any_schedule_on_any_tensor(target, name):
     x, program = whole_numbers(21, 38), SCHEDULED_AT_RANDOM[name]
     plain = traced(program, x)
