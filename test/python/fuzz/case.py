@@ -194,6 +194,10 @@ def _expect_refusal(jitted, args, error):
         raise
     except fuser.FuserError:
         return
+    except IndexError as own:
+        if str(own) == str(error) == "tuple index out of range":  # The program's own Python, on a shape.
+            return
+        raise
     if not isinstance(error, IndexError):  # A gather whose elements are not used need not be checked.
         raise Mismatch(f"no error\nNumPy raises {error!r}")
 
