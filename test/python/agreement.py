@@ -28,6 +28,18 @@ def eager(function, *args, **kwargs):
         return function(*args, **kwargs)
 
 
+@np.errstate(all="ignore")
+def converted(x, dtype):
+    """Rounded once. Before 0.7, ml_dtypes reaches bfloat16 by way of the nearest float32."""
+    if np.dtype(dtype) != bfloat16 or x.dtype.itemsize < 4:
+        return x.astype(dtype)
+    near = x.astype(np.float32)
+    error = x.astype(np.longdouble) - near
+    is_false_tie = (abs(error) > 0) & (near.view(np.uint32) & 0xFFFF == 0x8000)
+    beside = np.nextafter(near, np.copysign(np.inf, error).astype(np.float32))
+    return np.where(is_false_tie, beside, near).astype(dtype)
+
+
 def assert_same(actual, expected, ulps=0, scale=0.0):
     """The same nesting, types, dtypes, shapes and values.
 

@@ -1,5 +1,7 @@
 """Every ufunc on every dtype that NumPy has a loop for, at the values where implementations go wrong."""
 
+import contextlib
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -106,10 +108,20 @@ def test_casts(dtype, target):
     check(casts, (x, np.linspace(0, 120, len(x)).astype(dtype)), target=target)
 
 
+def have_a_common_dtype(first, second):
+    """Before ml_dtypes 0.7, bfloat16 has none with float16 or with most integers."""
+    with contextlib.suppress(TypeError):
+        return np.promote_types(first, second) is not None
+    return False
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_promotion(dtype):
+    promoting = [have_a_common_dtype(dtype, other) for other in DTYPES]
+
     def mixed(x, others):
-        return [(x + y, x < y, np.where(x > 0, x, y)) for y in others]
+        chosen = [np.where(x > 0, x, y) for y, promotes in zip(others, promoting) if promotes]
+        return [(x + y, x < y) for y in others], chosen
 
     others = [sample(5, dtype=other, seed=1) for other in DTYPES]
     check(mixed, (sample(5, dtype=dtype), others))

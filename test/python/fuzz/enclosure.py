@@ -10,6 +10,7 @@ import math
 
 import ml_dtypes
 import numpy as np
+from agreement import converted
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from fuser import ops
@@ -56,18 +57,6 @@ def widened(x, dtype):
 
 def narrowed(x, dtype):
     return np.asarray(x).astype(working_limits(dtype).dtype).astype(dtype)
-
-
-@np.errstate(all="ignore")
-def converted(x, dtype):
-    """Rounded once. Before 0.7, ml_dtypes reaches bfloat16 by way of the nearest float32."""
-    if np.dtype(dtype) != ml_dtypes.bfloat16 or x.dtype.itemsize < 4:
-        return x.astype(dtype)
-    near = x.astype(np.float32)
-    error = x.astype(np.longdouble) - near
-    is_false_tie = (abs(error) > 0) & (near.view(np.uint32) & 0xFFFF == 0x8000)
-    beside = np.nextafter(near, np.copysign(np.inf, error).astype(np.float32))
-    return np.where(is_false_tie, beside, near).astype(dtype)
 
 
 def precedes(a, b):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from accuracy import FLOATS, HALVES, assert_same_bits, every_value, random_bits, special_values
+from agreement import converted
 from elementwise_kernels import BFLOAT16
 
 INTEGERS = [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
@@ -37,7 +38,7 @@ def test_narrowing_rounds_once(run, source, half):
     x = np.concatenate(
         [around_ties(source, half), special_values(source), nans_with_low_payload, random_bits(source, 9999)]
     )
-    assert_same_bits(run("%r = arith.truncf %a : $in to $out", x, output=half), x.astype(half))
+    assert_same_bits(run("%r = arith.truncf %a : $in to $out", x, output=half), converted(x, half))
 
 
 @pytest.mark.parametrize("result", HALVES + FLOATS, ids=str)
@@ -48,7 +49,7 @@ def test_integer_to_float(run, source, result):
     shifts = (np.arange(len(bits)) % (8 * source.itemsize)).astype(source)
     n = np.concatenate([bits >> shifts, limits, around_ties(source, BFLOAT16)])
     op = "sitofp" if source.kind == "i" else "uitofp"
-    assert_same_bits(run(f"%r = arith.{op} %a : $in to $out", n, output=result), n.astype(result))
+    assert_same_bits(run(f"%r = arith.{op} %a : $in to $out", n, output=result), converted(n, result))
 
 
 def to_integer(run, x, result):
