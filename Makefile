@@ -14,9 +14,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.installed
 	$(bin)/python examples/rope.py
 
+# Side by side, as mypy alone would leave a core idle.
 test: $(VENV)/.installed-test
-	$(MAKE) --no-print-directory --jobs 2 lint lit
-	$(MAKE) --no-print-directory pytest
+	$(MAKE) --no-print-directory --jobs 2 lint lit pytest
 
 test-long: export PYTEST_ADDOPTS += --long
 test-long: test

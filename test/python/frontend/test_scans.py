@@ -19,6 +19,7 @@ def test_every_axis(shape, target):
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.alternating
 def test_every_dtype_and_kind(dtype, target):
     lines = """
         x.cumsum(1)

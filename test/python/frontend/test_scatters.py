@@ -61,6 +61,7 @@ def test_statements(statement, target):
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.alternating
 def test_every_dtype_and_kind(dtype, target):
     ufuncs = [np.add, np.maximum, np.minimum, *[np.bitwise_or, np.bitwise_xor] * (dtype.kind in "biu")]
 
@@ -138,6 +139,7 @@ def test_an_unchecked_index_out_of_range_is_skipped(target):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.uint8])
+@pytest.mark.alternating
 def test_histograms(dtype, target):
     lines = """
         np.histogram(x, 7, (-1, 1.8))

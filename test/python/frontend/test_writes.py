@@ -63,6 +63,7 @@ def row_chosen_by_data(x, y):
 @pytest.mark.parametrize(
     "function", [slices, functions, views, neighbours, old_values, exchange, row_chosen_by_data]
 )
+@pytest.mark.alternating
 def test_arguments_end_as_in_numpy(function, target):
     def dense():
         return sample(9, 8), sample(9, 8, seed=1)

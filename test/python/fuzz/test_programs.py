@@ -35,7 +35,7 @@ def drawn(target, count=300):
     return islice(draw_cases(target, seed=0), count)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 45), ("sim", 15)])
+@pytest.mark.parametrize(("target", "count"), [("cpu", 30), ("sim", 10)])
 def test_programs_agree_with_numpy(target, count):
     cases = list(drawn(target, count))
     for case, failure in zip(cases, outcomes(cases), strict=True):

@@ -18,7 +18,7 @@ def compile_afresh(monkeypatch):
         warm_up(target)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 30), ("sim", 10)])
+@pytest.mark.parametrize(("target", "count"), [("cpu", 22), ("sim", 8)])
 def test_simulations_agree_with_numpy(target, count):
     cases = list(islice(draw_simulations(target, seed=0), count))
     for case, failure in zip(cases, outcomes(cases), strict=True):

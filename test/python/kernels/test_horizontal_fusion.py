@@ -42,8 +42,15 @@ def test_sums_over_bags_are_one_launch(join, target):
     fused(lambda *arguments: join(bags(*arguments)), *arguments, target=target, ulps=4, scale=4.0)
 
 
-@pytest.mark.parametrize("function", [embeddings, lookups])
-@pytest.mark.alternating
+@pytest.mark.parametrize(
+    ("function", "target"),
+    [
+        (embeddings, "cpu"),
+        (lookups, "sim"),
+        pytest.param(embeddings, "sim", marks=pytest.mark.long),
+        pytest.param(lookups, "cpu", marks=pytest.mark.long),
+    ],
+)
 def test_500_tables(function, target):
     plan = checked(function, *tables_and_ids(500, shape=(5,)), target=target)._artifact.plan
     assert len(plan.launches) <= 10

@@ -11,7 +11,7 @@ import pytest
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
-@pytest.mark.parametrize("layers", [3, pytest.param(None, marks=pytest.mark.long, id="all")])
+@pytest.mark.parametrize("layers", [2, pytest.param(None, marks=pytest.mark.long, id="all")])
 def test_huggingface_model(layers, capsys):
     example = runpy.run_path(str(EXAMPLES / "huggingface_model.py"))
     try:

@@ -27,6 +27,7 @@ def losses(family, steps, compiled):
 
 
 @pytest.mark.parametrize("family", models.FAMILIES)
+@pytest.mark.alternating
 def test_training_tracks_eager(family, target):
     steps = 10 if target == "cpu" else 2
     with reporting() as report:

@@ -49,7 +49,9 @@ def loss_and_gradients(model, tokens):
     return output.logits, output.loss, torch.autograd.grad(output.loss, list(model.parameters()))
 
 
-@pytest.mark.parametrize("make", [llama, gpt2, pytest.param(bert, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "make", [gpt2, *(pytest.param(make, marks=pytest.mark.long) for make in (llama, bert))]
+)
 def test_outputs_and_gradients_at_two_lengths(make):
     model = make().eval()
     compiled = torch.compile(model, backend="fuser")
