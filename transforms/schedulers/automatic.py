@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from fuser.dialects.algebra import Size, example
+from fuser.dialects.algebra import Size, example, product
 from fuser.dialects.axis_ops import Axis
 from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
@@ -40,6 +41,8 @@ from fuser.transforms.schedulers.transposition import (
 )
 
 SHRINKS = (2, 4, 8, 32, 1024)
+MOST_OVERFILL = 16
+"""Elements put in a tile for each point of the kernel. Past this, even strided loads are quicker."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +82,14 @@ def schedule_kernel(kernel: Function, machine: Machine, options: Options) -> Fun
     space = KernelSpace(kernel, machine, one_turn=True)
     notes = [describe_traffic(KernelSpace(kernel, machine) if space.turn else space)]
     _coalesce_apart_from_rows(space)
-    kernel = with_reference_loops(kernel)
+    given, kernel = kernel, with_reference_loops(kernel)
     if written := reference_loops(kernel):
         name, scheduled = _name(space), _around_written(kernel, written, space, heuristics)
     else:
         problem = _problem(space, heuristics, options)
         parameters, attempt = _fitted(problem, machine, options.settings)
+        if problem.name == "transpose" and _overfills(attempt.nests()):
+            return schedule_kernel(given, machine, replace(options, tiles_transposes=False))
         reference = reference_loops(attempt.kernel)
         assert reference is not None
         finished = reference if space.turn else parameters.finished(attempt.nests, reference)
@@ -163,6 +168,13 @@ def _transposed(
         return heuristics.transposed(space, transposition, [side or max(1, n // shrink) for n in usual])
 
     return _Problem("transpose", kernel, space, choose, own)
+
+
+def _overfills(nests: KernelNests) -> bool:
+    """An input that is wanted at two places far apart has all that lies between them in each block's tile."""
+    tiles = (zip(nest.tile.extents, nest.tensor.shape) for nest in nests.tiles if nest.tile is not None)
+    largest = max((math.prod(min(map(example, pair)) for pair in axes) for axes in tiles), default=0)
+    return example(nests.blocks) * largest > MOST_OVERFILL * example(product(nests.frame.shape))
 
 
 def _fitted(problem: _Problem, machine: Machine, settings: Settings) -> tuple[Parameters, _Attempt]:

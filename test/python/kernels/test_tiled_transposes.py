@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from agreement import assert_same, bfloat16, check, sample
-from inspection import fused, schedules
+from inspection import checked, fused, schedules
 
 from fuser.tools.bench.programs import PLAIN_SCHEDULE, compile_with
 
@@ -78,3 +78,13 @@ def test_narrow_squares_lie_side_by_side_in_a_vector(dtype):
 def test_the_parts_of_complex_numbers_are_tiled(target):
     x = sample(70, 90) + 1j * sample(70, 90)[::-1]
     assert schedules(fused(np.transpose, x, target=target)) == ["transpose"]
+
+
+def test_a_tile_does_not_span_two_distant_reads_of_one_input(target):
+    def twice(x, first):
+        steps = np.diff(np.concatenate([first, x, x], axis=2), axis=1)
+        return steps.transpose(2, 0, 1), steps
+
+    x, first = sample(1, 15, 10_000, dtype=np.uint16), sample(1, 15, 1, dtype=np.uint16)
+    program = checked(twice, x, first, target=target)
+    assert "transpose" not in schedules(program)
