@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from agreement import DTYPES, FLOATS, INTEGERS, bfloat16, check, eager, expressions, sample
 
+import fuser
+
 EXACT = """
     add subtract multiply divide floor_divide remainder fmod divmod negative positive absolute fabs sign
     square conjugate sqrt rint floor ceil trunc copysign signbit heaviside maximum minimum isnan isinf
@@ -152,6 +154,15 @@ def test_comparing_with_an_int_that_does_not_fit(dtype, dynamic):
     x = awkward(np.dtype(dtype))
     function = expressions("x < y, x == y, y <= x, np.less(y, x), x != y")
     check(function, (x, 300), (x, -300), (x, 1), (x, 2**70), (x, -(2**70)), dynamic=dynamic)
+
+
+def test_choosing_an_int_that_does_not_fit_goes_as_in_the_installed_numpy():
+    function, x = expressions("np.where(x > 3, x, -2)"), np.arange(9, dtype="u2")
+    if np.lib.NumpyVersion(np.__version__) < "2.5.0":
+        check(function, (x,))
+    else:
+        with pytest.raises(OverflowError, match=r"where: .*-2 out of bounds for uint16"):
+            fuser.jit(function)(x)
 
 
 def test_operators_and_options(target):

@@ -63,7 +63,9 @@ def _where(condition: Any, *choices: Any) -> Value:
         raise fail(FuserValueError, "where: either both or neither of x and y should be given")
     operands = [as_operand(choice) for choice in choices]
     dtype = np.result_type(*map(stand_in, operands))
-    # Unlike a ufunc, `where` wraps a Python int that does not fit.
+    with asking_numpy("where"):
+        # A Python int that does not fit is refused since NumPy 2.5, and wraps before it.
+        np.where(True, *(x if type(x) is int else stand_in(x) for x in operands))
     values = [convert("where", as_value(x) if dtype.kind in "iu" else x, dtype) for x in operands]
     return primitives.where(cast(as_value(condition), BOOL), *values)
 
