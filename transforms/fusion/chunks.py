@@ -54,6 +54,11 @@ class Chunks:
         return Stage(partial, "global", reason=f"{self.reason}, so chunks of them are reduced first")
 
 
+def excess_between_passes(length: Size, columns: Size, machine: Machine | type[Machine]) -> Size:
+    """Positive if a block that goes twice down columns of this `length` has no room for its share of them."""
+    return length * minimum(columns, machine.walked_columns) - machine.longest_kept_row
+
+
 def choose_chunks(
     reduction: Reduction,
     machine: Machine,
@@ -80,8 +85,7 @@ def choose_chunks(
     splits = choose("lt", blocks, enough, long_rows, 0)
     reason = _TOO_FEW if example(splits) else _TOO_LONG
     if is_revisited:
-        kept = length * minimum(columns, machine.walked_columns)
-        splits = choose("gt", kept, machine.longest_kept_row, 1, splits)
+        splits = choose("gt", excess_between_passes(length, columns, machine), 0, 1, splits)
     if not isinstance(splits, int):
         guards.append(assumption(splits, "eq", example(splits), "whether rows are few and long"))
     if not example(splits):

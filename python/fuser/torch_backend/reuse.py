@@ -14,12 +14,14 @@ from torch._inductor.utils import get_donated_idxs
 from torch.fx import Node
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from fuser.dialects.algebra import example
 from fuser.torch_backend.claims import example_arguments, op_name, tensors_of
 from fuser.torch_backend.fused import FusedRegion
 from fuser.torch_backend.layout import example_of, is_dense, memory_order
 from fuser.torch_backend.partition import Group
 from fuser.torch_backend.region import Region
 from fuser.torch_backend.writes import storages_of
+from fuser.transforms.fusion.chunks import excess_between_passes
 from fuser.transforms.machine.cpu import Cpu
 
 LEAST_BYTES = 1 << 20
@@ -139,9 +141,9 @@ def _sums_long_columns(node: Node) -> bool:
     summed = {axis % terms.dim() for axis in axes or range(terms.dim())}
     length = math.prod(example_of(terms.shape[axis]) for axis in summed)
     across = memory_order(terms)[-1]
-    # A block would have to keep all of these. A GPU has even less room than a CPU.
-    kept = length * min(example_of(terms.shape[across]), Cpu.walked_columns)
-    return across not in summed and kept > Cpu.longest_kept_row
+    # A GPU has even less room than a CPU.
+    excess = excess_between_passes(length, example_of(terms.shape[across]), Cpu)
+    return across not in summed and example(excess) > 0
 
 
 class Borrower:
