@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 from mlir import ir
 
@@ -71,7 +72,7 @@ class Prefetcher:
     def __init__(self, emitter: Emitter, nests: KernelNests, passes: list[list[Nest]], cpu: Cpu) -> None:
         self._emitter, self._indexer, self._nests, self._cpu = emitter, emitter.indexer, nests, cpu
         self._passes = passes
-        self._next_block_reads: Stream | None = None
+        self._runs: list[tuple[Nest, Stream]] = []
 
     def emit(self, nest: Nest, loops: LoopNest, body: Body) -> None:
         trips: Trips = {self._nests.block: 1}
@@ -85,10 +86,10 @@ class Prefetcher:
                 self._later_row(nest, trips, stream, lookups[0])
             elif not lookups and not transposes(nest):
                 self._later_run(nest, trips, stream)
-                self._next_block_reads = self._next_block_reads or self._in_next_block(nest, stream)
+                self._runs.append((nest, stream))
 
     def next_block(self, line: ir.Value) -> None:
-        if stream := self._next_block_reads:
+        if stream := next(filter(None, starmap(self._in_next_block, self._runs)), None):
             code = self._emitter.code
             first = self._emitter.memory.pointer(stream.buffer, stream.address)
             self._prefetch_at(code.advance(first, line, code.type("i8", Cpu.cache_line)))
