@@ -148,14 +148,14 @@ class Elements:
         return self._sources.get(element)
 
     def _bind(self, lookup: Lookup) -> None:
-        element = lookup.indices, lookup.index
-        raw, key = self._known(element), ("checked", lookup)
-        if self._code.recall(key) is not raw:
-            self._code.remember(key, raw)
+        """Lookups loaded under different predicates can share a plain form, so each use binds it anew."""
+        raw, key = self._known((lookup.indices, lookup.index)), ("checked", lookup)
+        checked, position = self._code.recall(key) or (None, None)
+        if checked is not raw:
             predicate = self._demands.wanted[lookup.indices][lookup.index]
-            self._code.remember(
-                self._indexer.plain(lookup), self._emitter.checker.position(lookup, raw, predicate)
-            )
+            position = self._emitter.checker.position(lookup, raw, predicate)
+            self._code.remember(key, (raw, position))
+        self._code.remember(self._indexer.plain(lookup), position)
 
     def _emit(self, element: Element) -> None:
         tensor, index = element

@@ -278,3 +278,10 @@ def test_a_mask_whose_upper_register_is_known_to_be_off():
         return [means, ops.pad(means, [(2, 0)], 3)]
 
     check(program, [Array("float32", (4, 128))], arch="x86-64-v3")
+
+
+def test_unrolled_copies_that_look_up_the_same_index_under_different_guards(target):
+    def program(x, y, z):
+        return [np.concatenate([x, y, z, x], axis=1)[:, [-2, 0, 0, -1, 0, 1, -2, 1]]]
+
+    check(program, [Array("float32", (2, n)) for n in (2, 3, 4)], target=target, dynamic=True)
