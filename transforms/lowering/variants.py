@@ -11,7 +11,7 @@ Which variants exist is only a matter of speed, because each tests on entry all 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from fuser.dialects.algebra import (
@@ -34,6 +34,8 @@ from fuser.transforms.lowering.indexer import Indexer
 
 LEAST_SHARE = 0.01
 MOST_CELLS = 8
+FEW_TESTS, TESTS_PER_INTERVAL = 64, 2
+"""How many tests of a form the entries of all variants may hold: a few, or so many for each interval."""
 TYPICAL_EXTENT = 256
 """A run-time extent is taken to be at least this, as the first call that shows it to vary is often tiny."""
 
@@ -140,7 +142,9 @@ def _cells(intervals: dict[Size, list[tuple[int, float]]], complete: bool) -> li
         cells.sort(key=lambda cell: -cell[0])
         if not complete:
             cells = [cell for cell in cells[:most] if cell[0] >= _threshold(most)]
-    return [cell for _, cell in cells]
+    # Each variant tests every form on entry, and the generic body waits behind all of them.
+    tests = max(FEW_TESTS, TESTS_PER_INTERVAL * sum(map(len, intervals.values())))
+    return [cell for _, cell in (cells if complete else cells[: tests // len(intervals)])]
 
 
 def _variant(pull: Pull, indexer: Indexer, samples: dict[Size, int], cuts: Cuts | None) -> list[Body]:
@@ -159,8 +163,21 @@ def _variant(pull: Pull, indexer: Indexer, samples: dict[Size, int], cuts: Cuts 
         return holds
 
     body = pull(decide)
-    entry = conjoin((), assumed)
+    entry = _conjoined_by_form(assumed)
     if entry is None:
         return []
     body.entry, body.samples = entry, samples
     return [body]
+
+
+def _conjoined_by_form(conditions: Collection[Size]) -> Predicate | None:
+    """One form seldom says anything of another, and an unrolled body has too many to try each pair."""
+    by_form: dict[Size, Predicate] = {}
+    for condition in conditions:
+        form, _, _ = form_of(condition)
+        narrower = conjoin(by_form.get(form, ()), [condition])
+        if narrower is None:
+            return None
+        by_form[form] = narrower
+    kept = {condition for predicate in by_form.values() for condition in predicate}
+    return tuple(condition for condition in conditions if condition in kept)

@@ -5,7 +5,7 @@ import platform
 import numpy as np
 import pytest
 
-from fuser import loop, ops
+from fuser import jit, loop, ops
 from fuzz import simulations
 from fuzz.case import Array, check, combined, composed
 
@@ -285,3 +285,13 @@ def test_unrolled_copies_that_look_up_the_same_index_under_different_guards(targ
         return [np.concatenate([x, y, z, x], axis=1)[:, [-2, 0, 0, -1, 0, 1, -2, 1]]]
 
     check(program, [Array("float32", (2, n)) for n in (2, 3, 4)], target=target, dynamic=True)
+
+
+def test_unrolled_copies_do_not_each_get_a_variant_for_their_border():
+    def program(x):
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, 1, "edge"), 3, axis=0)
+        return np.pad(windows[::2].sum(-1), [(1, 1), (7, 2)], mode="wrap")
+
+    x, jitted = np.arange(93, dtype="f4").reshape(3, 31), jit(program, target="sim", dynamic=True)
+    np.testing.assert_array_equal(jitted(x), program(x))
+    assert sum(kernel.ptx.count("\n") for kernel in jitted.compile(x).kernels) < 20_000
