@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 import scipy.integrate
 import scipy.ndimage
+import scipy.stats
 from agreement import assert_same, check, expressions
 
 import fuser
@@ -162,7 +163,8 @@ def test_statements_of_every_kind_run_as_they_are_written():
     ("function", "message"),
     [
         (lambda x: scipy.ndimage.uniform_filter(x), "scipy.ndimage.uniform_filter is not .* call it outside"),
-        (lambda x: scipy.integrate.simpson(x), "scipy.integrate.simpson is not .* call it outside"),
+        (lambda x: scipy.integrate.cumulative_simpson(x), "scipy.integrate.cumulative_simpson is not"),
+        (lambda x: scipy.stats.iqr(x), "scipy.stats.iqr is not .* call it outside"),
         (lambda x: np.lib.stride_tricks.as_strided(x), "as_strided is not supported"),
         (lambda x: f"{x.sum():.3f}", "formatting with '.3f' needs the values"),
         (lambda x: max(x.max(), 1e-6), "np.maximum"),

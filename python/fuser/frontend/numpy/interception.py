@@ -19,6 +19,7 @@ import numpy as np
 from fuser import loops
 from fuser.frontend import RECORDING
 from fuser.frontend.numpy import effects, randomness, rolling, sequences
+from fuser.frontend.numpy.array_api import globals_while_tracing
 from fuser.frontend.numpy.complex_arrays import ComplexArray
 from fuser.frontend.numpy.makers import MAKERS, Destination, outcome
 from fuser.frontend.numpy.numbers import TracedNumber
@@ -111,7 +112,8 @@ def _twin(function: FunctionType) -> FunctionType:
     if (is_foundation(file) or installed_package(file) in _LEFT_ALONE) and not leads_to_user:
         return function
     hooked = _rewritten(code, file)
-    twin = FunctionType(hooked, function.__globals__, None, function.__defaults__, function.__closure__)
+    names = globals_while_tracing(function.__globals__)
+    twin = FunctionType(hooked, names, None, function.__defaults__, function.__closure__)
     twin.__kwdefaults__ = function.__kwdefaults__
     return twin
 

@@ -169,8 +169,13 @@ def library_function() -> str | None:
     _, callee = _user_frame()
     if callee is None:
         return None
-    modules = str(callee.f_globals.get("__name__")).split(".")
-    return ".".join([*(name for name in modules if not name.startswith("_")), callee.f_code.co_qualname])
+    module = ".".join(name for name in str(callee.f_globals.get("__name__")).split(".") if name[:1] != "_")
+    return f"this function of {module}" if _is_nested(callee) else f"{module}.{callee.f_code.co_qualname}"
+
+
+def _is_nested(frame: FrameType) -> bool:
+    """As a decorator's wrapper is, whose own name would mean nothing to the user."""
+    return "<locals>" in frame.f_code.co_qualname
 
 
 def _user_frame() -> tuple[FrameType | None, FrameType | None]:
@@ -180,6 +185,7 @@ def _user_frame() -> tuple[FrameType | None, FrameType | None]:
     frame: FrameType | None = sys._getframe(2)
     callee = None
     while frame is not None and not is_users(frame.f_code.co_filename, home):
-        callee = callee if is_tracer(frame.f_code.co_filename) else frame
+        if not is_tracer(frame.f_code.co_filename) and not (callee and _is_nested(frame)):
+            callee = frame
         frame = frame.f_back
     return frame, callee
