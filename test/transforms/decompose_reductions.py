@@ -34,6 +34,15 @@ def argmax(x):
     return x.argmax(axis=-1)
 
 
+# A piece is four whole rows, and only the best is searched.
+# CHECK-LABEL: func.func @argmax_of_an_image
+# CHECK:         "iterdomain.reduce"{{.*}}kind = "max"} : (tensor<250x4x300xf32>)
+# CHECK:         "iterdomain.gather"{{.*}} -> tensor<4x300xf32>
+@case(f32(1000, 300))
+def argmax_of_an_image(x):
+    return x.argmax()
+
+
 # CHECK-LABEL: func.func @halves_accumulate_in_f32
 # CHECK:         "iterdomain.reduce"{{.*}} -> tensor<64xf32>
 # CHECK:         arith.truncf

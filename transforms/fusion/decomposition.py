@@ -60,7 +60,7 @@ def _along(vector: Tensor, axis: int, like: Tensor) -> Tensor:
     return _spread(vector, tuple(other for other in range(like.rank) if other != axis), like)
 
 
-def _number(size: Size, dtype: str) -> Tensor:
+def as_number(size: Size, dtype: str) -> Tensor:
     if isinstance(size, int):
         return Constant.of(size, dtype)
     return SizeValue(size) if dtype == "i64" else apply("arith.sitofp", SizeValue(size), to=dtype)
@@ -70,8 +70,8 @@ def _welford(welford: Welford, chunks: Chunks | None) -> Tensor:
     source, axes, dtype = welford.source, welford.axes, welford.dtype
     count = product(source.shape[axis] for axis in axes)
     if welford.part == "count":
-        return fold(Broadcast(_number(count, "i64"), welford.shape))
-    mean = apply("arith.divf", decompose(Reduce(source, axes, "sum"), chunks), _number(count, dtype))
+        return fold(Broadcast(as_number(count, "i64"), welford.shape))
+    mean = apply("arith.divf", decompose(Reduce(source, axes, "sum"), chunks), as_number(count, dtype))
     if welford.part == "mean":
         return mean
     if chunks is None:
@@ -126,19 +126,19 @@ def _square(tensor: Tensor) -> Tensor:
 
 
 def _chunk_counts(source: Tensor, chunks: Chunks, like: Tensor) -> Tensor:
-    length = _number(chunks.length, "i64")
+    length = as_number(chunks.length, "i64")
     starts = apply("arith.muli", Iota(like.shape[chunks.axis]), length)
-    left = apply("arith.subi", _number(source.shape[chunks.axis], "i64"), starts)
+    left = apply("arith.subi", as_number(source.shape[chunks.axis], "i64"), starts)
     others = product(source.shape[axis - 1] for axis in chunks.inner[1:])
-    counts = apply("arith.muli", apply("arith.minsi", left, length), _number(others, "i64"))
+    counts = apply("arith.muli", apply("arith.minsi", left, length), as_number(others, "i64"))
     return _along(apply("arith.sitofp", counts, to=source.dtype), chunks.axis, like)
 
 
 def ordinals(like: Tensor, axes: tuple[int, ...]) -> Tensor:
     """Each element's position among these axes, in row-major order."""
-    positions: Tensor = fold(Broadcast(_number(0, "i64"), like.shape))
+    positions: Tensor = fold(Broadcast(as_number(0, "i64"), like.shape))
     for axis in axes:
-        scaled = apply("arith.muli", positions, _number(like.shape[axis], "i64"))
+        scaled = apply("arith.muli", positions, as_number(like.shape[axis], "i64"))
         here = _along(Iota(like.shape[axis]), axis, like)
         positions = here if axis == axes[0] else apply("arith.addi", scaled, here)
     return positions

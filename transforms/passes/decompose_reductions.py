@@ -59,7 +59,7 @@ def _decomposed(function: Function, machine: Machine, plans: Plans, guards: list
         if isinstance(tensor, Reduction) and (old.looped_over, old.reduced_axes) in scheduled:
             result = decompose(tensor, None)
         elif isinstance(tensor, Reduce) and old in searches:
-            result = search_in_pieces(tensor)
+            result = search_in_pieces(tensor, searches[old])
         elif isinstance(tensor, Reduce) and old in plans:
             wide = decompose_for(machine, plans[old].of_tally(tensor), guards)
             result = wide if wide.dtype == tensor.dtype else apply("arith.truncf", wide, to=tensor.dtype)

@@ -1,9 +1,9 @@
-"""Has small reductions decomposed as only those of millions of elements are: in chunks, and as tallies."""
+"""Has small reductions decomposed as only very large ones are: in chunks, pieces and tallies."""
 
 import contextlib
 from unittest import mock
 
-from fuser.transforms.fusion import chunks, tallies
+from fuser.transforms.fusion import chunks, searches, tallies
 from fuser.transforms.machine.cpu import Cpu
 from fuser.transforms.machine.gpu import Gpu
 
@@ -11,6 +11,8 @@ _LOWERED = [
     *((machine, "longest_kept_row", 24) for machine in (Cpu, Gpu)),
     *((machine, "row_chunk", 16) for machine in (Cpu, Gpu)),
     (chunks, "SHORTEST_REVISITED_CHUNK", 4),
+    (searches, "PIECE", 4),
+    (searches, "_shortest_row", lambda machine: 10),
     (tallies, "FEWEST_TURNS", 2),
     (tallies, "SHORTEST_ROW", 2),
     (tallies, "_least_turn", lambda machine: (3, 1)),

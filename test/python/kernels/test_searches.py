@@ -1,5 +1,7 @@
 """The position of the extreme of a long row, which is searched in pieces."""
 
+import math
+
 import numpy as np
 import pytest
 from agreement import assert_same, bfloat16, sample
@@ -39,3 +41,22 @@ def test_rows_of_any_length_are_searched():
         x = sample(length)
         assert_same(search(x), x.argmax())
     assert search.cache_info().compiles <= 3
+
+
+@pytest.mark.parametrize("shape", [(40, 2000), (3, LENGTH), (9000, 5), (3, 301, 2, 65)], ids=str)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_array_of_any_rank_is_searched_whole(shape, dynamic, target):
+    search = fuser.jit(lambda x: (x.argmax(), (-x).argmin(), x.max()), target=target, dynamic=dynamic)
+    size = math.prod(shape)
+    for peaks in [0, size - 1], [size - 1], [size * 2 // 3, size * 3 // 4]:
+        x = np.zeros(shape, np.float32)
+        x.flat[peaks] = 1
+        assert search(x) == (peaks[0], peaks[0], 1)
+    assert "read twice to find a position" in search.compile(x).explain()
+
+
+def test_the_shape_of_a_searched_array_may_change():
+    search = fuser.jit(lambda x: x.argmax(), dynamic=True)
+    for shape in (9000, 5), (3, 9000), (9, 1000), (2000, 7), (4, 4):
+        x = sample(*shape)
+        assert_same(search(x), x.argmax())
