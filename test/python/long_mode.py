@@ -7,7 +7,14 @@ and `dynamic`, otherwise runs each of its cases on one target.
 import zlib
 from collections import Counter
 
+import pytest
+
 TARGETS = "cpu", "sim"
+
+
+def longer(*values):
+    """Parameters that run only with `--long`."""
+    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def pytest_addoption(parser):

@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from long_mode import longer
 
 from fuser.dialects.resize_ops import Pad
 from fuser.frontend.elementwise import is_known
@@ -35,7 +36,9 @@ def drawn(target, count=300):
     return islice(draw_cases(target, seed=0), count)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 30), ("sim", 10)])
+@pytest.mark.parametrize(
+    ("target", "count"), [("cpu", 30), ("sim", 10), longer("cpu", 100), longer("sim", 40)]
+)
 def test_programs_agree_with_numpy(target, count):
     cases = list(drawn(target, count))
     for case, failure in zip(cases, outcomes(cases), strict=True):

@@ -3,6 +3,7 @@
 from itertools import islice
 
 import pytest
+from long_mode import longer
 
 from fuser.transforms.analysis.dependences import Dependences
 from fuser.transforms.passes import bufferize
@@ -18,7 +19,7 @@ def compile_afresh(monkeypatch):
         warm_up(target)
 
 
-@pytest.mark.parametrize(("target", "count"), [("cpu", 22), ("sim", 8)])
+@pytest.mark.parametrize(("target", "count"), [("cpu", 22), ("sim", 8), longer("cpu", 60), longer("sim", 20)])
 def test_simulations_agree_with_numpy(target, count):
     cases = list(islice(draw_simulations(target, seed=0), count))
     for case, failure in zip(cases, outcomes(cases), strict=True):

@@ -9,6 +9,7 @@ from functools import cache
 from random import Random
 
 import pytest
+from long_mode import longer
 from mutants import mutate
 from staged_programs import PROGRAMS, compiled
 
@@ -62,7 +63,7 @@ def outcome(tmp_path, capfd):
     return of
 
 
-@pytest.mark.parametrize("first", range(0, MUTANTS, BATCH))
+@pytest.mark.parametrize("first", [*range(0, MUTANTS, BATCH), longer(MUTANTS)])
 def test_mutants(outcome, first):
     refusals = [outcome(*mutant(seed)) for seed in range(first, first + BATCH)]
     assert None in refusals and any(refusals), "the mutations should be neither all fatal nor all harmless"
