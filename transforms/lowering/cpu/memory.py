@@ -167,15 +167,18 @@ class CpuMemory(Memory):
         code, lanes = self._code, self._indexer.lanes or 1
         first, step = self._indexer.across_lanes(address)
         declared, zeros = code.type(buffer.stored_type, lanes), partial(code.zero, buffer.stored_type, lanes)
+        if guard.uniform is not None:
+            # A row that does not exist may have no page, and a masked load then takes hundreds of cycles.
+            def where_present() -> list[ir.Value]:
+                return [self._load_under_mask(buffer, address, replace(guard, uniform=None))]
+
+            return code.when(guard.uniform, where_present, lambda: [zeros()], [declared])[0]
         if guard.prefix is not None and step == buffer.itemsize:
             # A short row moves more quickly in exact pieces than under a mask.
-            def exact() -> list[ir.Value]:
-                return [self._fit(self._read(buffer, first, guard.prefix), lanes)]
-
-            return code.when(guard.uniform, exact, lambda: [zeros()], [declared])[0]
-        mask, alignment = code.both(guard.uniform, guard.mask), self._alignment(buffer, address, "i32")
+            return self._fit(self._read(buffer, first, guard.prefix), lanes)
+        mask, alignment = guard.mask, self._alignment(buffer, address, "i32")
         assert mask is not None
-        is_constant = guard.uniform is None and leaves(*guard.by_lane) == {self._indexer.lane}
+        is_constant = leaves(*guard.by_lane) == {self._indexer.lane}
         if not is_constant and not self._cpu.masks_stores:
             mask = self._never_constant(mask)
         # LLVM would leave the unused lanes of a mask undefined, and then take the load for a plain one.
