@@ -28,7 +28,7 @@ from fuser.dialects.requirement import Requirement, assumption, error_at
 from fuser.dialects.resize_ops import Slice
 from fuser.dialects.source_ops import FULL_ALIGNMENT, Argument, Strided, layout_of
 from fuser.dialects.tensor import Tensor, topological
-from fuser.dialects.view_ops import Reshape
+from fuser.dialects.view_ops import Permute, Reshape
 from fuser.errors import FuserValueError
 from fuser.transforms.analysis.argument_facts import ArrayFacts, format_facts, parse_facts
 from fuser.transforms.analysis.assumptions import Assumptions
@@ -71,6 +71,8 @@ def concretize(function: Function, *, args: str = "", guess: int = 0) -> Functio
         for tensor in function.tensors():
             if tensor not in new:
                 new[tensor] = _concrete(tensor, new, assumptions)
+            if isinstance(tensor, Permute):
+                _fix_short_transposed_row(new[tensor].shape, views, assumptions)
         for result in function.results:
             _classify_row(new[result].shape[-1:], assumptions)
     concrete = function.with_tensors(new, assumptions.resolve)
@@ -173,6 +175,16 @@ def _fix_short_rows(argument: Argument, assumptions: Assumptions) -> None:
         if length > SHORT_ROW:
             break
         subject = f"the length of a short row of argument {argument.position}"
+        assumptions.require(assumption(extent, "eq", assumptions.value(extent), subject))
+
+
+def _fix_short_transposed_row(shape: Shape, views: list[Strided], assumptions: Assumptions) -> None:
+    """If it is an axis of an argument, as when planes become pixels. A slice's width may well change."""
+    if assumptions.value(product(shape)) < FIXED_FROM or assumptions.value(shape[-1]) > SHORT_ROW:
+        return
+    extent = assumptions.resolve(shape[-1])
+    if any(extent in map(assumptions.resolve, view.extents) for view in views):
+        subject = "the length of a short row of a transpose"
         assumptions.require(assumption(extent, "eq", assumptions.value(extent), subject))
 
 

@@ -227,3 +227,11 @@ def test_long_chains_do_not_nest_their_sizes():
         return x
 
     check(chain, (sample(400, dtype=np.int32), sample(400, dtype=np.int32, seed=1)), dynamic=True)
+
+
+def test_a_large_transpose_keeps_the_length_of_its_short_rows():
+    pixels = fuser.jit(lambda planes: planes.transpose(1, 2, 0), dynamic=True)
+    for shape, compiles in ((3, 601, 603), 1), ((3, 701, 555), 1), ((4, 601, 603), 2):
+        planes = sample(*shape, dtype=np.uint8)
+        np.testing.assert_array_equal(pixels(planes), planes.transpose(1, 2, 0))
+        assert pixels.cache_info().compiles == compiles
