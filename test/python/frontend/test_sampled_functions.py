@@ -132,3 +132,27 @@ def test_periodic_knots_must_be_constant():
 
 def test_interpolation_is_one_kernel():
     assert len(fuser.jit(lambda *args: np.interp(*args) + 1).compile(POINTS, KNOTS, HEIGHTS).kernels) == 1
+
+
+@either_sizes
+def test_coordinates_of_flat_positions(dynamic, target):
+    function = expressions("""
+        np.unravel_index(x.argmax(), x.shape), x[np.unravel_index(x.argmin(), x.shape)]
+        np.unravel_index(y, (2, 3, 4)), np.unravel_index(y, [4, 6], order="F"), np.unravel_index(y, 24)
+    """)
+    check(function, (X, np.arange(24, dtype="u1").reshape(3, 8)), target=target, dynamic=dynamic)
+
+
+@pytest.mark.parametrize(("position", "error"), [(6, ValueError), (-1, ValueError), (0.5, TypeError)])
+def test_a_position_that_is_not_in_the_shape(position, error):
+    positions = np.array([0, position])
+    assert_raises_as_numpy(lambda x: np.unravel_index(x, (2, 3)), (positions,), error, "unravel_index")
+
+
+@either_sizes
+def test_arrays_are_equal_in_shape_and_elements(dynamic):
+    function = expressions("""
+        np.array_equal(x, x), np.array_equal(x, x, equal_nan=True), np.array_equal(x[1:], x[1:] * 1)
+        np.array_equal(x[3:], [0, 0]), np.array_equal(x[3:], 0), np.array_equal(x[1:], x[:-1], True)
+    """)
+    check(function, (EDGES,), dynamic=dynamic)

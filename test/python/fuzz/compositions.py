@@ -57,6 +57,8 @@ EXACT = f"""
     np.nanargmax(np.nan_to_num(a), k)
     np.nanargmin(np.nan_to_num(a))
     np.bool_(np.allclose(a, a[::-1], atol=7))
+    np.bool_(np.array_equal(a > -4, a[::-1] > -4, equal_nan=bool(k)))
+    np.stack(np.unravel_index(a.argmax(), a.shape, "CF"[k % 2]))
     a[a > 0].sum()
     a[a > 0].max(initial=-9)
     a[a[..., 0] > 0].sum(0)

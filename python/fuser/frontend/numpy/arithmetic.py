@@ -134,6 +134,15 @@ def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: boo
     return TracedFloat(as_value(np.all(call(np.isclose, (a, b, rtol, atol, equal_nan), {}))))
 
 
+@implements(np.array_equal)
+def _array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
+    x, y = as_array(a1), as_array(a2)
+    if x.shape != y.shape:
+        return False
+    equal = (x == y) | ((x != x) & (y != y)) if equal_nan else x == y
+    return TracedFloat(as_value(np.all(equal)))
+
+
 @implements(np.isposinf)
 def _isposinf(x: Any) -> Value:
     return compute(np.equal, x, np.inf)

@@ -1,18 +1,20 @@
-"""Coordinates for sampling a function."""
+"""Coordinates: for sampling a function, and of a position in a flattened array."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from fuser.errors import FuserValueError, UnsupportedError
+from fuser.errors import FuserTypeError, FuserValueError, UnsupportedError
 from fuser.frontend import movement
 from fuser.frontend.broadcasting import broadcast_together
-from fuser.frontend.builder import FLOAT64
+from fuser.frontend.builder import FLOAT64, INT64, Value
+from fuser.frontend.checks import checked
 from fuser.frontend.numpy.arithmetic import as_array
 from fuser.frontend.numpy.numbers import python_int
-from fuser.frontend.numpy.operands import along, as_dtype, as_size, promote
+from fuser.frontend.numpy.operands import along, as_dtype, as_size, as_value, promote
 from fuser.frontend.numpy.recording import builder, fail
 from fuser.frontend.numpy.registry import implements
 from fuser.frontend.numpy.traced import TracedArray, view_of
@@ -64,3 +66,23 @@ def _linspace(
     wanted = span.dtype if dtype is None else as_dtype("linspace", dtype)
     samples = np.moveaxis(np.floor(samples) if wanted.kind in "iu" else samples, 0, axis).astype(wanted)
     return (samples, step) if retstep else samples
+
+
+@implements(np.unravel_index)
+def _unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Value, ...]:
+    given = as_value(indices)
+    if given.kind not in "biu":
+        raise fail(FuserTypeError, f"unravel_index: the indices must be integers, not {given.dtype}")
+    if order not in ("C", "F"):
+        raise fail(FuserValueError, f"unravel_index: order must be 'C' or 'F', not {order!r}")
+    listed = shape if np.iterable(shape) else [shape]
+    extents: list[Any] = [python_int(as_size("unravel_index", extent)) for extent in listed]
+    flat = as_array(cast(given, INT64))
+    is_inside = as_value((flat >= 0) & (flat < math.prod(extents)))
+    message = "unravel_index: an index is out of bounds for the shape"
+    rest = as_array(checked(flat.value, is_inside, FuserValueError, message))
+    direction, coordinates = -1 if order == "C" else 1, []
+    for extent in extents[::direction]:
+        rest, coordinate = np.divmod(rest, extent)
+        coordinates.append(as_value(coordinate))
+    return tuple(coordinates[::direction])
