@@ -85,3 +85,11 @@ def normalization(x):
 @case(f32(64), f32(3, 5))
 def horizontal(x, y):
     return x + 1, np.pad(y, 1)
+
+
+# Merged, the axes would leave a division for each element to find its row and column.
+# CHECK-LABEL: func.func private @positions_keep_their_axes_0
+# CPU-SAME:      extents={{[0-9]+x[0-9]+}}
+@case(f32(500, 601), dynamic=True)
+def positions_keep_their_axes(x):
+    return np.tril(x)

@@ -31,6 +31,8 @@ from fuser.transforms.analysis.survey import Access, Survey
 
 SHORT_AXIS = 4
 MAX_UNROLLED = 8
+LONG_AXIS = 256
+"""From this length on, the end of each row wastes little of a loop along it."""
 
 
 @dataclass(eq=False)
@@ -64,6 +66,7 @@ class Space:
         self.index = index
         self.accesses = [*stores, *survey.accesses]
         self.conditions = list(survey.conditions)
+        self.positions = list(survey.positions)
         self.survey = survey
         self.pinned = list(pinned)
         self._names = count()
@@ -105,6 +108,7 @@ class Space:
         self.index = tuple(map(rename, self.index))
         self.accesses = [access.renamed(rename) for access in self.accesses]
         self.conditions = [recombine(rename(condition)) for condition in self.conditions]
+        self.positions = [recombine(rename(position)) for position in self.positions]
         self.pinned = [recombine(rename(size)) for size in self.pinned]
 
     def split(self, dim: Dim, factor: Size) -> tuple[Dim, Dim]:
@@ -165,7 +169,10 @@ class Space:
             self._replace([outer, inner], [merged], values)  # type: ignore[arg-type]
 
     def _are_one(self, outer: Dim, inner: Dim) -> bool:
-        steps = ((slope(e, outer.variable), slope(e, inner.variable)) for e in self._expressions())
+        # A position would cost a division for each element. That pays only by a constant, to fill vectors.
+        is_short = isinstance(inner.extent, int) and inner.extent < LONG_AXIS
+        expressions = [*self._expressions(), *(() if is_short else self.positions)]
+        steps = ((slope(e, outer.variable), slope(e, inner.variable)) for e in expressions)
         even = all(small is not None and big == small * inner.extent for big, small in steps)
         return even and not outer.unrolled and not inner.unrolled
 

@@ -19,7 +19,7 @@ from fuser.dialects.algebra import (
 from fuser.dialects.algebra.indices import Index, dense_strides, offset
 from fuser.dialects.function import Function
 from fuser.dialects.gather_ops import lookups_in
-from fuser.dialects.source_ops import layout_of
+from fuser.dialects.source_ops import Iota, layout_of
 from fuser.dialects.tensor import Tensor, Use
 from fuser.dialects.update_ops import Store
 from fuser.transforms.analysis.demands import Demands, Wanted, positions_of, reduced_index
@@ -93,6 +93,8 @@ class Survey:
     def __init__(self, order: Mapping[Tensor, int], roots: Iterable[Use], through_tiles: bool = True) -> None:
         self.accesses: list[Access] = []
         self.conditions: dict[Size, None] = {}
+        self.positions: list[Size] = []
+        """Those that become data, as in `np.arange`."""
         self.tiles: dict[Tensor, Tile] = {}
         """What one point of the frame needs of each tiled tensor."""
         self.arithmetic = 0
@@ -118,6 +120,8 @@ class Survey:
             return [Use(tensor.operands[0], at, ())]
         if len(wanted) > MAX_SURVEYED_INDICES:
             wanted = {footprint(wanted, tensor.shape, is_frame_variable).index(Role.HALO, name): ()}
+        if isinstance(tensor, Iota):
+            self.positions += (at for index in wanted for at in index)
         self.arithmetic += tensor.cost * len(wanted) if len(tensor.operands) else 0
         self.costliest = max(self.costliest, tensor.cost)
         return self.demands.inline(tensor, wanted)

@@ -78,7 +78,11 @@ def _undefined(tensor: Undefined, site: Site) -> ir.Value:
 
 @lower_element.register
 def _position(iota: Iota, site: Site) -> ir.Value:
-    return site.code.resized(site.indexer.value(site.indexer.plain(site.index[0])), "i64")
+    position, (extent,) = site.indexer.value(site.indexer.plain(site.index[0])), iota.shape
+    if isinstance(extent, int) and extent < 1 << 31:
+        # Told so, LLVM compares and converts in narrow lanes. AVX2 cannot convert wide ones at all.
+        position = site.code.resized(position, "i32")
+    return site.code.resized(position, "i64")
 
 
 @lower_element.register
