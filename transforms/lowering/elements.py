@@ -12,8 +12,9 @@ from fuser.dialects.algebra import Atom, leaves, variables
 from fuser.dialects.algebra.indices import Index, implies
 from fuser.dialects.gather_ops import Lookup, lookups_in
 from fuser.dialects.requirement import Location
+from fuser.dialects.scan_ops import Scan
 from fuser.dialects.schedule_ops import is_copy_of_input
-from fuser.dialects.tensor import Tensor, Use
+from fuser.dialects.tensor import Tensor, Use, topological
 from fuser.transforms.analysis.demands import Demands
 from fuser.transforms.lowering.buffers import Buffer
 from fuser.transforms.lowering.code import Code, lanes_of
@@ -87,10 +88,15 @@ class Elements:
             if element in seen or self._known(element) is not None:
                 continue
             seen.add(element)
-            if tensor.in_memory or self._source(element):
+            if (tensor.in_memory or self._source(element)) and not self._waits_for_scan(element):
                 room -= max(4, tensor.itemsize * (lanes_of(self.value(tensor, index)) or 1))  # A register.
             else:
                 pending += reversed(list(self._needs(element)))
+
+    def _waits_for_scan(self, element: Element) -> bool:
+        """A scan has no value until the body advances it, and so nor has an address that it picks."""
+        indices = [lookup.indices for lookup in self._lookups(element)]
+        return any(isinstance(tensor, Scan) for tensor in topological(indices))
 
     def hoist(self, loop: Atom) -> None:
         """Emits now whatever does not change in the loop that is about to open."""

@@ -63,7 +63,9 @@ def _first_selected(tensor: Tensor, site: Site) -> ir.Value:
 
 @lower_element.register
 def _running_total(scan: Scan, site: Site) -> ir.Value:
-    return site.code.recall(scan)  # `Scanner` has just advanced it to this point.
+    total = site.code.recall(scan)
+    assert total is not None, "`Scanner` must first advance it to this point"
+    return total
 
 
 @lower_element.register

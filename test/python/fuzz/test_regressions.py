@@ -295,3 +295,11 @@ def test_unrolled_copies_do_not_each_get_a_variant_for_their_border():
     x, jitted = np.arange(93, dtype="f4").reshape(3, 31), jit(program, target="sim", dynamic=True)
     np.testing.assert_array_equal(jitted(x), program(x))
     assert sum(kernel.ptx.count("\n") for kernel in jitted.compile(x).kernels) < 20_000
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_lookup_at_positions_that_a_scan_gives(axis, target):
+    def program(x):
+        return [composed(lambda a: np.take(np.arange(9.0, 400), np.cumsum(a > 0, axis)), x)]
+
+    check(program, [Array("float32", (9, 301))], target=target)

@@ -22,6 +22,7 @@ from fuser.dialects.algebra import (
 )
 from fuser.dialects.algebra.indices import delinearize, dense_strides, offset
 from fuser.dialects.gather_ops import Lookup, lookups_in
+from fuser.dialects.scan_ops import Scan
 from fuser.dialects.scatter_ops import Deposit
 from fuser.dialects.tensor import Tensor, Use, View, topological
 from fuser.transforms.analysis.demands import Demands
@@ -210,7 +211,7 @@ class Prefetcher:
 
     def _later_row(self, nest: Nest, trips: Trips, stream: Stream, lookup: Lookup) -> None:
         """Fetches the same part of the row that a gather will take some iterations from now."""
-        if any(t.needs_tile or t.looks_up for t in topological([lookup.indices])):
+        if any(t.needs_tile or t.looks_up or isinstance(t, Scan) for t in topological([lookup.indices])):
             return
         chosen = _loop_to_advance(trips, stream.address, stream.length * len(nest.points), lookup)
         if chosen is None:
