@@ -175,12 +175,15 @@ class Indexer:
         if isinstance(divisor, int) or self.dtype == "i64":
             return code.apply("arith.divui", dividend, self.value(divisor))
         # With m = 2^62 // d + 1, (n * m) >> 62 is n // d for all n and d below 2^31.
-        multiplier = self.parameter((1 << 62) // divisor + 1)
-        scaled = code.apply("arith.shli", code.resized(dividend, "i64", signed=False), code.integer(2, "i64"))
-        operands = [scaled, code.splat(multiplier, self.lanes if scaled.type != multiplier.type else None)]
-        return code.resized(
-            code.create("arith.mului_extended", [scaled.type] * 2, *operands).results[1], "i32"
-        )
+        # It is multiplied by halves: LLVM's loop passes can turn a 128-bit product into a 128-bit division,
+        # which PTX does not have.
+        multiplier, half = self.parameter((1 << 62) // divisor + 1), code.integer(32, "i64")
+        low = code.apply("arith.andi", multiplier, code.integer((1 << 32) - 1, "i64"))
+        high = code.apply("arith.shrui", multiplier, half)
+        wide = code.resized(dividend, "i64", signed=False)
+        carry = code.apply("arith.shrui", code.apply("arith.muli", wide, low), half)
+        upper = code.apply("arith.addi", code.apply("arith.muli", wide, high), carry)
+        return code.resized(code.apply("arith.shrui", upper, code.integer(30, "i64")), "i32")
 
     def guard(self, predicate: Predicate) -> Guard:
         uniform = mask = None

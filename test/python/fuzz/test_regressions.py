@@ -303,3 +303,11 @@ def test_a_lookup_at_positions_that_a_scan_gives(axis, target):
         return [composed(lambda a: np.take(np.arange(9.0, 400), np.cumsum(a > 0, axis)), x)]
 
     check(program, [Array("float32", (9, 301))], target=target)
+
+
+def test_a_division_by_a_run_time_size_in_a_loop_needs_no_128_bit_arithmetic():
+    def program(x):
+        return [composed(lambda a: np.bool_(np.allclose(a, a[::-1], atol=7)), x, rounds=False)]
+
+    calls = ([Array("float32", shape, steps=(-2, -2, 1), shift=8)] for shape in [(1, 2, 31), (2, 5, 31)])
+    check(program, *calls, target="sim", compiles=3)
