@@ -102,3 +102,10 @@ def statistics_beside_their_rows(x):
     variance, mean = fuser.ops.var_mean(x, axis=-1, keepdims=True)
     inverse = fuser.ops.rsqrt(variance)
     return (x - mean) * inverse, mean, inverse
+
+
+# Any run of the result's elements may come from any row of the sums.
+# CHECK-LABEL: func.func private @scattered_rows_0{{.*}}"cut after sum{{.*}}a division scatters its rows
+@case(f32(301, 600, 6))
+def scattered_rows(x):
+    return x.sum(axis=2).reshape(600, 301) + 1

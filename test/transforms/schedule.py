@@ -93,3 +93,11 @@ def horizontal(x, y):
 @case(f32(500, 601), dynamic=True)
 def positions_keep_their_axes(x):
     return np.tril(x)
+
+
+# Neighbouring rows are tokens of one batch, so a block takes those, though batches are inner in the result.
+# CHECK-LABEL: func.func private @rows_in_their_own_order_0
+# CPU-SAME:      extents=1x16x0
+@case(f32(16384, 64))
+def rows_in_their_own_order(x):
+    return fuser.ops.softmax(x).reshape(2, 8192, 64).transpose(1, 0, 2)

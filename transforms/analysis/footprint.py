@@ -19,6 +19,7 @@ from fuser.dialects.algebra import (
     minimum,
     partition,
     product,
+    recombine,
     variable,
     variables,
 )
@@ -66,7 +67,7 @@ def footprint(indices: Collection[Index], shape: Shape, is_fixed: Callable[[Atom
         for position in dict.fromkeys(index[axis] for index in indices):
             running, rest = partition(expose(position), runs)
             base, shift = partition(rest, lambda atom: atom.varying)
-            bases.add(base)
+            bases.add(recombine(base))
             lows.append(shift + bounds(running)[0])
             highs.append(shift + bounds(running)[1])
         low = minimum(*lows)

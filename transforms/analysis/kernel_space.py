@@ -51,6 +51,8 @@ class KernelSpace(Space):
             self.split(self.walked[0], walk.span)
         self.turn = self._take_one_turn() if one_turn and frame.tallies else None
         self.refine()
+        for position in self._row_positions:
+            self.nest_by_steps(position)
         if pairs and not survey.reductions and not walk:
             self.pair()
 
@@ -70,9 +72,18 @@ class KernelSpace(Space):
         return self.dims_in(self.pinned[-1:])
 
     @property
+    def _row_positions(self) -> list[Size]:
+        return self.pinned[: self._row_count]
+
+    @property
     def rows(self) -> list[Dim]:
         """The dims that pick a row of the reductions."""
-        return self.dims_in(self.pinned[: self._row_count])
+        return self.dims_in(self._row_positions)
+
+    @property
+    def row_parts(self) -> list[list[Dim]]:
+        """For each axis of the reductions' results, the dims that make up a position on it."""
+        return [self.dims_in([position]) for position in self._row_positions]
 
     @property
     def within_row(self) -> list[Dim]:
@@ -80,8 +91,9 @@ class KernelSpace(Space):
 
     @property
     def column(self) -> Dim:
-        """The dim that picks a row, along which most of the input streams."""
-        column = self.streaming_dim(self.rows, "load")
+        """The dim that picks a row, along which most of the input streams. It leaps over no other rows."""
+        leaping = {dim for parts in self.row_parts for dim in parts[:-1]}
+        column = self.streaming_dim([dim for dim in self.rows if dim not in leaping], "load")
         assert column is not None
         return column
 

@@ -135,6 +135,15 @@ class Space:
                     if divisor != dim.extent and divides(divisor, dim.extent):
                         yield dim, divisor
 
+    def nest_by_steps(self, position: Size) -> None:
+        """Reorders the dims that make up a position, so that the innermost takes the shortest steps.
+
+        A block takes a run of the innermost. Its tile holds all between the run's ends, wanted or not.
+        """
+        dims = self.dims_in([position])
+        by_steps = iter(sorted(dims, key=lambda dim: -abs(example(slope(position, dim.variable) or 0))))
+        self.dims = [next(by_steps) if dim in dims else dim for dim in self.dims]
+
     def pair(self) -> None:
         """Unrolls over the equal parts of an axis that resizes cut it into, so that they share their work.
 

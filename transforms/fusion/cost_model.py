@@ -65,6 +65,15 @@ class CostModel:
         self.decisions[conflict] = best
         return best
 
+    @property
+    def _staged(self) -> list[Conflict]:
+        return [conflict for conflict, way in self.decisions.items() if way == "stage"]
+
+    @property
+    def largest_stage(self) -> int:
+        """In elements, for one point of the frame."""
+        return max(example(conflict.tile.size) for conflict in self._staged)
+
     def accepts(self, nests: KernelNests) -> bool:
         """Whether its stages still pay, now that these nests show how often each element is computed.
 
@@ -74,8 +83,7 @@ class CostModel:
         store = self._machine.tile_store_cost
         stages = (nest for nest in nests.tiles if not nest.tensor.reduces)
         wasted = sum(_refilled(nest, nests) * (store + nest.arithmetic) for nest in stages)
-        staged = (conflict for conflict, way in self.decisions.items() if way == "stage")
-        instead = sum(min(self._cut_cost(each), self._recompute_cost(each)) for each in staged)
+        instead = sum(min(self._cut_cost(each), self._recompute_cost(each)) for each in self._staged)
         return self._strategy == "stage" or wasted <= instead
 
     def _extra_arithmetic(self, conflict: Conflict) -> float:

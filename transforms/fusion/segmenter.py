@@ -12,6 +12,7 @@ from dataclasses import replace
 from fuser.dialects.algebra import (
     Atom,
     Quotient,
+    Remainder,
     Role,
     Variable,
     divides,
@@ -290,9 +291,12 @@ def _rows(index: Index) -> frozenset[Atom]:
 
 
 def _is_outer_part(atom: Atom) -> bool:
-    if not isinstance(atom, Quotient) or not isinstance(atom.dividend, Variable):
-        return False
-    return divides(atom.divisor, atom.dividend.extent)
+    return isinstance(atom, Quotient) and _splits_an_axis(atom)
+
+
+def _splits_an_axis(division: Quotient | Remainder) -> bool:
+    """Whether a schedule can be rid of the division, with a loop for each part of the axis."""
+    return isinstance(division.dividend, Variable) and divides(division.divisor, division.dividend.extent)
 
 
 def _can_lead(tensor: Tensor, user: Segment) -> bool:
@@ -334,6 +338,9 @@ def _rows_misfit(reduce: Tensor, segment: Segment) -> str | None:
     tile = footprint(wanted, reduce.shape, is_frame_variable)
     if not isinstance(tile.size, int) or tile.size > 4:
         return "one block would need the results of many rows"
+    divisions = (atom for atom in nested_atoms(*tile.origin) if isinstance(atom, Quotient | Remainder))
+    if not all(map(_splits_an_axis, (each for each in divisions if each.varying))):
+        return "a division scatters its rows among the blocks, so each block would reduce them all"
     rows = _rows(tile.origin)
     if segment.rows not in (None, rows):
         return "its users also need a reduction over other axes"

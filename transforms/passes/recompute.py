@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Literal
 
+from fuser.dialects.algebra import example
 from fuser.dialects.function import Call, Function, Output
 from fuser.dialects.tensor import Tensor
 from fuser.transforms.analysis.conflicts import ConflictSweep
@@ -86,7 +87,7 @@ def _resolve(
 def _stages_hold_up(kernel: Function, space: KernelSpace, model: CostModel) -> bool:
     """The model guesses each tile from one point of the frame. A trial schedule shows what blocks do."""
     limit = space.machine.tile_limit
-    if limit is None and space.survey.reductions:
+    if limit is None and space.survey.reductions and model.largest_stage <= example(space.row_length):
         return True  # A block takes whole rows, as the model took it to.
     nests, tile_bytes = trial_schedule(kernel, space.machine)
     return (limit is None or tile_bytes <= limit) and model.accepts(nests)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from fuser.dialects.algebra import Size
+from fuser.dialects.algebra import Size, least
 from fuser.dialects.axis_ops import Axis, merge, split
 from fuser.dialects.schedule_ops import Bound, Loops
 from fuser.dialects.tensor import Tensor
@@ -73,7 +73,7 @@ class LoopBuilder:
             self.bind(merge([*self._units, *axes]), "block")
             self._units = []
 
-    def tile(self, extents: Mapping[Dim, int], block_order: Sequence[Dim] = ()) -> list[Axis]:
+    def tile(self, extents: Mapping[Dim, Size], block_order: Sequence[Dim] = ()) -> list[Axis]:
         """Gives each block a tile of these dims, and returns the axes within it.
 
         Consecutive blocks differ in the last dim of `block_order`, which by default is that of `extents`.
@@ -81,7 +81,8 @@ class LoopBuilder:
         outer: dict[Dim, Axis] = {}
         inner = []
         for dim, extent in extents.items():
-            if extent == WHOLE or (isinstance(dim.extent, int) and extent >= dim.extent):
+            is_static = isinstance(dim.extent, int) and isinstance(extent, int)
+            if extent == WHOLE or (is_static and least(extent - dim.extent) >= 0):
                 inner.append(dim.axis)
             elif extent == 1:
                 outer[dim] = dim.axis

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from fuser.dialects.algebra import Size, minimum
 from fuser.dialects.schedule_ops import Loops
 from fuser.transforms.analysis.kernel_space import KernelSpace
 from fuser.transforms.analysis.nests import KernelNests
 from fuser.transforms.analysis.space import Dim
 from fuser.transforms.schedulers.cpu.alignment import with_aligned_rows
 from fuser.transforms.schedulers.cpu.tiles import CpuTiles
-from fuser.transforms.schedulers.loop_builder import LoopBuilder
+from fuser.transforms.schedulers.loop_builder import WHOLE, LoopBuilder
 from fuser.transforms.schedulers.parameters import Guards, Parameters, TileScheduler
 
 
@@ -57,7 +58,7 @@ class Tiling(Parameters):
 
     def reference_loops(self, space: KernelSpace, guards: Guards) -> Loops:
         builder, dims = LoopBuilder(space), space.looped
-        extents = {dims[number]: self.extents[number] for number in self.loop_order}
+        extents = {dims[n]: _cropped(self.extents[n], dims[n], space) for n in self.loop_order}
         inner = builder.tile(extents, [dims[number] for number in self.block_order])
         builder.serial(builder.vectors(inner, self.lanes))
         return builder.finish(space.reference)
@@ -67,3 +68,9 @@ class Tiling(Parameters):
 
     def finished(self, nests: Callable[[], KernelNests], reference: Loops) -> Loops:
         return with_aligned_rows(nests(), reference) if self.align else reference
+
+
+def _cropped(extent: int, dim: Dim, space: KernelSpace) -> Size:
+    """Past the end of an inner part lie the rows of other blocks, which a longer tile would reduce too."""
+    is_inner_part = any(dim in parts[1:] for parts in space.row_parts)
+    return minimum(extent, dim.extent) if is_inner_part and extent != WHOLE else extent
