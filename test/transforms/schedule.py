@@ -101,3 +101,11 @@ def positions_keep_their_axes(x):
 @case(f32(16384, 64))
 def rows_in_their_own_order(x):
     return fuser.ops.softmax(x).reshape(2, 8192, 64).transpose(1, 0, 2)
+
+
+# A block clears and stores all of its tile, so a run of columns is little longer than the example's rows.
+# CHECK-LABEL: func.func private @few_columns_at_run_time_0
+# CPU-SAME:      extents=1x128
+@case(f32(6000, 9, 96), dynamic=True)
+def few_columns_at_run_time(x):
+    return x.sum(axis=1)

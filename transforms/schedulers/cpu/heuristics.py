@@ -169,6 +169,8 @@ class CpuHeuristics:
         other_blocks = example(product(dim.extent for dim in space.rows if dim is not column))
         few_blocks = other_blocks < FEWEST_COLUMN_BLOCKS
         shared_out = example(column.extent) // FEWEST_COLUMN_BLOCKS if few_blocks else run
+        if not isinstance(column.extent, int):  # A block pays for all of its tile, however few columns come.
+            run = min(run, power_of_two(example(column.extent)))
         wanted = max(
             FEWEST_COLUMNS, min(power_of_two_within(staying_in_cache), power_of_two(shared_out), run)
         )
