@@ -225,4 +225,4 @@ def _pivot(variants: list[Body]) -> tuple[Size, list[Body], list[Body]] | None:
         return None
     sides = [settle(variant.entry, condition) for variant in variants]
     above, below = ([v for v, own in zip(variants, sides) if own is side] for side in (True, False))
-    return (condition, above, below) if below and None not in sides else None
+    return (condition, above, below) if above and below and None not in sides else None
