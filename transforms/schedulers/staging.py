@@ -15,6 +15,8 @@ from fuser.transforms.schedulers.loop_builder import WHOLE, power_of_two
 
 TILE_TO_HALO = 8
 """A side this many times its halo spends about an eighth of its work on it."""
+MOST_EMPTINESS = 4
+"""Points of a tile for each that the example call has there."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,21 @@ class StagedReads:
             least = shortest_row // shrink if dim is dims[-1] else 1
             extents[dim] = power_of_two(max(elements // shrink // taken, least))
         return {dim: extents[dim] for dim in dims}
+
+
+def trimmed(extents: dict[Dim, int], elements: int) -> dict[Dim, int]:
+    """Halves the emptiest side of a tile of over so many elements, until the example call fills its share.
+
+    Threads sweep all of a tile, even where it lies past the end of a run-time extent.
+    """
+    extents = dict(extents)
+    run_time = [dim for dim, extent in extents.items() if extent != WHOLE and not isinstance(dim.extent, int)]
+    while True:
+        filled = math.prod(_taken(dim, extent) for dim, extent in extents.items())
+        emptiness = {dim: extents[dim] / _taken(dim, extents[dim]) for dim in run_time}
+        if math.prod(emptiness.values()) <= max(MOST_EMPTINESS, elements / filled):
+            return extents
+        extents[max(run_time, key=emptiness.__getitem__)] //= 2
 
 
 def _taken(dim: Dim, extent: int) -> int:

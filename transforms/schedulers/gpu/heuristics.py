@@ -30,7 +30,7 @@ from fuser.transforms.schedulers.gpu.unrolling import (
 )
 from fuser.transforms.schedulers.loop_builder import power_of_two, power_of_two_within, unroll_for_loads
 from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
-from fuser.transforms.schedulers.staging import TILE_TO_HALO, StagedReads
+from fuser.transforms.schedulers.staging import TILE_TO_HALO, StagedReads, trimmed
 from fuser.transforms.schedulers.transposition import Transposition
 
 THREADS = 128
@@ -92,6 +92,7 @@ class GpuHeuristics:
             and spare_threads(points // BROADCAST_POINTS_PER_THREAD, self.gpu) >= 1
         ):
             extents = _repeated_further(extents, reads, THREADS * BROADCAST_POINTS_PER_THREAD)
+        extents = trimmed(extents, THREADS * BROADCAST_POINTS_PER_THREAD)
         most_lanes = 1 if reads.halos else MAX_LANES  # Shifted vectors would fall in the same banks.
         lanes = min(most_lanes, lanes_along(space, last, self.gpu), extents[last] or MAX_LANES)
         unroll = loop_unroll(space, lanes, self.gpu)
