@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from fuser.dialects.algebra import Size, example, product
+from fuser.dialects.algebra import Size, ceildiv, example, product
 from fuser.dialects.axis_ops import Axis
 from fuser.dialects.function import Function
 from fuser.dialects.scatter_ops import Deposit
@@ -88,7 +88,7 @@ def schedule_kernel(kernel: Function, machine: Machine, options: Options) -> Fun
     else:
         problem = _problem(space, heuristics, options)
         parameters, attempt = _fitted(problem, machine, options.settings)
-        if problem.name == "transpose" and _overfills(attempt.nests()):
+        if problem.name == "transpose" and (_overfills(attempt.nests()) or _overlaps(attempt.nests())):
             return schedule_kernel(given, machine, replace(options, tiles_transposes=False))
         reference = reference_loops(attempt.kernel)
         assert reference is not None
@@ -175,6 +175,12 @@ def _overfills(nests: KernelNests) -> bool:
     tiles = (zip(nest.tile.extents, nest.tensor.shape) for nest in nests.tiles if nest.tile is not None)
     largest = max((math.prod(min(map(example, pair)) for pair in axes) for axes in tiles), default=0)
     return example(nests.blocks) * largest > MOST_OVERFILL * example(product(nests.frame.shape))
+
+
+def _overlaps(nests: KernelNests) -> bool:
+    """A result's own loops go over a box. Unless boxes and blocks are as many, blocks write each other's."""
+    tiles = (zip(nest.tensor.shape, nest.tile.extents) for nest in nests.results if nest.tile is not None)
+    return any(product(ceildiv(*axis) for axis in axes) != nests.blocks for axes in tiles)
 
 
 def _fitted(problem: _Problem, machine: Machine, settings: Settings) -> tuple[Parameters, _Attempt]:

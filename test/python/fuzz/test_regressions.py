@@ -311,3 +311,28 @@ def test_a_division_by_a_run_time_size_in_a_loop_needs_no_128_bit_arithmetic():
 
     calls = ([Array("float32", shape, steps=(-2, -2, 1), shift=8)] for shape in [(1, 2, 31), (2, 5, 31)])
     check(program, *calls, target="sim", compiles=3)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_second_result_whose_part_of_a_transposed_tile_is_no_box(dynamic):
+    call = [Array("float32", (32, 3, 12))]
+    check(lambda x: [np.transpose(x, (2, 0, 1)), x], call, target="sim", dynamic=dynamic)
+
+
+def test_a_staged_tile_is_not_far_larger_than_its_run_time_extents():
+    def program(x, places):
+        return [np.take(np.rint(np.clip(x, -4, 4)), places % x.shape[1], axis=1)]
+
+    call = [Array("float32", (3, 48)), Array("int64", (3, 4))]
+    check(program, call, target="sim", dynamic=True, strategy="stage")
+
+
+def test_a_variant_whose_entry_never_holds_is_no_pivot():
+    def program(x):
+        padded = np.pad(x, [(1, 2), (0, 0), (0, 0), (0, 0)], "reflect")
+        weights = np.exp(padded.reshape(padded.shape[::-1]))
+        weights = np.exp((weights / weights.sum(0, keepdims=True)).transpose(1, 3, 0, 2))
+        return weights / weights.sum(1, keepdims=True)
+
+    x = np.random.default_rng(0).random((6, 6000, 6, 12), dtype="f4")
+    np.testing.assert_allclose(jit(program)(x), program(x), rtol=1e-5)
