@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from fuser.dialects.algebra import Size, least
+from fuser.dialects.algebra import Size
 from fuser.dialects.axis_ops import Axis, merge, split
 from fuser.dialects.schedule_ops import Bound, Loops
 from fuser.dialects.tensor import Tensor
@@ -81,8 +81,8 @@ class LoopBuilder:
         outer: dict[Dim, Axis] = {}
         inner = []
         for dim, extent in extents.items():
-            is_static = isinstance(dim.extent, int) and isinstance(extent, int)
-            if extent == WHOLE or (is_static and least(extent - dim.extent) >= 0):
+            covers = isinstance(extent, int) and isinstance(dim.extent, int) and extent >= dim.extent
+            if extent == WHOLE or covers:
                 inner.append(dim.axis)
             elif extent == 1:
                 outer[dim] = dim.axis
