@@ -31,7 +31,7 @@ SCATTERS = """
     combined(np.maximum, a.ravel(), i, a)
     combined(np.minimum, np.zeros_like(a, shape=(3, 5)), (i % 3, i[::-1] % 5), a)
     np.bincount(i.ravel() % 7, minlength=8)
-    np.bincount(i.ravel() % 7, a.ravel(), 7)
+    np.bincount(i.ravel() % 7, a.ravel(), 7).astype(float)
     np.histogram(a, 6, (-3, 3))[0]
     np.histogram(a, [-2, 0, 1, 4], weights=i)[0]
     np.histogram_bin_edges(i, 4)
