@@ -9,6 +9,8 @@ from fuzz.enclosure import Enclosure, is_float, narrowed, widened, working_limit
 
 QUANTUM = 2.0**-6
 """Multiples of this add exactly, in any order, while the sum of their magnitudes fits the significand."""
+CLOSE_ERROR = 2.0**-16
+"""Relative, of an exponential that reaches only 16-bit results."""
 
 
 def _exact(function, x, **options):
@@ -109,6 +111,8 @@ def _softmax(x, axis):
     true = np.exp(gaps) / np.exp(gaps).sum(**rows.along)
     # Rounding a gap is a relative error in its exponential. Past 1,000, the exponential is zero.
     growth = np.exp(2 * rows.width + (2 * rows.count + 16 + np.minimum(-gaps, 1000)) * rows.limits.eps)
+    if rows.dtype.itemsize == 2:  # Both the weight and the sum may come from the cheaper exponential.
+        growth *= 1 + 2 * CLOSE_ERROR
     tiny = rows.limits.tiny
     return rows.enclosure(np.maximum(true / growth - tiny, 0), true * growth + tiny, np.isinf(growth))
 

@@ -336,3 +336,10 @@ def test_a_variant_whose_entry_never_holds_is_no_pivot():
 
     x = np.random.default_rng(0).random((6, 6000, 6, 12), dtype="f4")
     np.testing.assert_allclose(jit(program)(x), program(x), rtol=1e-5)
+
+
+def test_a_half_precision_softmax_may_round_a_near_tie_either_way():
+    def program(x):
+        return [ops.softmax(np.lib.stride_tricks.sliding_window_view(x, 4, axis=0), axis=1)]
+
+    check(program, [Array("float16", (256,))])
