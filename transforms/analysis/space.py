@@ -132,7 +132,7 @@ class Space:
             for atom in nested_atoms(expression):
                 if isinstance(atom, Quotient | Remainder) and atom.dividend in dims:
                     dim, divisor = dims[atom.dividend], atom.divisor
-                    if divisor != dim.extent and divides(divisor, dim.extent):
+                    if divisor != dim.extent and splits_an_axis(atom):
                         yield dim, divisor
 
     def nest_by_steps(self, position: Size) -> None:
@@ -219,6 +219,11 @@ class Space:
     def dims_in(self, sizes: Iterable[Size]) -> list[Dim]:
         used = leaves(*sizes)
         return [dim for dim in self.dims if dim.variable in used]
+
+
+def splits_an_axis(division: Quotient | Remainder) -> bool:
+    """Whether `Space.refine` can be rid of the division, with a dim for each part of the axis."""
+    return isinstance(division.dividend, Variable) and divides(division.divisor, division.dividend.extent)
 
 
 def _cut(condition: Size, variable: Atom) -> Size | None:

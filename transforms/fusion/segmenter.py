@@ -14,8 +14,6 @@ from fuser.dialects.algebra import (
     Quotient,
     Remainder,
     Role,
-    Variable,
-    divides,
     example,
     nested_atoms,
     product,
@@ -34,6 +32,7 @@ from fuser.transforms.analysis.cones import cones
 from fuser.transforms.analysis.demands import reduced_index
 from fuser.transforms.analysis.footprint import footprint, points
 from fuser.transforms.analysis.frame import frame_index, frame_variables, is_frame_variable
+from fuser.transforms.analysis.space import splits_an_axis
 from fuser.transforms.analysis.walk import Walk
 from fuser.transforms.fusion.overwrites import Overwrites, Timing
 from fuser.transforms.fusion.segments import MAX_KERNEL_OPS, SMALL, Segment, Written, merge
@@ -291,12 +290,7 @@ def _rows(index: Index) -> frozenset[Atom]:
 
 
 def _is_outer_part(atom: Atom) -> bool:
-    return isinstance(atom, Quotient) and _splits_an_axis(atom)
-
-
-def _splits_an_axis(division: Quotient | Remainder) -> bool:
-    """Whether a schedule can be rid of the division, with a loop for each part of the axis."""
-    return isinstance(division.dividend, Variable) and divides(division.divisor, division.dividend.extent)
+    return isinstance(atom, Quotient) and splits_an_axis(atom)
 
 
 def _can_lead(tensor: Tensor, user: Segment) -> bool:
@@ -339,7 +333,7 @@ def _rows_misfit(reduce: Tensor, segment: Segment) -> str | None:
     if not isinstance(tile.size, int) or tile.size > 4:
         return "one block would need the results of many rows"
     divisions = (atom for atom in nested_atoms(*tile.origin) if isinstance(atom, Quotient | Remainder))
-    if not all(map(_splits_an_axis, (each for each in divisions if each.varying))):
+    if any(division.varying and not splits_an_axis(division) for division in divisions):
         return "a division scatters its rows among the blocks, so each block would reduce them all"
     rows = _rows(tile.origin)
     if segment.rows not in (None, rows):
