@@ -55,9 +55,8 @@ class StagedReads:
             if dim in self.halos:
                 extents.setdefault(dim, max(1, power_of_two(TILE_TO_HALO * self.halos[dim]) // shrink))
         for dim in (dim for dim in reversed(dims) if dim not in extents):
-            taken = math.prod(_taken(other, extent) for other, extent in extents.items())
             least = shortest_row // shrink if dim is dims[-1] else 1
-            extents[dim] = power_of_two(max(elements // shrink // taken, least))
+            extents[dim] = power_of_two(max(elements // shrink // filled(extents), least))
         return {dim: extents[dim] for dim in dims}
 
 
@@ -69,11 +68,15 @@ def trimmed(extents: dict[Dim, int], elements: int) -> dict[Dim, int]:
     extents = dict(extents)
     run_time = [dim for dim, extent in extents.items() if extent != WHOLE and not isinstance(dim.extent, int)]
     while True:
-        filled = math.prod(_taken(dim, extent) for dim, extent in extents.items())
         emptiness = {dim: extents[dim] / _taken(dim, extents[dim]) for dim in run_time}
-        if math.prod(emptiness.values()) <= max(MOST_EMPTINESS, elements / filled):
+        if math.prod(emptiness.values()) <= max(MOST_EMPTINESS, elements / filled(extents)):
             return extents
         extents[max(run_time, key=emptiness.__getitem__)] //= 2
+
+
+def filled(extents: dict[Dim, int]) -> int:
+    """How many points of such a tile the example call has."""
+    return math.prod(_taken(dim, extent) for dim, extent in extents.items())
 
 
 def _taken(dim: Dim, extent: int) -> int:

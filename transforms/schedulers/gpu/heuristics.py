@@ -30,7 +30,7 @@ from fuser.transforms.schedulers.gpu.unrolling import (
 )
 from fuser.transforms.schedulers.loop_builder import power_of_two, power_of_two_within, unroll_for_loads
 from fuser.transforms.schedulers.parameters import Parameters, TileScheduler
-from fuser.transforms.schedulers.staging import TILE_TO_HALO, StagedReads, trimmed
+from fuser.transforms.schedulers.staging import TILE_TO_HALO, StagedReads, filled, trimmed
 from fuser.transforms.schedulers.transposition import Transposition
 
 THREADS = 128
@@ -205,7 +205,6 @@ class GpuHeuristics:
 def _repeated_further(extents: dict[Dim, int], reads: StagedReads, points: int) -> dict[Dim, int]:
     """A tile of about so many points, grown along the last dim that a stage is broadcast over."""
     repeating = [dim for dim in extents if reads.settled.get(dim)]
-    taken = math.prod(
-        min(extent or example(dim.extent), example(dim.extent)) for dim, extent in extents.items()
-    )
-    return extents | {dim: extents[dim] * power_of_two_within(points // taken) for dim in repeating[-1:]}
+    return extents | {
+        dim: extents[dim] * power_of_two_within(points // filled(extents)) for dim in repeating[-1:]
+    }
